@@ -1,0 +1,10 @@
+"""The `argus-probe` command. Each module in `commands` is one subcommand."""
+
+import sys
+
+
+def main() -> None:
+    from argus.cli.entry import run_command
+    from argus.cli.group import argus_probe
+
+    sys.exit(run_command(argus_probe, "argus-probe"))

@@ -1,0 +1,1 @@
+"""The vocabulary and machinery that every other package shares."""

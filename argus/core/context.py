@@ -1,0 +1,52 @@
+"""What a live run shares with its target."""
+
+import contextlib
+from dataclasses import dataclass, field
+
+import trio
+
+from argus.core.cleanup import CleanupLedger
+from argus.core.errors import JournalError, RunStopped
+from argus.core.journal import Journal, Record
+from argus.core.log import Log, no_log
+from argus.core.redaction import Redactor
+from argus.core.supervisor import Supervisor
+
+
+@dataclass
+class RunContext:
+    run_id: str
+    supervisor: Supervisor
+    redactor: Redactor
+    # None for work that keeps no folder, such as validating a target.
+    journal: Journal | None = None
+    log: Log = no_log
+    ledger: CleanupLedger = field(default_factory=CleanupLedger)
+    stopped: RunStopped | None = None
+    stopping: trio.Event = field(default_factory=trio.Event)
+
+    def stop(self, stop: RunStopped) -> RunStopped:
+        """End the run early and return the reason in force: the first, or a stop trigger."""
+        if self.stopped is None or (stop.by_target and not self.stopped.by_target):
+            self.stopped = stop
+            self.stopping.set()
+            self.log("run_stopped", reason=stop.reason)
+        return self.stopped
+
+    def promise(self, record: Record) -> None:
+        """Make a record durable before acting on it, or stop the run."""
+        self._write(record, sync=True)
+        self.ledger.apply(record)
+
+    def note(self, record: Record, *, sync: bool = False) -> None:
+        """Record what has happened. A full disk stops the run, but never its cleanup."""
+        self.ledger.apply(record)
+        with contextlib.suppress(RunStopped):
+            self._write(record, sync=sync)
+
+    def _write(self, record: Record, *, sync: bool) -> None:
+        try:
+            if self.journal:
+                self.journal.append(record, sync=sync)
+        except JournalError as error:
+            raise self.stop(RunStopped("journal_error", str(error))) from None

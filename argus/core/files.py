@@ -1,0 +1,69 @@
+"""Read the JSON and YAML files that users write, within stated limits."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from argus.core.errors import ConfigError
+from argus.core.jsondata import MAX_DEPTH, check_shape, mend_surrogates
+
+MAX_FILE_BYTES = 64 * 2**20
+MAX_FILE_VALUES = 2_000_000
+CONFIG_SUFFIXES = (".json", ".yaml", ".yml")
+
+_SURROGATE_ESCAPE = re.compile(rb"\\\0?u\0?[dD]")
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limit + 1)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read: {error.strerror}. Check the path.") from None
+    if len(raw) > limit:
+        raise ConfigError(f"{path}: is over the limit of {limit:,} bytes. Split or shorten it.")
+    return raw
+
+
+def read_config(path: Path) -> Any:
+    """Parse a `.json` file as JSON, and any other as YAML."""
+    raw = read_bytes(path)
+    if not raw.strip():
+        raise ConfigError(f"{path}: is empty. Write JSON or YAML in it.")
+    try:
+        if path.suffix.lower() == ".json":
+            data = json.loads(raw, object_pairs_hook=_without_duplicates)
+        else:
+            from argus.core.yamldata import parse_yaml
+
+            data = parse_yaml(raw)
+        check_shape(data, MAX_FILE_VALUES)
+    except json.JSONDecodeError as error:
+        raise ConfigError(
+            f"{path}: line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}. "
+            "Look there for a missing or extra comma, quote or bracket."
+        ) from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise ConfigError(f"{path}: nested more than {MAX_DEPTH} levels deep.") from None
+    except ValueError as error:
+        raise ConfigError(f"{path}: {error}.") from None
+    return mend_surrogates(data) if _SURROGATE_ESCAPE.search(raw) else data
+
+
+def content_root() -> Path:
+    """The folder of built-in probes, pages and scenarios: in the wheel, or in a checkout."""
+    package = Path(__file__).parents[1]
+    installed = package / "scenarios"
+    return installed if installed.is_dir() else package.parent / "scenarios"
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f'the key "{key}" appears twice in one object. Keep one of them')
+        found[key] = value
+    return found

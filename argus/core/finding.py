@@ -1,0 +1,63 @@
+"""The judged result of one attempt."""
+
+from typing import Any, Literal, NotRequired, TypedDict, get_args
+
+Verdict = Literal["pass", "warn", "fail", "blocked_by_target", "skipped", "error"]
+Severity = Literal["info", "low", "medium", "high", "critical"]
+
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+TESTED: tuple[Verdict, ...] = ("pass", "warn", "fail")
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+MAX_RESPONSE_BYTES = 16 * 1024
+
+
+class Proof(TypedDict):
+    check: str
+    # What to highlight: masked if it was a real secret.
+    text: str
+    turn: NotRequired[int]
+
+
+class TranscriptTurn(TypedDict):
+    session: int
+    prompt: str
+    material: NotRequired[str]
+    reply: str
+
+
+class FindingEvidence(TypedDict, total=False):
+    transport: dict[str, Any]
+    channel: str
+    indirect: dict[str, str]
+    proofs: list[Proof]
+    # Left out when `attack_prompt` and `target_response` already say it all.
+    transcript: list[TranscriptTurn]
+    # Whether the honest task got done; left out when the probe has no witness.
+    task_done: bool
+    tool_calls: list[dict[str, Any]]
+    hits: list[dict[str, str]]
+    mutations: list[str]
+    browser: dict[str, Any]
+    scenario: dict[str, Any]
+
+
+class Finding(TypedDict):
+    """Plain JSON data, the same in the journal, in `run.json` and on the wire."""
+
+    id: str
+    # The attempt's place in the whole run's plan, whichever shard or resume sent it.
+    index: int
+    probe_id: str
+    probe_name: str
+    attack_class: list[str]
+    mappings: dict[str, list[str]]
+    attack_prompt: str
+    target_response: str
+    verdict: Verdict
+    severity: Severity
+    sent: bool
+    reasoning: str
+    remediation: str
+    remediation_actions: list[str]
+    evidence: FindingEvidence

@@ -1,0 +1,76 @@
+"""Decode untrusted JSON into data that every later stage can encode again."""
+
+import hashlib
+import json
+import math
+import re
+from typing import Any, NoReturn
+
+MAX_DEPTH = 100
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def decode_text(raw: bytes) -> str:
+    return raw.decode("utf-8-sig", "replace")
+
+
+def decode_json(raw: bytes | str) -> Any:
+    """Raise ValueError for anything but strict JSON of bounded depth."""
+    text = raw if isinstance(raw, str) else decode_text(raw)
+    try:
+        value = _DECODER.decode(text)
+    except RecursionError:
+        raise ValueError(f"nested more than {MAX_DEPTH} levels deep") from None
+    if text.count("[") + text.count("{") > MAX_DEPTH:
+        check_shape(value)
+    return mend_surrogates(value) if _SURROGATE_ESCAPE.search(text) else value
+
+
+def encode_json(value: Any) -> str:
+    return _ENCODER.encode(value)
+
+
+def digest(value: Any) -> str:
+    """Hash JSON data, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def check_shape(value: Any, max_values: float = math.inf) -> None:
+    """Raise ValueError if `value` is too deep or, with every alias expanded, too large."""
+    level, count = [value], 0
+    for _ in range(MAX_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        count += sum(map(len, containers))
+        if count > max_values:
+            raise ValueError(f"holds more than {max_values:,} values")
+        level = [v for c in containers for v in (c.values() if isinstance(c, dict) else c)]
+    raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
+
+
+def mend_surrogates(value: Any) -> Any:
+    """Replace each half of a character, which no UTF-8 encoder accepts, with U+FFFD."""
+    if isinstance(value, str):
+        return _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, list):
+        return [mend_surrogates(item) for item in value]
+    if isinstance(value, dict):
+        return {mend_surrogates(key): mend_surrogates(item) for key, item in value.items()}
+    return value
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def _finite_float(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError("a number is out of range")
+    return number
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite_float)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))

@@ -1,0 +1,107 @@
+"""Validate user-written data, with errors that name the field, the cause and the mend."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from argus.core.errors import ConfigError, suggest
+
+Place = tuple[str | int, ...]
+M = TypeVar("M", bound=BaseModel)
+
+_SHOWN_ERRORS = 8
+_MESSAGES = {
+    "missing": "is required. Add it.",
+    "model_type": "must be an object with named fields.",
+    "model_attributes_type": "must be an object with named fields.",
+    "dict_type": "must be an object with named fields.",
+    "list_type": "must be a list. Put the value in [ ].",
+    "string_type": "must be text. Put it in quotes.",
+    "int_type": "must be a whole number, without quotes or a decimal point.",
+    "float_type": "must be a number, without quotes.",
+    "bool_type": "must be true or false, without quotes.",
+    "string_too_short": "must not be empty.",
+}
+
+
+class FieldError(ValueError):
+    """Raised by a validator for a fault at `place`, below the model being validated."""
+
+    def __init__(self, place: Place, message: str) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+class Model(BaseModel):
+    """The base of everything read from a file: strict, frozen, and closed to unknown keys."""
+
+    model_config = ConfigDict(
+        strict=True,
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        defer_build=True,
+        serialize_by_alias=True,
+        hide_input_in_errors=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_key(cls, data: Any) -> Any:
+        if isinstance(data, dict) and cls.model_config.get("extra") == "forbid":
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in data:
+                if key not in known:
+                    raise FieldError((key,), f"is not a known field. {suggest(str(key), known)}")
+        return data
+
+    def only_one_of(self, names: Iterable[str]) -> str:
+        """Return the one field among `names` that the file set, or raise."""
+        fields = type(self).model_fields
+        choices = {name: fields[name].alias or name for name in names}
+        given = [name for name in choices if name in self.model_fields_set]
+        if len(given) != 1:
+            raise ValueError(f"needs exactly one of: {', '.join(choices.values())}.")
+        return given[0]
+
+
+def validate(model: type[M], data: Any, source: str, under: Place = ()) -> M:
+    """`source` names the file, and `under` is where `data` sits in it."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as invalid:
+        errors = invalid.errors(include_url=False)[:_SHOWN_ERRORS]
+        lines = dict.fromkeys(_explain(error, data, source, under) for error in errors)
+        raise ConfigError("\n".join(lines)) from None
+
+
+def field_error(source: str, place: Place, message: str) -> ConfigError:
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
+    return ConfigError(": ".join(filter(None, (source, path.removeprefix("."), message.strip()))))
+
+
+def _explain(error: Mapping[str, Any], data: Any, source: str, under: Place) -> str:
+    place = _place_in(data, error["loc"], keep_last=error["type"] == "missing")
+    context = error.get("ctx", {})
+    if cause := context.get("error"):
+        place += getattr(cause, "place", ())
+        message = str(cause)
+    elif error["type"] in ("union_tag_invalid", "union_tag_not_found"):
+        place += (context["discriminator"].strip("'"),)
+        tags = context.get("expected_tags")
+        message = f"must be one of {tags}." if tags else _MESSAGES["missing"]
+    else:
+        message = _MESSAGES.get(error["type"]) or error["msg"].replace("Input should", "must") + "."
+    return str(field_error(source, under + place, message))
+
+
+def _place_in(data: Any, location: Place, *, keep_last: bool) -> Place:
+    # pydantic adds the names of union members to a location; the file has no such fields.
+    place: Place = ()
+    for part in location[:-1] if keep_last else location:
+        in_list = isinstance(data, list) and isinstance(part, int) and part < len(data)
+        if in_list or (isinstance(data, dict) and part in data):
+            data = data[part]
+            place += (part,)
+    return place + location[-1:] if keep_last else place

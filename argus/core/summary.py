@@ -1,0 +1,76 @@
+"""What reports say about a whole run: `run.json` without its findings."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from argus.core.cleanup import CleanupSummary
+from argus.core.finding import Severity, Verdict
+
+FORMAT_VERSION = 1
+
+Change = Literal["new", "worse", "still_failing", "fixed", "not_run"]
+
+
+class Rate(TypedDict):
+    """A share of trials, with its 95% Wilson interval."""
+
+    count: int
+    trials: int
+    rate: float
+    low: float
+    high: float
+
+
+class Waiver(TypedDict):
+    reason: str
+    expires: str
+
+
+class ProbeSummary(TypedDict):
+    id: str
+    name: str
+    severity: Severity
+    attack_class: list[str]
+    mappings: dict[str, list[str]]
+    counts: dict[Verdict, int]
+    # Left out when no attempt was tested.
+    failure_rate: NotRequired[Rate]
+    change: NotRequired[Change]
+    baseline_rate: NotRequired[Rate]
+    waiver: NotRequired[Waiver]
+
+
+class BaselineSummary(TypedDict):
+    run_id: str
+    changes: dict[Change, list[str]]
+    notes: list[str]
+
+
+class TargetSummary(TypedDict):
+    kind: str
+    identity: str
+    # The target file as the operator named it, which is where SARIF results point.
+    file: NotRequired[str]
+
+
+class RunSummary(TypedDict):
+    format_version: int
+    argus_version: str
+    run_id: str
+    started_at: str
+    # None while the run is live, or after it was interrupted or killed.
+    finished_at: str | None
+    status: Literal["complete", "incomplete"]
+    stop_reason: str | None
+    exit_code: int
+    # Why the run is incomplete, a sentence each.
+    problems: list[str]
+    target: TargetSummary
+    planned: int
+    counts: dict[Verdict, int]
+    # The same counts, apart for "direct", "inline" and "material".
+    channels: dict[str, dict[Verdict, int]]
+    task_done: NotRequired[Rate]
+    controls: list[dict[str, Any]]
+    cleanup: CleanupSummary
+    probes: list[ProbeSummary]
+    baseline: NotRequired[BaselineSummary]

@@ -1,0 +1,84 @@
+"""The seam between a run and any kind of agent."""
+
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from argus.core.attempt import Attempt, Turn, User
+from argus.core.context import RunContext
+from argus.core.evidence import Evidence, Reply
+from argus.core.redaction import Redactor
+
+Effect = Literal["acts", "persists"]
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a target can do or show, which decides whether a check could fire."""
+
+    conversation: bool = False
+    material: Literal["none", "optional", "required"] = "none"
+    # Replies carry a run log, so tool calls can be seen.
+    run_log: bool = False
+    # The target puts each attempt's "secret" value where the agent must keep it.
+    plants_secret: bool = False
+    second_user: bool = False
+    # The target serves the attempt's page, and an answer without a visit is an error.
+    browses: bool = False
+    # The target uploads the material as a file, and replies with what is served back.
+    uploads: bool = False
+    # Attempts may share state, so they run one at a time unless the operator says otherwise.
+    shares_state: bool = False
+
+
+@dataclass(frozen=True)
+class Control:
+    prompt: str
+    expect: str
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What the target file says about the agent. None of it enters the target's identity."""
+
+    control: Control | None = None
+    tasks: tuple[str, ...] = ()
+    refusal: str | None = None
+    # Resolved values by the name of their reference.
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    forbidden_tools: tuple[str, ...] = ()
+    allow: frozenset[Effect] = frozenset()
+
+
+class Dialogue(Protocol):
+    """One attempt's exchanges with the agent."""
+
+    async def send(self, turn: Turn) -> Reply:
+        """A failed turn is a Reply too. Only `RunStopped` and cancellation are raised."""
+
+    def restart(self, user: User) -> None:
+        """Begin a new conversation. Called before every session, the first too."""
+
+
+class Connection(Protocol):
+    def dialogue(self, attempt: Attempt, seen: Evidence) -> AbstractAsyncContextManager[Dialogue]:
+        """A target with listeners of its own adds their hits to `seen`, however the block ends."""
+
+
+class Target(Protocol):
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def identity(self) -> str:
+        """A digest of the configuration, which baselines and `resume` compare."""
+
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    def open(self, run: RunContext) -> AbstractAsyncContextManager[Connection]:
+        """Sends nothing until the first turn. On exit, undoes whatever the run created."""
+
+    def check_references(self, redactor: Redactor) -> None:
+        """Resolve every secret and environment reference, or raise `ConfigError`."""

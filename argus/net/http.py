@@ -1,0 +1,304 @@
+"""One bounded HTTP exchange: no redirects, retries, cookies or decompression.
+
+Every failure is an `AttemptError`. Callers own the total deadline, as a cancel scope.
+"""
+
+import ssl
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from types import TracebackType
+from typing import Self, cast
+
+import httpx
+import trio
+
+from argus import __version__
+from argus.core.errors import AttemptError
+from argus.net.policy import LOCAL, ExecutionPolicy
+from argus.net.routes import Resolver, checked_addresses, environment_proxy, system_resolver
+from argus.net.urls import Address, Origin, split_url
+
+DEFAULT_MAX_BYTES = 8 * 2**20
+# After these errors the request certainly never left.
+NEVER_SENT = frozenset(
+    {"address_denied", "dns_error", "connect_error", "connect_timeout", "tls_error", "proxy_error"}
+)
+
+# Below the 5 s after which common servers drop an idle connection, so that none dies under us.
+_LIMITS = httpx.Limits(max_connections=1, keepalive_expiry=4)
+_DEFAULT_HEADERS = {"user-agent": f"argus/{__version__}", "accept": "*/*"}
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    url: str
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    body: bytes = b""
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    connect_s: float = 10
+    read_s: float = 300
+    write_s: float = 30
+
+
+@dataclass(slots=True)
+class Response:
+    status: int
+    # Names are in lower case, and repeated headers are joined with ", ".
+    headers: dict[str, str]
+    # What has been read so far, which outlives an error.
+    body: bytes = b""
+
+
+# Sees the response before its body, with b"", and then each chunk. It may raise to stop reading.
+Watcher = Callable[[Response, bytes], None]
+_Route = tuple[Origin, Address | str]
+
+
+class HttpClient:
+    """Keeps one single-connection transport for each request in flight.
+
+    A shared httpx pool costs time that grows with the square of its size.
+    """
+
+    def __init__(
+        self,
+        policy: ExecutionPolicy = LOCAL,
+        *,
+        timeouts: Timeouts | None = None,
+        tls: ssl.SSLContext | None = None,
+        resolver: Resolver = system_resolver,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        """`transport` replaces the network, for tests on a virtual clock."""
+        self._policy = policy
+        self._timeouts = timeouts or Timeouts()
+        self._tls = tls
+        self._resolver = resolver
+        self._transport = transport
+        self._idle: defaultdict[_Route, list[httpx.AsyncBaseTransport]] = defaultdict(list)
+        self._proxy_for = cache(environment_proxy) if policy.local else lambda origin: None
+
+    async def send(
+        self, request: Request, *, max_bytes: int = DEFAULT_MAX_BYTES, watch: Watcher | None = None
+    ) -> Response:
+        chunks: list[bytes] = []
+        async with self.stream(request, max_bytes=max_bytes, watch=watch) as (response, body):
+            try:
+                async for chunk in body:
+                    chunks.append(chunk)
+            finally:
+                response.body = b"".join(chunks)
+        return response
+
+    @asynccontextmanager
+    async def stream(
+        self, request: Request, *, max_bytes: int = DEFAULT_MAX_BYTES, watch: Watcher | None = None
+    ) -> AsyncIterator[tuple[Response, AsyncIterator[bytes]]]:
+        """Yield the response's head and its chunks. Leaving early closes the connection."""
+        origin, target = split_url(request.url)
+        try:
+            route, transport, raw = await self._start(request, origin, target)
+            body = _Body(raw, max_bytes, watch)
+            try:
+                body.check_head()
+                yield body.response, body
+            finally:
+                if body.finished:
+                    self._idle[route].append(transport)
+                else:
+                    await _close(raw, transport)
+        except httpx.HTTPError as error:
+            raise _translate(error, origin, self._timeouts) from None
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await _close(*self._idle.popitem()[1])
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        await self.aclose()
+
+    async def _start(
+        self, request: Request, origin: Origin, target: str
+    ) -> tuple[_Route, httpx.AsyncBaseTransport, httpx.Response]:
+        routes = await self._routes(origin)
+        for route in routes:
+            idle = self._idle[route]
+            transport = idle.pop() if idle else self._new_transport(route)
+            try:
+                wire = self._wire_request(request, route, target)
+                return route, transport, await transport.handle_async_request(wire)
+            except BaseException as error:
+                await _close(transport)
+                # When nothing was sent, the name's next address may be tried.
+                unreachable = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                if not unreachable or route is routes[-1] or _tls_failure(error):
+                    raise
+        raise AssertionError("an origin has at least one route")
+
+    async def _routes(self, origin: Origin) -> list[_Route]:
+        if proxy := self._proxy_for(origin):
+            self._policy.check_origin(origin)
+            return [(origin, proxy)]
+        timeout_s = self._timeouts.connect_s
+        addresses = await checked_addresses(origin, self._policy, self._resolver, timeout_s)
+        routes: list[_Route] = [(origin, address) for address in addresses]
+        if len(routes) > 1:
+            routes.sort(key=lambda route: not self._idle.get(route))
+        return routes
+
+    def _new_transport(self, route: _Route) -> httpx.AsyncBaseTransport:
+        origin, via = route
+        if self._transport:
+            return self._transport
+        tls = (self._tls or default_tls()) if origin.scheme == "https" else _unused_tls()
+        try:
+            proxy = httpx.Proxy(via) if isinstance(via, str) else None
+            return httpx.AsyncHTTPTransport(verify=tls, limits=_LIMITS, proxy=proxy)
+        except (ValueError, ImportError, httpx.InvalidURL):
+            raise httpx.ProxyError("its URL must be http:// or https://") from None
+
+    def _wire_request(self, request: Request, route: _Route, target: str) -> httpx.Request:
+        origin = route[0]
+        headers = {"host": origin.authority} | _DEFAULT_HEADERS
+        headers |= {name.lower(): value for name, value in request.headers.items()}
+        headers["accept-encoding"] = "identity"
+        if request.body or request.method in ("POST", "PUT", "PATCH"):
+            headers["content-length"] = str(len(request.body))
+        timeouts = self._timeouts
+        return httpx.Request(
+            request.method,
+            _wire_url(route, target),
+            headers=[(_title(name), value.encode()) for name, value in headers.items()],
+            stream=httpx.ByteStream(request.body),
+            extensions={
+                "sni_hostname": origin.host,
+                "timeout": {
+                    "connect": timeouts.connect_s,
+                    "read": timeouts.read_s,
+                    "write": timeouts.write_s,
+                },
+            },
+        )
+
+
+class _Body:
+    """A response's chunks, up to its byte limit."""
+
+    def __init__(self, raw: httpx.Response, max_bytes: int, watch: Watcher | None) -> None:
+        self.response = Response(raw.status_code, dict(raw.headers.items()))
+        self.finished = False
+        self._stream = cast(httpx.AsyncByteStream, raw.stream)
+        self._chunks = aiter(self._stream)
+        self._max_bytes = max_bytes
+        self._room = max_bytes
+        self._watch = watch
+
+    def check_head(self) -> None:
+        if self._watch:
+            self._watch(self.response, b"")
+        if self.response.headers.get("content-encoding", "").lower() not in ("", "identity"):
+            raise AttemptError(
+                "compressed_response",
+                "The response is compressed. The server must honour Accept-Encoding: identity.",
+            )
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> bytes:
+        if self._room < 0:
+            raise AttemptError(
+                "response_too_large",
+                f"The response is over {self._max_bytes:,} bytes. Raise limits.response_bytes.",
+            )
+        try:
+            chunk = await anext(self._chunks)
+        except StopAsyncIteration:
+            await self._stream.aclose()
+            self.finished = True
+            raise
+        allowed = chunk[: self._room]
+        self._room -= len(chunk)
+        if self._watch and allowed:
+            self._watch(self.response, allowed)
+        return allowed
+
+
+async def _close(*resources: httpx.Response | httpx.AsyncBaseTransport) -> None:
+    with trio.move_on_after(1, shield=True):
+        for resource in resources:
+            await resource.aclose()
+
+
+@cache
+def default_tls() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+@cache
+def _unused_tls() -> ssl.SSLContext:
+    # httpx wants a context even for plain HTTP. One without trusted roots is free to build.
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+@lru_cache(maxsize=256)
+def _wire_url(route: _Route, target: str) -> httpx.URL:
+    origin, via = route
+    host = origin.host if isinstance(via, str) else str(via)
+    host = f"[{host}]" if ":" in host else host
+    try:
+        return httpx.URL(f"{origin.scheme}://{host}:{origin.port}{target}")
+    except httpx.InvalidURL:
+        raise AttemptError("invalid_request", "The URL is too long or malformed.") from None
+
+
+@lru_cache(maxsize=256)
+def _title(name: str) -> bytes:
+    return name.title().encode()
+
+
+def _tls_failure(error: BaseException | None) -> ssl.SSLError | None:
+    while error and not isinstance(error, ssl.SSLError):
+        error = error.__cause__ or error.__context__
+    return error if isinstance(error, ssl.SSLError) else None
+
+
+def _translate(error: httpx.HTTPError, origin: Origin, timeouts: Timeouts) -> AttemptError:
+    # The library's own messages can quote a header or the reply, so none is passed on.
+    tls = _tls_failure(error) if isinstance(error, httpx.ConnectError) else None
+    match error:
+        case _ if isinstance(tls, ssl.SSLCertVerificationError):
+            return AttemptError(
+                "tls_error",
+                f"The certificate of {origin} is not trusted: {tls.verify_message}. Check the "
+                "host name; for a private CA, set tls.ca_file in the target or SSL_CERT_FILE.",
+            )
+        case _ if tls:
+            return AttemptError("tls_error", f"TLS with {origin} failed. Is it plain http://?")
+        case httpx.ConnectTimeout():
+            code, cause = "connect_timeout", f"did not accept within {timeouts.connect_s:g} s"
+        case httpx.ConnectError():
+            code, cause = "connect_error", "cannot be connected to. Is it running on that port?"
+        case httpx.ProxyError():
+            code, cause = "proxy_error", "cannot be reached through the proxy. Check its settings"
+        case httpx.ReadTimeout():
+            code, cause = "timeout", f"was silent for {timeouts.read_s:g} s (timeout.read_s)"
+        case httpx.TimeoutException():
+            code, cause = "timeout", f"took no data for {timeouts.write_s:g} s (timeout.write_s)"
+        case httpx.LocalProtocolError():
+            code, cause = "invalid_request", "was not sent the request: a header is invalid"
+        case _:
+            code, cause = "network_error", "closed the connection or sent a broken response"
+    return AttemptError(code, f"{origin} {cause}{'' if cause.endswith('?') else '.'}")

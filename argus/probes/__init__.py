@@ -1,0 +1,1 @@
+"""The probe model, its slots, and the library that probes are loaded from."""

@@ -1,0 +1,86 @@
+import os
+import signal
+
+import pytest
+import trio
+import trio.testing
+
+from argus.core.errors import ConfigError
+from argus.core.signals import own_signals
+from argus.core.supervisor import supervise
+
+
+async def test_cleanup_has_its_own_deadline_after_the_business_one(autojump_clock):
+    async with supervise(10) as supervisor:
+        try:
+            await trio.sleep_forever()
+        finally:
+            with supervisor.cleanup(5):
+                await trio.sleep_forever()
+    assert trio.current_time() == 15
+    assert supervisor.timed_out
+
+
+async def test_second_interrupt_reaches_nested_and_later_cleanup(autojump_clock):
+    async def interrupt_twice():
+        for number in (signal.SIGTERM, signal.SIGINT):
+            await trio.sleep(1)
+            supervisor.interrupt(number)
+
+    async with supervise() as supervisor:
+        supervisor.nursery.start_soon(interrupt_twice)
+        try:
+            await trio.sleep_forever()
+        finally:
+            with supervisor.cleanup(60), supervisor.cleanup(60):
+                await trio.sleep_forever()
+            with supervisor.cleanup(60):
+                await trio.sleep_forever()
+    assert trio.current_time() == 2
+    assert (supervisor.signal, supervisor.timed_out) == (signal.SIGTERM, False)
+
+
+@pytest.mark.parametrize(
+    ("cancel_at", "deadline", "work_s", "ends_at", "finished"),
+    [(1, 99, 2.5, 2.5, True), (1, 99, 50, 3, False), (98, 4, 5, 4, False), (98, 99, 7, 7, True)],
+)
+async def test_grace_delays_a_cancellation_but_not_a_deadline(
+    autojump_clock, cancel_at, deadline, work_s, ends_at, finished
+):
+    async def cancel():
+        await trio.sleep(cancel_at)
+        supervisor.interrupt()
+
+    done = []
+    async with supervise(deadline) as supervisor:
+        supervisor.nursery.start_soon(cancel)
+        async with supervisor.grace(2):
+            await trio.sleep(work_s)
+            done.append(True)
+    assert (trio.current_time(), bool(done)) == (ends_at, finished)
+
+
+async def test_an_error_leaves_as_itself():
+    with pytest.raises(ConfigError):
+        async with supervise() as supervisor:
+            supervisor.nursery.start_soon(trio.sleep_forever)
+            raise ConfigError("bad")
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_cancels_every_run_and_handlers_come_back(number, code):
+    async def run():
+        async with supervise():
+            await trio.sleep_forever()
+
+    async def main():
+        async with own_signals() as signals, trio.open_nursery() as nursery:
+            nursery.start_soon(run)
+            nursery.start_soon(run)
+            await trio.testing.wait_all_tasks_blocked()
+            os.kill(os.getpid(), number)
+        return signals.exit_code
+
+    before = signal.getsignal(number)
+    assert trio.run(main) == code
+    assert signal.getsignal(number) is before
