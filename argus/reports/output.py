@@ -16,7 +16,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Yield a private file that takes the place of `path` when the block ends well."""
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
-        with open(descriptor, "wb", buffering=2**16) as file:
+        with os.fdopen(descriptor, "wb", buffering=2**16) as file:
             yield file
         Path(draft).replace(path)
     except BaseException:
