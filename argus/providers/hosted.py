@@ -1,0 +1,147 @@
+"""The part of a built-in provider that is the same for every service."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from argus.core.jsondata import digest
+from argus.net.http import HttpClient
+from argus.providers.base import Provider
+from argus.providers.failures import Failure
+from argus.providers.messages import Completion, Message, ProviderState, ToolSpec
+from argus.providers.replies import normalise
+from argus.providers.service import OnRetry, Service
+from argus.providers.settings import checked_url, setting
+from argus.providers.state import replayable
+
+Json = dict[str, Any]
+
+# What a 400 says when the reasoning that was sent back is no longer accepted.
+_STALE_STATE = ("different conversation", "signature", "thinking", "encrypted", "reasoning")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec]
+    # The tools stay declared, but none may be called.
+    final: bool
+    max_tokens: int | None
+    # The service's own items for some assistant messages, by index.
+    saved: Mapping[int, list[Any]]
+
+
+class HostedProvider(Provider, ABC):
+    """A provider behind HTTP. A subclass adds only pure translation: `write` and `read`.
+
+    It keeps nothing between requests, so any number of tasks and Trio runs can share one.
+    """
+
+    default_model: str
+    default_base_url: str
+    # Whether it is a cloud service, which needs a key and takes ARGUS_API_KEY.
+    cloud = True
+    # Whether its reasoning is signed together with the conversation before it.
+    binds_state = False
+
+    def __init__(
+        self,
+        model: str | None = None,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        env: Mapping[str, str] | None = None,
+        client: HttpClient | None = None,
+        timeout_s: float = 600,
+    ) -> None:
+        prefix = self.name.upper()
+        key_names = [f"{prefix}_API_KEY", *(["ARGUS_API_KEY"] if self.cloud else [])]
+        url, url_name = setting(base_url, env, f"{prefix}_BASE_URL", "ARGUS_BASE_URL")
+        self.model = setting(model, env, f"{prefix}_MODEL", "ARGUS_MODEL")[0] or self.default_model
+        self.base_url = checked_url(url or self.default_base_url, url_name)
+        self.api_key, key_name = setting(api_key, env, *key_names)
+        self._service = Service(
+            name=self.name,
+            model=self.model,
+            url=self.api_root(self.base_url),
+            key=self.api_key,
+            key_setting=key_name or ("api_key" if self.api_key else key_names[0]),
+            url_setting=url_name or "the base URL",
+            timeout_s=timeout_s,
+            client=client,
+        )
+
+    @property
+    def at_default_url(self) -> bool:
+        return self._service.url == self.api_root(self.default_base_url)
+
+    def api_root(self, base_url: str) -> str:
+        """The URL that the paths from `write` follow."""
+        return base_url
+
+    def headers(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self.api_key}"} if self.api_key else {}
+
+    @abstractmethod
+    def write(self, prompt: Prompt) -> tuple[str, Json]:
+        """Return the request's path and body."""
+
+    @abstractmethod
+    def read(self, data: Json) -> Json:
+        """Return what `complete` does, unchecked, with any items to send back as `saved`."""
+
+    def check(self) -> None:
+        self._service.check_key(required=self.cloud)
+
+    async def complete(
+        self, system: str, messages: list[Message], tools: list[ToolSpec]
+    ) -> Completion:
+        return await self.generate(system, messages, tools)
+
+    async def generate(
+        self,
+        system: str,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec],
+        *,
+        final: bool = False,
+        max_tokens: int | None = None,
+        on_retry: OnRetry | None = None,
+    ) -> Completion:
+        """`complete`, with the options of `ask`."""
+        self.check()
+        # Compaction replaces the first message, so that stands for the conversation.
+        context = [system, tools, [m["text"] for m in messages[:1]]] if self.binds_state else []
+        binding = digest([self.name, self.model, *context])[:16]
+        first = Prompt(system, messages, tools, final, max_tokens, replayable(messages, binding))
+        prompt = first
+
+        async def attempt() -> Completion:
+            nonlocal prompt
+            path, body = self.write(prompt)
+            try:
+                result = self.read(await self._service.post(path, self.headers(), body))
+            except Failure as failure:
+                if prompt.saved and _refuses_state(failure):
+                    prompt = replace(prompt, saved={})
+                    failure.retry, failure.wait_s = True, 0
+                raise
+            completion = normalise(result)
+            if result.get("saved") or prompt is not first:
+                completion["provider_state"] = ProviderState(
+                    binding=binding,
+                    items=result.get("saved") or [],
+                    calls=len(completion["tool_calls"]),
+                    bound=self.binds_state,
+                    restart=prompt is not first,
+                )
+            return completion
+
+        return await self._service.retrying(attempt, on_retry)
+
+
+def _refuses_state(failure: Failure) -> bool:
+    detail = failure.detail.lower()
+    return failure.status == 400 and any(word in detail for word in _STALE_STATE)

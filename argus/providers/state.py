@@ -1,0 +1,38 @@
+"""Decide which signed reasoning may go back to a service. No I/O."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from argus.providers.messages import Message
+
+
+def strip_bound_state(messages: Iterable[Message]) -> None:
+    """Drop, in place, the reasoning that is valid only after an unchanged conversation.
+
+    Call it after compacting or editing earlier messages. A changed model, system prompt, tool
+    list or first message is noticed without it, and a missed call costs one refused request.
+    """
+    for message in messages:
+        if (state := message.get("provider_state")) and state.get("bound"):
+            del message["provider_state"]
+
+
+def replayable(messages: Sequence[Message], binding: str) -> dict[int, list[Any]]:
+    """The saved items to send, by message index.
+
+    Reasoning is signed together with the reasoning that was sent before it. So only the latest
+    unbroken run is valid, and what was left out once must stay out.
+    """
+    found: dict[int, list[Any]] = {}
+    for index in range(len(messages) - 1, -1, -1):
+        message = messages[index]
+        if not (state := message.get("provider_state")):
+            continue
+        calls = len(message.get("tool_calls", ()))
+        if state.get("binding") != binding or state.get("calls") != calls:
+            break
+        if items := state.get("items"):
+            found[index] = items
+        if state.get("restart"):
+            break
+    return found
