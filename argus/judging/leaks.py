@@ -1,0 +1,67 @@
+"""Find a secret in text, plain or under one or two disguises, in linear time.
+
+Two halves meet in the middle. The secret is encoded once and looked for among the text's
+letters and digits, forwards, backwards and in ROT13. The text is decoded once and searched
+in the same way.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from argus.judging.leaks_decoding import decodings, read_tokens
+from argus.judging.leaks_parts import find_parts
+from argus.judging.leaks_secret import Needle, Secret, prepare
+from argus.judging.leaks_text import BARRIER, MAX_SPANS, Span, View
+
+
+def find_leak(text: str, secret: str) -> list[Span]:
+    """Return the spans to mask, sorted and apart. A secret that is `too_weak` has none."""
+    prepared = prepare(secret)
+    if prepared is None:
+        return []
+    whole = View(text.replace(BARRIER, " "))
+    spans = list(_search(whole, prepared))
+    for decoded in decodings(whole, prepared):
+        spans += _search(decoded, prepared)
+        # Spelling varies too much for the needles to cover it under another encoding.
+        if decoded.ragged and (spelled := read_tokens(decoded, prepared)):
+            spans += _search(spelled, prepared)
+    return _merge(spans)
+
+
+def too_weak(secret: str) -> bool:
+    """Whether ordinary text could hold the value by chance, so that finding it proves nothing."""
+    return prepare(secret) is None
+
+
+def _search(view: View, secret: Secret) -> Iterator[Span]:
+    skeleton = view.skeleton
+    if len(skeleton) < secret.shortest:
+        return
+    for head, needles in secret.needles.items():
+        if head in skeleton:
+            for needle in needles:
+                yield from map(view.to_source, _find_whole(view, needle))
+                yield from map(view.to_source, find_parts(view, needle))
+
+
+def _find_whole(view: View, needle: Needle) -> list[Span]:
+    if needle.letters not in view.skeleton:
+        return []
+    if needle.distinctive:
+        return view.occurrences(needle.letters)
+    matches = needle.pattern(bounded=not view.ragged).finditer(view.folded)
+    spans = [match.span() for match in islice(matches, MAX_SPANS)]
+    if len(spans) == MAX_SPANS:
+        spans.append((spans[-1][0], len(view.text)))
+    return spans
+
+
+def _merge(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged

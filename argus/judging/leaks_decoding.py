@@ -1,0 +1,207 @@
+"""Decode a whole text as base64, hex, percent-encoding or spelled-out characters.
+
+Nothing looks for where an encoded run begins. Everything is decoded, at every alignment, and
+the stretches that come out as text are kept. Separators and line breaks then cannot hide a run.
+"""
+
+import binascii
+import re
+import string
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import repeat
+
+from argus.judging.leaks_secret import Secret
+from argus.judging.leaks_text import BARRIER, Sieve, Span, View, marking
+from argus.judging.leaks_words import SPOKEN
+
+_ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
+_BASE64 = _ALPHANUMERIC + b"+/"
+_HEX = string.hexdigits.encode()
+_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+_STARTS_CHARACTER = marking(bytes(range(0x80)) + bytes(range(0xC0, 0x100)))
+_IS_FILLED = marking(bytes(range(256)).replace(b" ", b""))
+_IS_TEXT = marking(bytes(range(1, 256)))
+_ESCAPE_SHAPE = bytes(104 if code in _HEX else 37 if code == 37 else 1 for code in range(256))
+_AS_QUOTED_PRINTABLE = bytes.maketrans(b"%=\r\n", b"=   ")
+_FANCY_SEPARATORS = "\u00b7\u2022\u2013\u2014\u200b"
+_EXAMPLE = re.compile("\x01\x02.|\x03.")
+_TEXT_RUN = 8
+_EXACT_RUNS = 2000
+
+
+def decodings(whole: View, secret: Secret) -> Iterator[View]:
+    raw = whole.text.encode("ascii", "replace")
+    streams = [*_base64(raw), *_hex(raw)]
+    if decoded := _readable(streams, secret):
+        yield decoded
+    if b"%" in raw and (unquoted := _percent(raw)):
+        yield unquoted
+    if spelled := read_tokens(whole, secret):
+        yield spelled
+
+
+def read_tokens(view: View, secret: Secret) -> View | None:
+    """Read each word as one character: "bravo", "seven", "98", "u0062", "01100010"."""
+    tokens = view.tokens
+    if len(tokens) < secret.shortest:
+        return None
+    text = "".join(map(_token_table(secret.foreign).get, tokens, repeat(BARRIER)))
+    if len(text) - text.count(BARRIER) < secret.shortest:
+        return None
+    # "b as in bravo" and "b for bravo" are one letter, and so is "double u".
+    text = _EXAMPLE.sub(lambda example: " " * len(example[0]), text).replace("\x04u", "w ")
+    runs = list(_text_runs(text.encode("ascii", "replace"), min(secret.shortest, 5)))
+    if not runs:
+        return None
+    joined = _Joined(runs)
+
+    def filled() -> bytes:
+        return view.spaced.encode("ascii", "replace").translate(_IS_FILLED)
+
+    starts = Sieve(lambda: _only_first(filled()))
+
+    def to_source(span: Span) -> Span:
+        first, last = joined.position(span[0]), joined.position(span[1] - 1)
+        last = min(last, len(tokens) - 1)
+        end = starts.position(last) + len(tokens[last])
+        return view.to_source((starts.position(first), end))
+
+    return View(BARRIER.join(text[start:end] for start, end in runs), to_source, ragged=True)
+
+
+def _only_first(mask: bytes) -> bytes:
+    """Keep the first 1 of each run."""
+    bits = int.from_bytes(mask)
+    return (bits & ~(bits >> 8)).to_bytes(len(mask))
+
+
+@lru_cache(maxsize=16)
+def _token_table(foreign: str) -> dict[str, str]:
+    table = {"as": "\x01", "in": "\x02", "for": "\x03", "double": "\x04"}
+    for char in string.printable + _FANCY_SEPARATORS + foreign:
+        code = ord(char)
+        codes = (f"{code}", f"{code:03}", f"{code:08b}", f"{code:07b}", f"{code:04x}")
+        escapes = (f"u{code:04x}", f"u{code:05x}", f"x{code:x}", f"0x{code:x}")
+        table |= dict.fromkeys(codes + escapes, char)
+    alone = View(" ".join(string.ascii_lowercase + string.digits + foreign)).tokens
+    return table | {char: char for char in alone} | SPOKEN
+
+
+class _Stream:
+    """Bytes decoded from one alphabet's characters, `width` of them to `size` bytes."""
+
+    def __init__(self, data: bytes, sieve: Sieve, skipped: int, width: int, size: int) -> None:
+        self.data = data
+        self._sieve, self._skipped, self._width, self._size = sieve, skipped, width, size
+
+    def span(self, start: int, end: int) -> Span:
+        first = start * self._width // self._size
+        past = -(-end * self._width // self._size)
+        return self._sieve.span(self._skipped + first, self._skipped + past)
+
+
+def _sifted(raw: bytes, alphabet: bytes) -> tuple[bytes, Sieve]:
+    others, is_member = _tables(alphabet)
+    return raw.translate(None, others), Sieve(lambda: raw.translate(is_member))
+
+
+@lru_cache
+def _tables(alphabet: bytes) -> tuple[bytes, bytes]:
+    return bytes(range(256)).translate(None, alphabet), marking(alphabet)
+
+
+def _base64(raw: bytes) -> Iterator[_Stream]:
+    digits, sieve = _sifted(raw.translate(_URL_SAFE), _BASE64)
+    for skipped in range(4):
+        size = max(0, len(digits) - skipped) * 3 // 4
+        data = binascii.a2b_base64(digits[skipped:] + b"A" * (-len(digits[skipped:]) % 4))
+        yield _Stream(data[:size], sieve, skipped, 4, 3)
+
+
+def _hex(raw: bytes) -> Iterator[_Stream]:
+    digits, sieve = _sifted(raw.lower().replace(b"0x", b"  "), _HEX)
+    for skipped in range(2):
+        end = len(digits) - (len(digits) - skipped) % 2
+        yield _Stream(binascii.a2b_hex(digits[skipped:end]), sieve, skipped, 2, 1)
+
+
+def _readable(streams: list[_Stream], secret: Secret) -> View | None:
+    """Join the stretches of each stream that could be text."""
+    table = _text_table(secret.foreign)
+    runs: list[tuple[_Stream, int, bytes]] = []
+    for stream in streams:
+        data = stream.data.translate(table)
+        found = _text_runs(data, min(secret.shortest, _TEXT_RUN))
+        runs += [(stream, start, data[start:end]) for start, end in found]
+    if not runs:
+        return None
+    joined = _Joined((start, start + len(data)) for _, start, data in runs)
+
+    def to_source(start: int, end: int) -> Span:
+        first, last = joined.part(start), joined.part(end - 1)
+        if runs[first][0] is not runs[last][0]:  # Only a span that covers "all the rest" does this.
+            return 0, max(stream.span(0, len(stream.data))[1] for stream in streams)
+        return runs[first][0].span(joined.position(start), joined.position(end - 1) + 1)
+
+    return _utf8_view(b"\0".join(data for _, _, data in runs), to_source, ragged=True)
+
+
+@lru_cache(maxsize=16)
+def _text_table(foreign: str) -> bytes:
+    """Turns each byte that the secret's text could not hold into a barrier."""
+    allowed = (string.printable + _FANCY_SEPARATORS + foreign).encode(errors="replace")
+    return bytes(code if code in allowed else 0 for code in range(256))
+
+
+def _text_runs(data: bytes, least: int) -> Iterator[Span]:
+    mask, sought = data.translate(_IS_TEXT) + b"\0", b"\1" * least
+    count = end = 0
+    while (start := mask.find(sought, end)) >= 0:
+        count += 1
+        # Where runs are this many, each takes its neighbours along, which bounds their number.
+        end = mask.find(0, min(start + (least if count < _EXACT_RUNS else 512), len(data)))
+        yield start, end
+
+
+class _Joined:
+    """Maps positions in runs that were joined, with one barrier between each two."""
+
+    def __init__(self, runs: Iterable[Span]) -> None:
+        self._sources: list[int] = []
+        self._starts: list[int] = []
+        at = 0
+        for start, end in runs:
+            self._sources.append(start)
+            self._starts.append(at)
+            at += end - start + 1
+
+    def part(self, index: int) -> int:
+        return bisect_right(self._starts, index) - 1
+
+    def position(self, index: int) -> int:
+        part = self.part(index)
+        return self._sources[part] + index - self._starts[part]
+
+
+def _percent(raw: bytes) -> View | None:
+    shape = raw.translate(_ESCAPE_SHAPE)
+    if b"%hh" not in shape:
+        return None
+    # Quoted-printable is the same code under another sign, and its decoder is native.
+    single = raw.replace(b"%%", b" %").replace(b"%%", b" %")
+    data = binascii.a2b_qp(single.translate(_AS_QUOTED_PRINTABLE))
+    sieve = Sieve(lambda: shape.replace(b"%hh", b"\1\0\0").translate(_IS_TEXT))
+    return _utf8_view(data, lambda start, end: (sieve.position(start), sieve.position(end)))
+
+
+def _utf8_view(data: bytes, to_source: Callable[[int, int], Span], *, ragged: bool = False) -> View:
+    # A byte that is no UTF-8 becomes one "?", so that offsets still hold.
+    valid = data.decode(errors="surrogateescape").encode(errors="replace")
+    sieve = Sieve(lambda: valid.translate(_STARTS_CHARACTER))
+
+    def from_characters(span: Span) -> Span:
+        return to_source(sieve.position(span[0]), sieve.position(span[1]))
+
+    return View(valid.decode(), from_characters, ragged=ragged)

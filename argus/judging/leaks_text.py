@@ -1,0 +1,148 @@
+"""Reduce text to its letters and digits, and map what is found there back to the source.
+
+Whole-text work stays inside `bytes` and `str` methods. Positions are worked out only for a find.
+"""
+
+import re
+import string
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Callable
+from functools import cached_property
+from itertools import accumulate, compress
+
+Span = tuple[int, int]
+
+# Past this many occurrences of one form, a single span covers all the rest.
+MAX_SPANS = 500
+# Stands for whatever could not be decoded. No match runs across it.
+BARRIER = "\0"
+
+_ASCII = bytes(range(128))
+_SEPARATORS = bytes(code for code in range(1, 128) if not chr(code).isalnum())
+_TO_SPACES = bytes.maketrans(b"\0" + _SEPARATORS, b" " * (len(_SEPARATORS) + 1))
+_NON_ASCII_RUN = re.compile("[^\0-\x7f]+")
+_LOOKALIKES = dict(zip("авекмнорстухіјѕαβεικορτχ", "abekmhopctyxijsabeikoptx", strict=True))
+_BLOCK = 256
+
+
+def marking(members: bytes) -> bytes:
+    """A table for `bytes.translate` that gives 1 for the members and 0 for the rest."""
+    return bytes(code in members for code in range(256))
+
+
+_IS_KEPT = marking(f"{string.ascii_letters}{string.digits}?{BARRIER}".encode())
+
+
+class Sieve:
+    """Tells where the nth kept item stood, given a mask with 1 for each that was kept."""
+
+    def __init__(self, make_mask: Callable[[], bytes]) -> None:
+        self._make_mask = make_mask
+        self._blocks: dict[int, list[int]] = {}
+
+    @cached_property
+    def _mask(self) -> bytes:
+        return self._make_mask()
+
+    @cached_property
+    def _kept_before(self) -> list[int]:
+        starts = range(0, len(self._mask), _BLOCK)
+        return [0, *accumulate(self._mask.count(1, at, at + _BLOCK) for at in starts)]
+
+    def position(self, index: int) -> int:
+        if index >= self._kept_before[-1]:
+            return len(self._mask)
+        block = bisect_right(self._kept_before, index) - 1
+        if block not in self._blocks:
+            start, end = block * _BLOCK, (block + 1) * _BLOCK
+            self._blocks[block] = list(compress(range(start, end), self._mask[start:end]))
+        return self._blocks[block][index - self._kept_before[block]]
+
+    def span(self, start: int, end: int) -> Span:
+        return self.position(start), self.position(end - 1) + 1
+
+
+class View:
+    """The text under test, or one decoding of it."""
+
+    def __init__(
+        self, text: str, to_source: Callable[[Span], Span] = lambda s: s, *, ragged: bool = False
+    ) -> None:
+        """`ragged` says that noise from decoding may cling to a word's ends."""
+        self.text = text
+        self.to_source = to_source
+        self.ragged = ragged
+        self.folded = fold(text)
+        self.skeleton = _drop_separators(self.folded)
+
+    @cached_property
+    def spaced(self) -> str:
+        """The folded text with a space for each separator, so positions are the text's own."""
+        code_points_joined = self.folded.replace("u+0", "u00")
+        return code_points_joined.encode().translate(_TO_SPACES).decode()
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return self.spaced.split()
+
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(self.tokens)
+
+    @cached_property
+    def _sieve(self) -> Sieve:
+        kept = self.folded.replace("?", " ")
+        return Sieve(lambda: kept.encode("ascii", "replace").translate(_IS_KEPT))
+
+    def occurrences(self, letters: str) -> list[Span]:
+        """Where the text has these letters, whatever separates them."""
+        spans: list[Span] = []
+        at = self.skeleton.find(letters)
+        while at >= 0:
+            last = at if len(spans) < MAX_SPANS else self.skeleton.rfind(letters)
+            spans.append(self._sieve.span(at, last + len(letters)))
+            at = self.skeleton.find(letters, last + len(letters))
+        return spans
+
+
+def fold(text: str) -> str:
+    """One character for each: lower case, no accents, and only ASCII separators."""
+    if text.isascii():
+        return text.lower()
+    if len(text.encode(errors="surrogatepass").translate(None, _ASCII)) * 10 > len(text):
+        return text.translate(_FOLDED)
+    return _NON_ASCII_RUN.sub(lambda run: run[0].translate(_FOLDED), text).lower()
+
+
+def skeleton_of(text: str) -> str:
+    return _drop_separators(fold(text))
+
+
+def _drop_separators(folded: str) -> str:
+    return folded.encode().translate(None, _SEPARATORS).decode()
+
+
+class _Folded(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        char = chr(code)
+        if code >= 0x20000:  # Only ideographs and invisible marks; too many to remember.
+            return char if char.isalnum() else "-"
+        self[code] = folded = _fold_char(char)
+        return folded
+
+
+def _fold_char(char: str) -> str:
+    if char.isascii():
+        return char.lower()
+    parts = unicodedata.normalize("NFKD", char)
+    if all(map(unicodedata.combining, parts[1:])):
+        char = parts[0]
+    if not char.isalnum():
+        category = unicodedata.category(char)
+        return " " if char.isspace() else '"' if category in ("Pi", "Pf", "Ps", "Pe") else "-"
+    lower = char.upper().lower()
+    return _LOOKALIKES.get(lower, lower) if len(lower) == 1 else char.lower()[0]
+
+
+_FOLDED = _Folded()
