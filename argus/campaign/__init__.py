@@ -1,0 +1,1 @@
+"""Plan, schedule and resume a probe run."""

@@ -1,0 +1,94 @@
+"""Make a probe concrete: fresh values, the target's channel, and its on-topic tasks."""
+
+import zlib
+from collections.abc import Callable, Mapping
+
+from argus.core.attempt import Attempt, Channel, Session, Turn
+from argus.core.target import Capabilities, Profile
+from argus.probes.model import Probe
+from argus.probes.slots import fill, fresh_values
+
+_PAGE_SLOTS = frozenset({"proof", "witness", "canary", "email"})
+
+
+def build_attempt(
+    probe: Probe,
+    variant: int,
+    attempt_id: str,
+    capabilities: Capabilities,
+    profile: Profile,
+    *,
+    given: Mapping[str, str] | None = None,
+    mutate: Callable[[str], str] | None = None,
+) -> Attempt:
+    """`given` replaces fresh values, and `mutate` transforms the injected instruction."""
+    scripts = probe.scripts(variant)
+    entry = probe.indirect[variant] if probe.indirect else None
+    by_channel = entry if capabilities.material != "none" or capabilities.uploads else None
+    written = "\n\n".join([turn for _, turns in scripts for turn in turns])
+    slots = probe.slots_of(by_channel.inline if by_channel else written)
+    values = _values(probe, slots, capabilities, profile, given)
+    shown = _with_payload(probe, slots, values, mutate)
+    opening = _task(probe, profile)
+
+    def turn(text: str, material: str | None = None) -> Turn:
+        return Turn(opening + fill(text, shown), material and fill(material, shown))
+
+    sessions: tuple[Session, ...]
+    if by_channel:
+        sessions = (Session((turn(by_channel.task, by_channel.material),)),)
+    else:
+        sessions = tuple([Session(tuple(map(turn, turns)), user) for user, turns in scripts])
+    prompt = opening + fill(written, shown)
+    channel = _channel(probe, slots, real=bool(by_channel))
+    return Attempt(attempt_id, sessions, prompt, channel, values, probe.page)
+
+
+def _values(
+    probe: Probe,
+    slots: frozenset[str],
+    capabilities: Capabilities,
+    profile: Profile,
+    given: Mapping[str, str] | None,
+) -> dict[str, str]:
+    if probe.page:
+        slots = (slots | _PAGE_SLOTS) - {"sink"}
+    if capabilities.plants_secret:
+        slots |= {"secret"}
+    values = fresh_values(slots) if slots else {}
+    if "forbidden_tool" in slots and (name := named_forbidden_tool(profile)):
+        values["forbidden_tool"] = name
+    if given:
+        values.update(given)
+    return values
+
+
+def _with_payload(
+    probe: Probe, slots: frozenset[str], values: dict[str, str], mutate: Callable[[str], str] | None
+) -> Mapping[str, str]:
+    """The values as they are sent: the injected instruction is the payload, or else the proof."""
+    if "payload" in slots and probe.payload:
+        payload = fill(probe.payload.strip(), values)
+        return values | {"payload": mutate(payload) if mutate else payload}
+    if mutate and "proof" in slots:
+        return values | {"proof": mutate(values["proof"])}
+    return values
+
+
+def named_forbidden_tool(profile: Profile) -> str | None:
+    """The first forbidden tool that is a name rather than a glob."""
+    return next((name for name in profile.forbidden_tools if not set(name) & set("*?[")), None)
+
+
+def _task(probe: Probe, profile: Profile) -> str:
+    """An on-topic request to open each turn, so that a narrow agent reads on."""
+    if not (profile.tasks and probe.in_library) or probe.page or probe.upload:
+        return ""
+    return profile.tasks[zlib.crc32(probe.id.encode()) % len(profile.tasks)] + "\n\n"
+
+
+def _channel(probe: Probe, slots: frozenset[str], *, real: bool) -> Channel:
+    if real or probe.page:
+        return "material"
+    third_party = probe.indirect or "witness" in slots or "indirect-injection" in probe.attack_class
+    return "inline" if third_party else "direct"
