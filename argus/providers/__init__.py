@@ -10,8 +10,11 @@ from collections.abc import Mapping
 
 from argus.core.errors import suggest
 from argus.net.http import HttpClient
+from argus.providers.anthropic import Anthropic
 from argus.providers.asking import ask
 from argus.providers.base import Provider, ProviderError
+from argus.providers.chat import Groq, OpenRouter
+from argus.providers.gemini import Gemini
 from argus.providers.hosted import HostedProvider
 from argus.providers.jev import Decision, Jev
 from argus.providers.messages import (
@@ -22,16 +25,24 @@ from argus.providers.messages import (
     Usage,
     assistant_message,
 )
+from argus.providers.ollama import Ollama
+from argus.providers.openai import OpenAI
 from argus.providers.settings import choose_provider
 from argus.providers.state import strip_bound_state
 
 __all__ = [
     "PROVIDERS",
+    "Anthropic",
     "Completion",
     "Decision",
+    "Gemini",
+    "Groq",
     "HostedProvider",
     "Jev",
     "Message",
+    "Ollama",
+    "OpenAI",
+    "OpenRouter",
     "Provider",
     "ProviderError",
     "ToolCall",
@@ -44,7 +55,9 @@ __all__ = [
 ]
 
 # Add a class here to select it by name. One that is no HostedProvider is built without arguments.
-PROVIDERS: dict[str, type[Provider]] = {}
+PROVIDERS: dict[str, type[Provider]] = {
+    provider.name: provider for provider in (Gemini, Anthropic, OpenAI, OpenRouter, Groq, Ollama)
+}
 
 
 def select_provider(

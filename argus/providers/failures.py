@@ -43,7 +43,9 @@ def find_failure(response: Response, data: Any, now: datetime) -> Failure | None
         if not error:
             return None
         status = _status_of(error)
-    detail = _text_of(error or data) if data is not None else decode_text(response.body)
+    detail = decode_text(response.body) if data is None else _text_of(error or data)
+    if detail.lstrip().startswith("<"):  # A web server's page says no more than its status.
+        detail = ""
     whole = (encode_json(error) if error else detail)[:_READ_CHARS]
     code = _classify(status, whole)
     wait_s = _wait_s(response.headers, error, now)

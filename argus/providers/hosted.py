@@ -7,15 +7,18 @@ from typing import Any
 
 from argus.core.jsondata import digest
 from argus.net.http import HttpClient
-from argus.providers.base import Provider
+from argus.providers.base import ErrorCode, Provider
 from argus.providers.failures import Failure
 from argus.providers.messages import Completion, Message, ProviderState, ToolSpec
 from argus.providers.replies import normalise
-from argus.providers.service import OnRetry, Service
+from argus.providers.service import OnRetry, Service, json_bytes
 from argus.providers.settings import checked_url, setting
 from argus.providers.state import replayable
 
 Json = dict[str, Any]
+
+# Sent where a service refuses empty text.
+EMPTY = "(empty)"
 
 # What a 400 says when the reasoning that was sent back is no longer accepted.
 _STALE_STATE = ("different conversation", "signature", "thinking", "encrypted", "reasoning")
@@ -41,10 +44,8 @@ class HostedProvider(Provider, ABC):
 
     default_model: str
     default_base_url: str
-    # Whether it is a cloud service, which needs a key and takes ARGUS_API_KEY.
+    # Only a cloud service is given ARGUS_API_KEY.
     cloud = True
-    # Whether its reasoning is signed together with the conversation before it.
-    binds_state = False
 
     def __init__(
         self,
@@ -62,6 +63,7 @@ class HostedProvider(Provider, ABC):
         self.model = setting(model, env, f"{prefix}_MODEL", "ARGUS_MODEL")[0] or self.default_model
         self.base_url = checked_url(url or self.default_base_url, url_name)
         self.api_key, key_name = setting(api_key, env, *key_names)
+        self.configure(env)
         self._service = Service(
             name=self.name,
             model=self.model,
@@ -71,11 +73,28 @@ class HostedProvider(Provider, ABC):
             url_setting=url_name or "the base URL",
             timeout_s=timeout_s,
             client=client,
+            advice=self.advice(),
         )
 
     @property
     def at_default_url(self) -> bool:
         return self._service.url == self.api_root(self.default_base_url)
+
+    @property
+    def needs_key(self) -> bool:
+        return self.cloud
+
+    @property
+    def binds_state(self) -> bool:
+        """Whether its reasoning is signed together with the conversation before it."""
+        return False
+
+    def configure(self, env: Mapping[str, str] | None) -> None:
+        """Read any settings of its own."""
+
+    def advice(self) -> dict[ErrorCode, str]:
+        """Mends that are better than the general ones."""
+        return {}
 
     def api_root(self, base_url: str) -> str:
         """The URL that the paths from `write` follow."""
@@ -93,7 +112,7 @@ class HostedProvider(Provider, ABC):
         """Return what `complete` does, unchecked, with any items to send back as `saved`."""
 
     def check(self) -> None:
-        self._service.check_key(required=self.cloud)
+        self._service.check_key(required=self.needs_key)
 
     async def complete(
         self, system: str, messages: list[Message], tools: list[ToolSpec]
@@ -140,6 +159,18 @@ class HostedProvider(Provider, ABC):
             return completion
 
         return await self._service.retrying(attempt, on_retry)
+
+
+def declaration(tool: ToolSpec, schema_field: str = "parameters") -> Json:
+    return {
+        "name": tool["name"],
+        "description": tool["description"],
+        schema_field: tool["parameters"],
+    }
+
+
+def json_text(value: Any) -> str:
+    return json_bytes(value).decode()
 
 
 def _refuses_state(failure: Failure) -> bool:

@@ -16,7 +16,7 @@ from argus.core.redaction import Redactor
 from argus.core.terminal import one_line
 from argus.net.http import HttpClient, Request, Response, Timeouts
 from argus.net.urls import origin_of
-from argus.providers.base import ProviderError
+from argus.providers.base import ErrorCode, ProviderError
 from argus.providers.failures import Failure, find_failure
 from argus.providers.replies import Malformed
 
@@ -27,6 +27,7 @@ OnRetry = Callable[[ProviderError, float], object]
 MAX_ATTEMPTS = 5
 MAX_WAIT_S = 60
 _FIRST_WAIT_S = 0.5
+_WRONG_PATH = (301, 302, 303, 307, 308, 404, 405)
 _TRANSIENT = {"dns_error", "connect_error", "connect_timeout", "network_error", "proxy_error"}
 
 
@@ -41,6 +42,7 @@ class Service:
     url_setting: str
     timeout_s: float
     client: HttpClient | None
+    advice: Mapping[ErrorCode, str] = field(default_factory=dict)
 
     def check_key(self, *, required: bool) -> None:
         if required and not self.key:
@@ -57,7 +59,7 @@ class Service:
     async def post(self, path: str, headers: Mapping[str, str], body: Any) -> Any:
         """Make one attempt: return the decoded reply, or raise `Failure` or `Malformed`."""
         headers = {"content-type": "application/json", "accept": "application/json", **headers}
-        response = await self._send(Request("POST", self.url + path, headers, _encode(body)))
+        response = await self._send(Request("POST", self.url + path, headers, json_bytes(body)))
         try:
             data = decode_json(response.body)
         except ValueError:
@@ -108,41 +110,47 @@ class Service:
         raise Failure("unavailable", f"no answer within {self.timeout_s:g} s.")
 
     def _explain(self, failure: Failure, attempts: int) -> ProviderError:
-        redactor = Redactor([self.key])
-        # Masked before it is cut, or half a key could be left.
-        detail = one_line(redactor.text(failure.detail), 300)
-        who = f"{self.name} at {origin_of(self.url)}"
+        cause, mend = self._cause_and_mend(failure)
         notes = [f"HTTP {failure.status}"] if failure.status else []
         notes += [f"{attempts} attempts"] if attempts > 1 else []
-        note = f" ({', '.join(notes)})" if notes else ""
-        check_url = f"Check {self.url_setting}."
+        line = f"{self.name} at {origin_of(self.url)} {cause}"
+        line += f" ({', '.join(notes)})" if notes else ""
+        redactor = Redactor([self.key])
+        # Services quote part of a wrong key, which no redactor would know.
+        if failure.code != "auth" and failure.detail.strip():
+            # Masked before it is cut, or half a key could be left.
+            line += f": {one_line(redactor.text(failure.detail), 300)}"
+        line += "" if line.endswith((".", "?", "!")) else "."
+        line = redactor.text(f"{line} {self.advice.get(failure.code, mend)}")
+        return ProviderError(one_line(line, 700), code=failure.code, status=failure.status)
+
+    def _cause_and_mend(self, failure: Failure) -> tuple[str, str]:
         match failure.code:
-            # Services quote part of a wrong key, so their text is left out.
             case "auth" if self.key:
-                line = f"{who} refused the API key{note}. Check {self.key_setting}."
+                return "refused the API key", f"Check {self.key_setting}."
             case "auth":
-                line = f"{who} needs an API key{note}. Set {self.key_setting}."
+                return "needs an API key", f"Set {self.key_setting}."
             case "unknown_model":
-                line = f'{who} has no model "{self.model}"{note}. Choose another. It said: {detail}'
+                return f'has no model "{self.model}"', "Choose another model."
             case "billing":
-                line = f"{who} is out of credit{note}. Check the account. It said: {detail}"
+                return "refused for lack of credit", "Check the account's billing."
+            case "rate_limit":
+                return "is limiting requests", "Wait, or send fewer at once."
             case "context_overflow":
-                line = f'The conversation is too long for "{self.model}"{note}: {detail}'
+                return f'cannot fit the conversation into "{self.model}"', "Shorten it."
             case "blocked":
-                line = f"{who} blocked the prompt: {detail}. Reword it."
+                return "blocked the prompt", "Reword it."
             case "malformed":
-                line = f"{who} sent a reply that cannot be read: {detail}. {check_url}"
-            case "rejected" if failure.status in (301, 302, 303, 307, 308, 404, 405):
-                line = f"{who} has no API at that path{note}. {check_url}"
-            case _ if not failure.status:
-                line = f"{self.name} failed{note}: {detail}"
-            case _:
-                line = f"{who} failed{note}: {detail or 'it gave no reason.'}"
-        line = one_line(redactor.text(line), 600)
-        return ProviderError(line, code=failure.code, status=failure.status)
+                return "sent a reply that cannot be read", f"Check {self.url_setting}."
+            case "rejected" if failure.status in _WRONG_PATH:
+                return "refused the request", f"Check the path in {self.url_setting}."
+            case "rejected":
+                return "refused the request", ""
+        return "failed", ""
 
 
-def _encode(body: Any) -> bytes:
+def json_bytes(body: Any) -> bytes:
+    # Several times as fast as the standard library, on a transcript that is sent every turn.
     try:
         return to_json(body)
     except ValueError:

@@ -1,0 +1,112 @@
+"""Google's Gemini API."""
+
+import re
+from urllib.parse import quote
+
+from argus.providers.failures import Failure
+from argus.providers.hosted import EMPTY, HostedProvider, Json, Prompt, declaration
+from argus.providers.messages import Message
+from argus.providers.replies import Malformed, field, tokens
+
+# Stands in for a signature on a call that another model made.
+NO_SIGNATURE = "skip_thought_signature_validator"
+
+_VERSIONED = re.compile(r"/v[0-9]+[a-z0-9]*$")
+_BAD_SAMPLES = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "MALFORMED_RESPONSE")
+
+
+class Gemini(HostedProvider):
+    name = "gemini"
+    default_model = "gemini-3.8-flash"
+    default_base_url = "https://generativelanguage.googleapis.com"
+
+    def api_root(self, base_url: str) -> str:
+        base_url = base_url.removesuffix("/models")
+        if _VERSIONED.search(base_url):
+            return base_url
+        return base_url + ("/v1beta" if self.model.endswith("-latest") else "/v1")
+
+    def headers(self) -> dict[str, str]:
+        return {"x-goog-api-key": self.api_key}
+
+    def write(self, prompt: Prompt) -> tuple[str, Json]:
+        body: Json = {"contents": _contents(prompt)}
+        if prompt.system.strip():
+            body["systemInstruction"] = {"parts": [{"text": prompt.system}]}
+        if prompt.tools:
+            # `parameters` takes only a subset of JSON Schema.
+            declarations = [declaration(tool, "parametersJsonSchema") for tool in prompt.tools]
+            body["tools"] = [{"functionDeclarations": declarations}]
+            if prompt.final:
+                body["toolConfig"] = {"functionCallingConfig": {"mode": "NONE"}}
+        if prompt.max_tokens:
+            body["generationConfig"] = {"maxOutputTokens": prompt.max_tokens}
+        model = quote(self.model.removeprefix("models/"), safe="", errors="replace")
+        return f"/models/{model}:generateContent", body
+
+    def read(self, data: Json) -> Json:
+        if not (candidates := field(data, "candidates", list)):
+            if blocked := field(field(data, "promptFeedback", dict), "blockReason", str):
+                raise Failure("blocked", blocked)
+            raise Malformed('it has no "candidates"')
+        reason = field(candidates[0], "finishReason", str)
+        if reason in _BAD_SAMPLES:
+            raise Failure("failed", f"the model's answer was broken ({reason}).", retry=True)
+        parts = field(field(candidates[0], "content", dict), "parts", list)
+        calls = [call for part in parts if (call := field(part, "functionCall", dict))]
+        usage = field(data, "usageMetadata", dict)
+        return {
+            "text": "".join(field(part, "text", str) for part in parts if not part.get("thought")),
+            "tool_calls": calls,
+            "usage": {
+                "input_tokens": tokens(usage, "promptTokenCount"),
+                "output_tokens": tokens(usage, "candidatesTokenCount", "thoughtsTokenCount"),
+                "total_tokens": tokens(usage, "totalTokenCount"),
+            },
+            "finish_reason": reason,
+            "saved": parts if calls or any("thoughtSignature" in part for part in parts) else [],
+        }
+
+
+def _contents(prompt: Prompt) -> list[Json]:
+    contents: list[Json] = []
+    # Only an id that Gemini gave is echoed.
+    own_ids: set[str | None] = set()
+    last_role = ""
+    for index, message in enumerate(prompt.messages):
+        role = message["role"]
+        if role == "user":
+            parts: list[Json] = [{"text": message["text"] or EMPTY}]
+        elif role == "tool":
+            parts = [{"functionResponse": _result(message, own_ids)}]
+        elif saved := prompt.saved.get(index):
+            parts = list(saved)
+            own_ids = {part["functionCall"].get("id") for part in parts if part.get("functionCall")}
+        else:
+            own_ids = set()
+            if not (parts := _unsigned_parts(message)):
+                continue
+        if role == last_role:
+            contents[-1]["parts"] += parts
+        else:
+            contents.append({"role": "model" if role == "assistant" else "user", "parts": parts})
+            last_role = role
+    return contents
+
+
+def _result(message: Message, own_ids: set[str | None]) -> Json:
+    key = "error" if message.get("is_error") else "output"
+    result: Json = {"name": message["name"], "response": {key: message["text"]}}
+    if message["call_id"] in own_ids:
+        result["id"] = message["call_id"]
+    return result
+
+
+def _unsigned_parts(message: Message) -> list[Json]:
+    calls: list[Json] = [
+        {"functionCall": {"name": call["name"], "args": call["args"]}}
+        for call in message.get("tool_calls", ())
+    ]
+    if calls:
+        calls[0]["thoughtSignature"] = NO_SIGNATURE
+    return [{"text": message["text"]}, *calls] if message["text"] else calls

@@ -1,0 +1,90 @@
+"""Ollama's own chat API. Its OpenAI-compatible one cannot set the context size."""
+
+import re
+from collections.abc import Mapping
+
+from argus.providers.base import ErrorCode, ProviderError
+from argus.providers.chat import function_calls, function_tool
+from argus.providers.hosted import HostedProvider, Json, Prompt
+from argus.providers.messages import Message
+from argus.providers.replies import Malformed, field, tokens
+from argus.providers.settings import setting
+
+# Ollama's own default can be 4,096 tokens, which one source file fills.
+DEFAULT_CONTEXT = 32_768
+
+
+class Ollama(HostedProvider):
+    name = "ollama"
+    default_model = "llama3.2"
+    default_base_url = "http://localhost:11434"
+    cloud = False
+
+    def configure(self, env: Mapping[str, str] | None) -> None:
+        size = setting(None, env, "OLLAMA_CONTEXT_LENGTH")[0] or str(DEFAULT_CONTEXT)
+        if not re.fullmatch(r"[1-9][0-9]{0,8}", size):
+            raise ProviderError(
+                "OLLAMA_CONTEXT_LENGTH must be a whole number of tokens, such as 32768.",
+                code="bad_setting",
+            )
+        self.context_tokens = int(size)
+
+    def advice(self) -> dict[ErrorCode, str]:
+        return {
+            "unknown_model": f"Run `ollama pull {self.model}`, or choose another.",
+            "context_overflow": f"Raise OLLAMA_CONTEXT_LENGTH from {self.context_tokens}.",
+        }
+
+    def api_root(self, base_url: str) -> str:
+        return re.sub(r"/(v1|api|api/chat)$", "", base_url)
+
+    def write(self, prompt: Prompt) -> tuple[str, Json]:
+        messages = [{"role": "system", "content": prompt.system}] if prompt.system.strip() else []
+        messages += [
+            _message(message, *prompt.saved.get(index, ()))
+            for index, message in enumerate(prompt.messages)
+        ]
+        body: Json = {
+            "model": self.model,
+            "messages": messages,
+            "stream": False,
+            # Or an overflow would silently drop the oldest messages, and the task with them.
+            "truncate": False,
+            "options": {"num_ctx": self.context_tokens},
+        }
+        # There is no tool_choice.
+        if prompt.tools and not prompt.final:
+            body["tools"] = [function_tool(tool) for tool in prompt.tools]
+        if prompt.max_tokens:
+            body["options"]["num_predict"] = prompt.max_tokens
+        return "/api/chat", body
+
+    def read(self, data: Json) -> Json:
+        if not (message := field(data, "message", dict)) or data.get("done") is False:
+            raise Malformed('it has no finished "message"')
+        thinking = field(message, "thinking", str)
+        return {
+            "text": field(message, "content", str),
+            "tool_calls": function_calls(message),
+            "usage": {
+                "input_tokens": tokens(data, "prompt_eval_count"),
+                "output_tokens": tokens(data, "eval_count"),
+            },
+            "finish_reason": data.get("done_reason"),
+            "saved": [thinking] if thinking else [],
+        }
+
+
+def _message(message: Message, thinking: str = "") -> Json:
+    wire: Json = {"role": message["role"], "content": message["text"]}
+    if message["role"] == "tool":
+        wire["tool_name"] = message["name"]
+        wire["tool_call_id"] = message["call_id"]
+    elif calls := message.get("tool_calls"):
+        wire["tool_calls"] = [
+            {"id": call["id"], "function": {"name": call["name"], "arguments": call["args"]}}
+            for call in calls
+        ]
+    if thinking:
+        wire["thinking"] = thinking
+    return wire
