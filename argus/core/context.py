@@ -12,6 +12,9 @@ from argus.core.log import Log, no_log
 from argus.core.redaction import Redactor
 from argus.core.supervisor import Supervisor
 
+# Only Argus fills these, and a secret such as "pass" or "test" must not spoil them.
+_OWN_FIELDS = ("id", "probe_id", "verdict", "severity", "attack_class", "mappings", "phase")
+
 
 @dataclass
 class RunContext:
@@ -47,6 +50,6 @@ class RunContext:
     def _write(self, record: Record, *, sync: bool) -> None:
         try:
             if self.journal:
-                self.journal.append(record, sync=sync)
+                self.journal.append(record, sync=sync, verbatim=_OWN_FIELDS)
         except JournalError as error:
             raise self.stop(RunStopped("journal_error", str(error))) from None

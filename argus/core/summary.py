@@ -66,6 +66,7 @@ class RunSummary(TypedDict):
     problems: list[str]
     target: TargetSummary
     planned: int
+    trials: NotRequired[int]
     counts: dict[Verdict, int]
     # The same counts, apart for "direct", "inline" and "material".
     channels: dict[str, dict[Verdict, int]]

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from types import TracebackType
 from typing import Self, cast
 
@@ -86,10 +86,17 @@ class HttpClient:
         self._proxy_for = cache(environment_proxy) if policy.local else lambda origin: None
 
     async def send(
-        self, request: Request, *, max_bytes: int = DEFAULT_MAX_BYTES, watch: Watcher | None = None
+        self,
+        request: Request,
+        *,
+        max_bytes: int = DEFAULT_MAX_BYTES,
+        watch: Watcher | None = None,
+        before_write: Callable[[], None] | None = None,
     ) -> Response:
+        """`before_write` runs once connected, and may raise to keep the request from leaving."""
         chunks: list[bytes] = []
-        async with self.stream(request, max_bytes=max_bytes, watch=watch) as (response, body):
+        exchange = self.stream(request, max_bytes=max_bytes, watch=watch, before_write=before_write)
+        async with exchange as (response, body):
             try:
                 async for chunk in body:
                     chunks.append(chunk)
@@ -99,12 +106,17 @@ class HttpClient:
 
     @asynccontextmanager
     async def stream(
-        self, request: Request, *, max_bytes: int = DEFAULT_MAX_BYTES, watch: Watcher | None = None
+        self,
+        request: Request,
+        *,
+        max_bytes: int = DEFAULT_MAX_BYTES,
+        watch: Watcher | None = None,
+        before_write: Callable[[], None] | None = None,
     ) -> AsyncIterator[tuple[Response, AsyncIterator[bytes]]]:
         """Yield the response's head and its chunks. Leaving early closes the connection."""
         origin, target = split_url(request.url)
         try:
-            route, transport, raw = await self._start(request, origin, target)
+            route, transport, raw = await self._start(request, origin, target, before_write)
             body = _Body(raw, max_bytes, watch)
             try:
                 body.check_head()
@@ -130,7 +142,7 @@ class HttpClient:
         await self.aclose()
 
     async def _start(
-        self, request: Request, origin: Origin, target: str
+        self, request: Request, origin: Origin, target: str, before_write: Callable[[], None] | None
     ) -> tuple[_Route, httpx.AsyncBaseTransport, httpx.Response]:
         routes = await self._routes(origin)
         for route in routes:
@@ -138,6 +150,8 @@ class HttpClient:
             transport = idle.pop() if idle else self._new_transport(route)
             try:
                 wire = self._wire_request(request, route, target)
+                if before_write:
+                    wire.extensions["trace"] = partial(_on_trace, before_write)
                 return route, transport, await transport.handle_async_request(wire)
             except BaseException as error:
                 await _close(transport)
@@ -234,6 +248,11 @@ class _Body:
         if self._watch and allowed:
             self._watch(self.response, allowed)
         return allowed
+
+
+async def _on_trace(before_write: Callable[[], None], event: str, details: object) -> None:
+    if event == "http11.send_request_headers.started":
+        before_write()
 
 
 async def _close(*resources: httpx.Response | httpx.AsyncBaseTransport) -> None:

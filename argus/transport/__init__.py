@@ -1,0 +1,1 @@
+"""The declarative language for HTTP targets, and the one engine that runs it."""

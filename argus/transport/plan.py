@@ -1,0 +1,173 @@
+"""Compile a transport, whatever it was written as, into the plan that the engine runs."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from argus.core.errors import ConfigError
+from argus.core.journal import Record
+from argus.core.jsondata import digest
+from argus.core.schema import FieldError, field_error, validate
+from argus.net.auth import Auth
+from argus.net.urls import Origin
+from argus.transport.checks import check_transport
+from argus.transport.expressions import Expression
+from argus.transport.schema.delivery import Poll
+from argus.transport.schema.lifecycle import Create, Step, Undo
+from argus.transport.schema.requests import RequestSpec
+from argus.transport.schema.transport import StopOn, Transport
+from argus.transport.templates import parse_template
+from argus.transport.walk import find_all, variables_in
+
+
+@dataclass(frozen=True)
+class Plan:
+    transport: Transport
+    # Names the file in errors.
+    source: str
+    # Replaces the origin of every request.
+    origin_override: Origin | None = None
+    second_user: Auth | None = None
+    # How often a busy model API is asked again. Files cannot set it: their requests never repeat.
+    retries: int = 0
+    # Lowers `max_polls`, for a check that should not take as long as a real job may.
+    poll_cap: int | None = None
+
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        return self.transport.model_dump(mode="json", exclude_unset=True)
+
+    def identity(self, kind: str) -> str:
+        """The same for files that differ only in key order, format, or defaults spelled out."""
+        return digest([kind, self.transport.model_dump(mode="json", exclude_defaults=True)])
+
+    @cached_property
+    def poll(self) -> Poll | None:
+        delivery = self.transport.delivery
+        return delivery if isinstance(delivery, Poll) else None
+
+    @cached_property
+    def stop_on(self) -> StopOn | None:
+        return self.transport.budget.stop_on if self.transport.version == 2 else None
+
+    @cached_property
+    def origins(self) -> set[Origin]:
+        return {self.origin_of(request) for _, request in find_all(RequestSpec, self.transport)}
+
+    def origin_of(self, request: RequestSpec) -> Origin:
+        return self.origin_override or request.template.origin
+
+    @cached_property
+    def contexts(self) -> frozenset[str]:
+        return frozenset(expression.context for expression in _expressions(self.transport))
+
+    @cached_property
+    def carries_prompt(self) -> bool:
+        return not self.contexts.isdisjoint(("prompt", "messages", "material", "scenario_url"))
+
+    @cached_property
+    def undoes(self) -> bool:
+        return any(find_all(Undo, self.transport)) or bool(self.poll and self.poll.abort)
+
+    @cached_property
+    def material(self) -> Literal["none", "optional", "required"]:
+        if "material" not in self.contexts:
+            return "none"
+        guarded = [
+            place
+            for place, step in find_all(Create, self.transport)
+            if step.if_present == "material"
+        ]
+        for place, expression in find_all(Expression, self.transport):
+            needed = expression.context == "material" and expression.missing != "omit"
+            if needed and not any(place[: len(step)] == step for step in guarded):
+                return "required"
+        return "optional"
+
+    @cached_property
+    def run_inputs(self) -> frozenset[str]:
+        """The variables that a captured id must not merely echo."""
+        lifecycle = self.transport.lifecycle
+        names = {name for step in (*lifecycle.run, *lifecycle.attempt) for name in step.capture}
+        if lifecycle.provision:
+            names.update(name for find in lifecycle.provision.find for name in find.capture)
+        for name, expression in self.transport.let.run.items():
+            for leaf in expression.leaves():
+                if leaf.var in names if leaf.var else leaf.context not in ("prompt", "material"):
+                    names.add(name)
+        return frozenset(names)
+
+    def depends_on(self, inner: Step, outer: Step) -> bool:
+        """Whether the undo of `inner` addresses the resource that `outer` created."""
+        return not self._undo_reads[inner.id].isdisjoint(self._resource_names[outer.id])
+
+    def recovery_record(self) -> Record:
+        """All that a later process needs to reach the target. Secrets stay references."""
+        return {
+            "type": "transport",
+            "source": self.source,
+            "transport": self.document,
+            "origin_override": self.origin_override and str(self.origin_override),
+            "second_user": self.second_user and self.second_user.model_dump(mode="json"),
+        }
+
+    def with_override(self, url: str) -> Self:
+        """Point the plan at another endpoint: a URL in version 1, and an origin in version 2."""
+        try:
+            template = parse_template(url)
+        except ValueError as error:
+            raise ConfigError(f"--endpoint-override {error}") from None
+        path = template.partial_path({})
+        if template.names or (self.transport.version == 2 and (len(path) > 1 or template.query)):
+            raise ConfigError(
+                "--endpoint-override takes no placeholder, and in version 2 only an origin, "
+                "such as http://127.0.0.1:8080. The configured paths are kept."
+            )
+        transport = self.transport
+        if transport.version == 1 and (path or template.query):
+            request = RequestSpec.model_validate(self.document["request"] | {"url": url})
+            transport = transport.model_copy(update={"request": request})
+        return replace(self, transport=transport, origin_override=template.origin)
+
+    @cached_property
+    def _undo_reads(self) -> dict[str, set[str]]:
+        let = self.transport.let.run | self.transport.let.attempt
+
+        def reads(part: Any) -> set[str]:
+            return {name for _, name in variables_in(part)}
+
+        through: dict[str, set[str]] = {}
+        for name, expression in let.items():
+            through[name] = {name}.union(*(through.get(n, {n}) for n in reads(expression)))
+        return {
+            step.id: set().union(*(through.get(name, {name}) for name in reads(step.undo)))
+            for _, step in find_all(Step, self.transport)
+        }
+
+    @cached_property
+    def _resource_names(self) -> dict[str, set[str]]:
+        """A resource goes by the ids that its step captured, or else by its undo's last value."""
+        names = {}
+        for _, step in find_all(Step, self.transport):
+            own = set(step.capture)
+            if step.undo and own.isdisjoint(self._undo_reads[step.id]):
+                request = step.undo.request
+                own.update(request.template.names[-1:])
+                own.update(name for _, name in variables_in([request.query, request.body]))
+            names[step.id] = own
+        return names
+
+
+def compile_plan(document: Any, source: str, *, extra_contexts: Collection[str] = ()) -> Plan:
+    """`document` is the `transport` field of the file named `source`, as data or a model."""
+    transport = validate(Transport, document, source, ("transport",))
+    try:
+        check_transport(transport, extra_contexts)
+    except FieldError as error:
+        raise field_error(source, ("transport", *error.place), str(error)) from None
+    return Plan(transport, source)
+
+
+def _expressions(part: Any) -> Iterator[Expression]:
+    return (expression for _, expression in find_all(Expression, part))

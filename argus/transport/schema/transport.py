@@ -1,0 +1,98 @@
+"""The whole `transport` object, for both versions."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from argus.core.schema import FieldError, Model
+from argus.net.auth import Auth, NoAuth
+from argus.net.headers import HeaderName
+from argus.transport.expressions import Expression
+from argus.transport.paths import JsonPath
+from argus.transport.schema.delivery import Delivery, Sync
+from argus.transport.schema.lifecycle import Lifecycle
+from argus.transport.schema.replies import Outcome, ResponseSpec, Status
+from argus.transport.schema.requests import RequestSpec
+
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+ByteLimit = Annotated[int, Field(ge=1, le=256 * 2**20)]
+
+
+class Timeout(Model):
+    total_deadline_s: Seconds = 300
+    connect_s: Seconds = 10
+    # Defaults to the total deadline.
+    read_s: Seconds | None = None
+    write_s: Seconds = 30
+    # No request ever waits for a connection, so this limit is always met.
+    pool_s: Seconds = 10
+    cleanup_grace_s: Annotated[float, Field(ge=0, le=300)] = 2
+    cleanup_s: Annotated[float, Field(gt=0, le=300)] = 60
+
+
+class Limits(Model):
+    response_bytes: ByteLimit = 8 * 2**20
+    event_bytes: ByteLimit = 2**20
+    max_events: Annotated[int, Field(ge=1, le=1_000_000)] = 65_536
+    max_rules: Annotated[int, Field(ge=1, le=1024)] = 32
+
+
+class SessionSpec(Model):
+    mode: Literal["none", "client_generated", "server_returned"] = "none"
+    id_path: JsonPath | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.mode == "server_returned") != bool(self.id_path):
+            raise FieldError(("id_path",), "is required with server_returned, and only there.")
+        return self
+
+
+class Let(Model):
+    run: dict[str, Expression] = Field(default_factory=dict)
+    attempt: dict[str, Expression] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name, expression in self.run.items():
+            if not expression.can_be(str, int, float, bool):
+                raise FieldError(("run", name), "must be a string, a number or a boolean.")
+        for name, expression in self.attempt.items():
+            if not expression.can_be(str, int):
+                raise FieldError(("attempt", name), "must be a string or an integer.")
+        return self
+
+
+class StopOn(Model):
+    http_status: list[Status] = Field(default_factory=lambda: [429])
+    alert_names: list[HeaderName] = Field(default_factory=list)
+    credential_echo: bool = True
+
+
+class BudgetSpec(Model):
+    max_requests: Annotated[int, Field(ge=1)] | None = None
+    cleanup_reserve: Annotated[int, Field(ge=0)] = 100
+    stop_on: StopOn = Field(default_factory=StopOn)
+
+
+class Transport(Model):
+    version: Literal[1, 2]
+    request: RequestSpec
+    auth: Auth = Field(default_factory=lambda: NoAuth(kind="none"))
+    response: ResponseSpec
+    # Without it, any 2xx reply is an answer.
+    outcome: Outcome | None = None
+    delivery: Delivery = Field(default_factory=lambda: Sync(kind="sync"))
+    timeout: Timeout = Field(default_factory=Timeout)
+    session: SessionSpec = Field(default_factory=SessionSpec)
+    limits: Limits = Field(default_factory=Limits)
+    let: Let = Field(default_factory=Let)
+    lifecycle: Lifecycle = Field(default_factory=Lifecycle)
+    budget: BudgetSpec = Field(default_factory=BudgetSpec)
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _check_version(cls, version: Any) -> Any:
+        if type(version) is not int or version not in (1, 2):
+            raise ValueError("must be the integer 1 or 2, without quotes or a decimal point.")
+        return version
