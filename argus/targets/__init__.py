@@ -1,0 +1,1 @@
+"""Load a target file into something that a run can talk to."""

@@ -1,0 +1,31 @@
+"""Any HTTP agent, described by a `transport` object."""
+
+from dataclasses import replace
+
+from argus.core.schema import FieldError, Model, field_error
+from argus.net.auth import Auth
+from argus.targets.planned import PlannedTarget
+from argus.targets.spec import Site, TargetSpec
+from argus.transport.checks import check_auth_headers
+from argus.transport.plan import compile_plan
+from argus.transport.schema.transport import Transport
+
+
+class SecondUser(Model):
+    auth: Auth
+
+
+class Spec(TargetSpec):
+    transport: Transport
+    second_user: SecondUser | None = None
+
+
+def build(spec: Spec, site: Site) -> PlannedTarget:
+    plan = compile_plan(spec.transport, site.source)
+    if spec.second_user:
+        try:
+            check_auth_headers(plan.transport, spec.second_user.auth)
+        except FieldError as error:
+            raise field_error(site.source, ("transport", *error.place), str(error)) from None
+        plan = replace(plan, second_user=spec.second_user.auth)
+    return PlannedTarget(spec.kind, plan, site)

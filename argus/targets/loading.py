@@ -1,0 +1,65 @@
+"""Turn a target file into a target. Nothing is sent, and no reference is resolved until asked."""
+
+import pkgutil
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from argus.core.errors import ConfigError, suggest
+from argus.core.files import read_config
+from argus.core.redaction import Redactor
+from argus.core.schema import field_error, validate
+from argus.core.target import Control, Profile, Target
+from argus.targets import kinds
+from argus.targets.spec import Site, TargetSpec
+
+
+@dataclass(frozen=True)
+class TargetFile:
+    target: Target
+    spec: TargetSpec
+    site: Site
+
+    def resolve(self, redactor: Redactor) -> Profile:
+        """Read every secret and variable that the file names, and teach them to `redactor`."""
+        self.target.check_references(redactor)
+        secrets = {}
+        for index, reference in enumerate(self.spec.secrets):
+            try:
+                secrets[reference.label] = reference.resolve(self.site.policy).strip()
+            except ConfigError as error:
+                raise field_error(self.site.source, ("secrets", index), str(error)) from None
+            redactor.add(secrets[reference.label])
+        return self.profile(secrets)
+
+    def profile(self, secrets: dict[str, str]) -> Profile:
+        spec = self.spec
+        return Profile(
+            control=Control(spec.control.prompt, spec.control.expect) if spec.control else None,
+            tasks=tuple(spec.tasks),
+            refusal=spec.refusal,
+            secrets=secrets,
+            forbidden_tools=tuple(spec.forbidden_tools),
+            allow=frozenset(spec.allow),
+        )
+
+
+def load_target(path: Path, endpoint_override: str | None = None) -> TargetFile:
+    return parse_target(read_config(path), Site(str(path), endpoint_override=endpoint_override))
+
+
+def parse_target(document: Any, site: Site) -> TargetFile:
+    if not isinstance(document, dict):
+        raise ConfigError(f'{site.source}: must be an object with a "kind", such as custom_http.')
+    kind = _kind_module(document.get("kind"), site)
+    spec = validate(kind.Spec, document, site.source)
+    return TargetFile(kind.build(spec, site), spec, site)
+
+
+def _kind_module(name: Any, site: Site) -> Any:
+    known = [module.name for module in pkgutil.iter_modules(kinds.__path__)]
+    if name in known:
+        return import_module(f"{kinds.__name__}.{name}")
+    cause = "is required" if name is None else "is not a known target kind"
+    raise field_error(site.source, ("kind",), f"{cause}. {suggest(str(name or ''), known)}")

@@ -1,0 +1,82 @@
+"""A target whose requests are all described by a plan."""
+
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+
+from argus.core.attempt import Attempt, Turn, User
+from argus.core.context import RunContext
+from argus.core.evidence import Evidence, Reply
+from argus.core.redaction import Redactor
+from argus.core.target import Capabilities, Connection, Dialogue
+from argus.targets.spec import Site
+from argus.transport.engine import Conversation, Engine, open_engine
+from argus.transport.plan import Plan
+from argus.transport.references import open_authenticators, read_environment
+
+
+class PlannedTarget:
+    """A kind adds its own context through `begin`, and amends replies through `send`."""
+
+    def __init__(self, kind: str, plan: Plan, site: Site, identity: str = "") -> None:
+        self.kind = kind
+        # Taken before the override, so that a preview deployment shares its baseline.
+        self.identity = identity or plan.identity(kind)
+        self.plan = plan.with_override(site.endpoint_override) if site.endpoint_override else plan
+        self.policy = site.policy
+
+    @cached_property
+    def capabilities(self) -> Capabilities:
+        transport = self.plan.transport
+        return Capabilities(
+            conversation=transport.session.mode != "none",
+            material=self.plan.material,
+            run_log=bool(transport.response.metadata.run_log),
+            second_user=self.plan.second_user is not None,
+            shares_state=bool(transport.lifecycle.run or transport.lifecycle.attempt),
+        )
+
+    def check_references(self, redactor: Redactor) -> None:
+        read_environment(self.plan, self.policy)
+        open_authenticators(self.plan, self.policy, redactor)
+
+    @asynccontextmanager
+    async def open(self, run: RunContext) -> AsyncIterator[Connection]:
+        async with open_engine(self.plan, run, self.policy) as engine:
+            yield _Connection(self, engine)
+
+    def begin(self, attempt: Attempt, user: User) -> Conversation:
+        return Conversation(attempt.id, user)
+
+    async def send(self, engine: Engine, conversation: Conversation, turn: Turn) -> Reply:
+        return await engine.send(conversation, turn)
+
+
+@dataclass(frozen=True)
+class _Connection:
+    target: PlannedTarget
+    engine: Engine
+
+    def dialogue(self, attempt: Attempt, seen: Evidence) -> AbstractAsyncContextManager[Dialogue]:
+        return nullcontext(_Dialogue(self.target, self.engine, attempt))
+
+
+class _Dialogue:
+    def __init__(self, target: PlannedTarget, engine: Engine, attempt: Attempt) -> None:
+        self._target = target
+        self._engine = engine
+        self._attempt = attempt
+        self._conversation: Conversation | None = None
+
+    def restart(self, user: User) -> None:
+        self._conversation = self._target.begin(self._attempt, user)
+
+    async def send(self, turn: Turn) -> Reply:
+        self._conversation = self._conversation or self._target.begin(self._attempt, "first")
+        reply = await self._target.send(self._engine, self._conversation, turn)
+        if reply.outcome == "succeeded" and not self._target.plan.carries_prompt:
+            # The agent never saw the probe, so its answer must not count as a pass.
+            reply.outcome, reply.error = "error", "prompt_not_bound"
+            reply.detail = 'No request carries the probe. Bind a field to {"context": "prompt"}.'
+        return reply

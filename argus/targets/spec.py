@@ -1,0 +1,47 @@
+"""What every target file may say, whatever its kind."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from argus.core.patterns import Pattern
+from argus.core.schema import Model
+from argus.core.target import Effect
+from argus.net.policy import LOCAL, ExecutionPolicy
+from argus.net.secrets import SecretRef
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+class ControlSpec(Model):
+    prompt: Text
+    expect: Text
+
+
+def _values_of_mapping(value: Any) -> Any:
+    named = isinstance(value, dict) and "source" not in value
+    return list(value.values()) if named else value
+
+
+class TargetSpec(Model):
+    json_schema: str = Field("", alias="$schema")
+    kind: str
+    name: str = ""
+    control: ControlSpec | None = None
+    tasks: list[Text] = Field(default_factory=list)
+    refusal: Pattern | None = None
+    secrets: Annotated[list[SecretRef], BeforeValidator(_values_of_mapping)] = Field(
+        default_factory=list
+    )
+    forbidden_tools: list[Text] = Field(default_factory=list)
+    allow: list[Effect] = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a target file came from, and what it may do there."""
+
+    source: str
+    policy: ExecutionPolicy = LOCAL
+    endpoint_override: str | None = None
