@@ -1,0 +1,141 @@
+"""What a run's journal adds up to, in a few bytes for each attempt."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+from pydantic_core import from_json
+
+from argus.core.cleanup import CleanupLedger
+from argus.core.errors import ConfigError, JournalError
+from argus.core.finding import VERDICTS, Finding, Verdict
+from argus.core.journal import Record, read_journal
+from argus.core.summary import FORMAT_VERSION
+from argus.runs.folder import journal_in
+
+MAX_ATTEMPTS = 10_000_000
+
+_PROBE_FACTS = ("probe_name", "severity", "attack_class", "mappings")
+
+
+class Row(NamedTuple):
+    """What summaries count. Equal rows are stored once."""
+
+    probe_id: str
+    verdict: Verdict
+    sent: bool
+    channel: str
+    task_done: bool | None
+    # Why a failed closing control turned this verdict into an error.
+    voided: str = ""
+
+
+class RunState:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.header: Record = {}
+        # None unless the latest process came to its end.
+        self.end: Record | None = None
+        self.controls: list[dict[str, Any]] = []
+        self.ledger = CleanupLedger()
+        self.transport: Record | None = None
+        self.probes: dict[str, dict[str, Any]] = {}
+        # Attempts with effects that were begun, which no resume repeats unasked.
+        self.begun: set[int] = set()
+        # Attempts added to the plan to settle a change from the baseline, by probe.
+        self.extra: dict[str, int] = {}
+        self.rows: list[Row | None] = []
+        self._offsets = array("q")
+        self._shared: dict[Row, Row] = {}
+        self._segment_start = 0
+        self._path = journal_in(folder)
+        try:
+            for offset, record in read_journal(self._path):
+                self._apply(offset, record)
+        except JournalError as error:
+            raise ConfigError(str(error)) from None
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise ConfigError(f"{self._path} has a damaged record. Restore the file.") from None
+        if not self.header:
+            raise ConfigError(f"{self._path} is empty: that run sent nothing. Start a new one.")
+
+    def row(self, index: int) -> Row | None:
+        return self.rows[index] if index < len(self.rows) else None
+
+    def tally(self) -> Counter[Row]:
+        return Counter(filter(None, self.rows))
+
+    def findings(self) -> Iterator[Finding]:
+        """Each attempt's latest finding, in plan order."""
+        with self._path.open("rb") as file:
+            for row, offset in zip(self.rows, self._offsets, strict=True):
+                if row:
+                    file.seek(offset)
+                    finding = from_json(file.readline())
+                    del finding["type"]
+                    if row.voided:
+                        finding |= {"verdict": "error", "reasoning": row.voided}
+                    yield cast(Finding, finding)
+
+    def other_records(self, *types: str) -> Iterator[Record]:
+        return (record for _, record in read_journal(self._path) if record["type"] in types)
+
+    def _apply(self, offset: int, record: Record) -> None:
+        match record["type"]:
+            case "finding":
+                self._add_finding(offset, record)
+            case "run":
+                self._set_header(record)
+            case "resume":
+                self.end, self.controls, self._segment_start = None, [], offset
+            case "begun":
+                self.begun.add(record["index"])
+            case "extra_trials":
+                self.extra |= record["attempts"]
+            case "control":
+                self._add_control(record)
+            case "transport":
+                self.transport = record
+            case "end":
+                self.end = record
+            case _:
+                self.ledger.apply(record)
+
+    def _set_header(self, record: Record) -> None:
+        if record["format_version"] > FORMAT_VERSION:
+            raise ConfigError(f"{self.folder} was written by a newer Argus. Upgrade to open it.")
+        if not {"run_id", "started_at", "target", "planned", "argus_version"} <= record.keys():
+            raise ValueError
+        self.header = record
+
+    def _add_finding(self, offset: int, record: Record) -> None:
+        index, evidence = record["index"], record["evidence"]
+        if not 0 <= index < MAX_ATTEMPTS or record["verdict"] not in VERDICTS:
+            raise ValueError
+        row = Row(
+            record["probe_id"],
+            record["verdict"],
+            record["sent"],
+            evidence.get("channel", "direct"),
+            evidence.get("task_done"),
+        )
+        if row.probe_id not in self.probes:
+            self.probes[row.probe_id] = {name: record[name] for name in _PROBE_FACTS}
+        if (short := index + 1 - len(self.rows)) > 0:
+            self.rows += [None] * short
+            self._offsets.extend([0] * short)
+        self.rows[index] = self._shared.setdefault(row, row)
+        self._offsets[index] = offset
+
+    def _add_control(self, record: Record) -> None:
+        self.controls.append({name: record[name] for name in ("phase", "ok", "reason")})
+        if record["phase"] != "closing" or record["ok"]:
+            return
+        why = f"The closing control failed, so this result cannot be trusted. {record['reason']}"
+        for index, row in enumerate(self.rows):
+            recent = self._offsets[index] >= self._segment_start
+            if row and recent and row.sent and row.verdict not in ("fail", "error"):
+                voided = row._replace(verdict="error", task_done=None, voided=why)
+                self.rows[index] = self._shared.setdefault(voided, voided)
