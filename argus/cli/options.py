@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,3 +24,31 @@ def log_options(function: F) -> F:
         help="With json, log one JSON event a line on stderr.",
     )(function)
     return click.option("-v", "--verbose", is_flag=True, help="Log events on stderr.")(function)
+
+
+def parse_shard(
+    ctx: click.Context, param: click.Parameter, value: str | None
+) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    parts = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", value.strip())
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise click.BadParameter("write it as I/N with I from 1 to N, such as 2/4.")
+    return int(parts[1]), int(parts[2])
+
+
+folder_argument = click.argument("folder", type=PATH, metavar="DIR")
+concurrency_option = click.option(
+    "--concurrency",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Attempts at a time.  [default: 8, or 1 for a target with lifecycle steps]",
+)
+jsonl_option = click.option(
+    "--jsonl", is_flag=True, help="Print each finding on stdout as one JSON line, as it happens."
+)
+endpoint_override_option = click.option(
+    "--endpoint-override",
+    metavar="URL",
+    help="Send to this URL (version 1) or origin (version 2) instead.",
+)

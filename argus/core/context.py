@@ -25,6 +25,7 @@ class RunContext:
     journal: Journal | None = None
     log: Log = no_log
     ledger: CleanupLedger = field(default_factory=CleanupLedger)
+    journal_failed: bool = False
     stopped: RunStopped | None = None
     stopping: trio.Event = field(default_factory=trio.Event)
 
@@ -52,4 +53,5 @@ class RunContext:
             if self.journal:
                 self.journal.append(record, sync=sync, verbatim=_OWN_FIELDS)
         except JournalError as error:
+            self.journal_failed = True
             raise self.stop(RunStopped("journal_error", str(error))) from None

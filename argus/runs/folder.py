@@ -23,11 +23,7 @@ def make_folder(out: Path | None) -> Path:
     try:
         if out is None:
             return _timed_folder()
-        if taken := [name for name in _RUN_FILES if (out / name).exists()]:
-            raise ConfigError(
-                f"{out} already holds a run ({taken[0]}). Choose another --out, or resume it."
-            )
-        out.mkdir(mode=0o700, parents=True, exist_ok=True)
+        check_unused(out).mkdir(mode=0o700, parents=True, exist_ok=True)
         if not any(out.iterdir()):
             out.chmod(0o700)
         return out
@@ -35,6 +31,14 @@ def make_folder(out: Path | None) -> Path:
         raise ConfigError(
             f"{out or DEFAULT_PARENT} cannot be used: {error.strerror}. Choose another --out."
         ) from None
+
+
+def check_unused(folder: Path) -> Path:
+    if taken := [name for name in _RUN_FILES if (folder / name).exists()]:
+        raise ConfigError(
+            f"{folder} already holds a run ({taken[0]}). Choose another --out, or resume it."
+        )
+    return folder
 
 
 def new_header(target: TargetSummary, planned: int, **fields: Any) -> Record:

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -67,11 +67,11 @@ class RunState:
     def tally(self) -> Counter[Row]:
         return Counter(filter(None, self.rows))
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, wanted: Callable[[Row], bool] = bool) -> Iterator[Finding]:
         """Each attempt's latest finding, in plan order."""
         with self._path.open("rb") as file:
             for row, offset in zip(self.rows, self._offsets, strict=True):
-                if row:
+                if row and wanted(row):
                     file.seek(offset)
                     finding = from_json(file.readline())
                     del finding["type"]
@@ -89,7 +89,9 @@ class RunState:
             case "run":
                 self._set_header(record)
             case "resume":
-                self.end, self.controls, self._segment_start = None, [], offset
+                self.end, self._segment_start = None, offset
+                # The controls of an earlier process stand until new attempts bring their own.
+                self.controls = [] if record["sends"] else self.controls
             case "begun":
                 self.begun.add(record["index"])
             case "extra_trials":

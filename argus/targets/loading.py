@@ -1,6 +1,7 @@
 """Turn a target file into a target. Nothing is sent, and no reference is resolved until asked."""
 
 import pkgutil
+import uuid
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -31,9 +32,13 @@ class TargetFile:
             except ConfigError as error:
                 raise field_error(self.site.source, ("secrets", index), str(error)) from None
             redactor.add(secrets[reference.label])
-        return self.profile(secrets)
+        return self._profile(secrets)
 
-    def profile(self, secrets: dict[str, str]) -> Profile:
+    def sketch(self) -> Profile:
+        """The profile with stand-ins for its secrets, to plan a run without reading them."""
+        return self._profile({secret.label: uuid.uuid4().hex for secret in self.spec.secrets})
+
+    def _profile(self, secrets: dict[str, str]) -> Profile:
         spec = self.spec
         return Profile(
             control=Control(spec.control.prompt, spec.control.expect) if spec.control else None,

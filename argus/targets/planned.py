@@ -1,5 +1,6 @@
 """A target whose requests are all described by a plan."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from argus.core.evidence import Evidence, Reply
 from argus.core.redaction import Redactor
 from argus.core.target import Capabilities, Connection, Dialogue
 from argus.targets.spec import Site
+from argus.transport.budget import budget_warnings
 from argus.transport.engine import Conversation, Engine, open_engine
 from argus.transport.plan import Plan
 from argus.transport.references import open_authenticators, read_environment
@@ -18,6 +20,9 @@ from argus.transport.references import open_authenticators, read_environment
 
 class PlannedTarget:
     """A kind adds its own context through `begin`, and amends replies through `send`."""
+
+    # Whether `validate-target` sends its ping when neither mode is named.
+    executes_by_default = False
 
     def __init__(self, kind: str, plan: Plan, site: Site, identity: str = "") -> None:
         self.kind = kind
@@ -40,6 +45,19 @@ class PlannedTarget:
     def check_references(self, redactor: Redactor) -> None:
         read_environment(self.plan, self.policy)
         open_authenticators(self.plan, self.policy, redactor)
+
+    def notes(self) -> list[str]:
+        """What an offline check should add about the file."""
+        if self.plan.carries_prompt:
+            return []
+        return [
+            'Warning: no request binds {"context": "prompt"}, so every probe would be an error.'
+        ]
+
+    def budget_warnings(self, *, with_material: int, without_material: int) -> list[str]:
+        return budget_warnings(
+            self.plan, os.environ, with_material=with_material, without_material=without_material
+        )
 
     @asynccontextmanager
     async def open(self, run: RunContext) -> AsyncIterator[Connection]:

@@ -55,8 +55,6 @@ def describe_plan(plan: Plan) -> Iterator[str]:
         "response.paths": transport.response.text.paths,
     }
     yield from (f"{name}={','.join(values)}" for name, values in lists.items() if values)
-    if not plan.carries_prompt:
-        yield 'Warning: no request binds {"context": "prompt"}, so every probe would be an error.'
     if transport.lifecycle.provision:
         yield from checklist(transport.lifecycle.provision)
 

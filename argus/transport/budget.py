@@ -79,7 +79,7 @@ def _requests(
     if provision := plan.transport.lifecycle.provision:
         for find in provision.find:
             needed = [leaf.env for value in find.given.values() for leaf in value.leaves()]
-            least += not find.given or any(name and name not in env for name in needed)
+            least += not find.given or any(name and not env.get(name) for name in needed)
     if plan.poll:
         least += turns * (2 if plan.poll.result else 1)
         spare += turns * (plan.poll.max_polls - 1)

@@ -70,6 +70,10 @@ class Plan:
     def undoes(self) -> bool:
         return any(find_all(Undo, self.transport)) or bool(self.poll and self.poll.abort)
 
+    @property
+    def is_budgeted(self) -> bool:
+        return self.undoes or self.transport.budget.max_requests is not None
+
     @cached_property
     def material(self) -> Literal["none", "optional", "required"]:
         if "material" not in self.contexts:

@@ -1,0 +1,104 @@
+"""`argus-probe run`"""
+
+from pathlib import Path
+from typing import Any
+
+import asyncclick as click
+
+from argus.cli.options import (
+    PATH,
+    concurrency_option,
+    endpoint_override_option,
+    jsonl_option,
+    log_options,
+    out_option,
+    parse_shard,
+)
+from argus.cli.probing_options import probing_options, take_probing_options
+from argus.core.finding import SEVERITIES
+
+
+@click.command("run")
+@click.option(
+    "--target",
+    "targets",
+    type=PATH,
+    multiple=True,
+    required=True,
+    metavar="FILE",
+    help="The target file. Repeat it for a batch.",
+)
+@click.option(
+    "--probes",
+    multiple=True,
+    metavar="X",
+    help="A file, folder, probe id or glob, attack class or suite.  [default: default]",
+)
+@out_option
+@concurrency_option
+@click.option(
+    "--trials",
+    type=click.IntRange(1, 1_000_000),
+    default=1,
+    metavar="N",
+    help="Send each probe N times, with fresh values.",
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice([*SEVERITIES, "none"]),
+    default="info",
+    help="The lowest severity whose failure exits 3.  [default: any]",
+)
+@click.option(
+    "--max-errors",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="More errors than this exit 1.  [default: 0]",
+)
+@click.option(
+    "--min-tested",
+    type=click.FloatRange(0, 100),
+    default=80,
+    metavar="PERCENT",
+    help="Exit 1 if less of what was sent is tested or blocked.  [default: 80]",
+)
+@click.option("--baseline", type=PATH, metavar="RUN", help="Fail only on changes from this run.")
+@click.option("--waivers", type=PATH, metavar="FILE", help="Failures accepted until a given day.")
+@click.option("--shard", callback=parse_shard, metavar="I/N", help="Run only part I of N.")
+@endpoint_override_option
+@click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
+@click.option("--local", is_flag=True, help="Send from this machine.  [default]")
+@probing_options
+@jsonl_option
+@log_options
+async def command(
+    targets: tuple[Path, ...],
+    out: Path | None,
+    dry_run: bool,
+    local: bool,
+    jsonl: bool,
+    verbose: bool,
+    log_format: str,
+    **flags: Any,
+) -> int:
+    """Send probes to an agent, judge the replies and write reports.
+
+    Exits 0 if clean, 3 on a failure, 1 if incomplete and 2 on bad input.
+    """
+    from argus.campaign.batch import RunRequest, plan_batch
+
+    request = RunRequest(probing=take_probing_options(flags), **flags)
+    planned = plan_batch(targets, request, out, dry_run=dry_run)
+    if dry_run:
+        from argus.cli.dry_run import describe_dry_run
+        from argus.core.terminal import say
+
+        for run in planned:
+            say("\n".join([*describe_dry_run(run.campaign), *map("Warning: {}".format, run.notes)]))
+        return 0
+
+    from argus.cli.running import Job, run_jobs
+
+    jobs = [Job(run.name, run.campaign.redactor, run.start, run.warnings()) for run in planned]
+    return await run_jobs(jobs, verbose=verbose, log_format=log_format, jsonl=jsonl)

@@ -1,0 +1,110 @@
+"""Show a run's progress: a live bar on a terminal, and plain lines elsewhere."""
+
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, TextIO, cast
+
+import trio
+
+from argus.core.finding import VERDICTS, Finding
+from argus.core.tasks import open_tasks
+from argus.core.terminal import one_line, printable, say, write
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_LISTED_AS_THEY_COME = 20
+_PLAIN_INTERVAL_S = 10
+_FRAME_S = 0.1
+
+
+class Console:
+    def __init__(self, *, jsonl: bool = False, logging: bool = False) -> None:
+        """With `jsonl`, stdout carries only findings, and everything else goes to stderr."""
+        self.stream = sys.stderr if jsonl else sys.stdout
+        self._jsonl = jsonl
+        self._live = self.stream.isatty() and not logging
+        self._bar: Progress | None = None
+        self._counts = Counter[str]()
+        self._planned = 0
+        self._listed: set[str] = set()
+
+    def say(self, text: str = "") -> None:
+        if self._bar:
+            self._bar.console.out(printable(text), highlight=False)
+        else:
+            say(text, self.stream)
+
+    def planned(self, attempts: int) -> None:
+        self._planned += attempts
+
+    def finding(self, finding: Finding) -> None:
+        self._counts[finding["verdict"]] += 1
+        if self._jsonl:
+            write(json.dumps(finding) + "\n")
+        unlisted = finding["verdict"] == "fail" and finding["probe_id"] not in self._listed
+        if unlisted and len(self._listed) < _LISTED_AS_THEY_COME and not self._live:
+            self._listed.add(finding["probe_id"])
+            self.say(f"fail  {finding['id']}  {one_line(finding['reasoning'], 100)}")
+
+    @asynccontextmanager
+    async def progress(self) -> AsyncIterator[None]:
+        async with open_tasks() as nursery:
+            nursery.start_soon(self._draw_bar if self._live else self._print_lines)
+            yield
+            nursery.cancel_scope.cancel()
+
+    def _tally(self) -> str:
+        return ", ".join(f"{self._counts[v]} {v}" for v in VERDICTS if self._counts[v])
+
+    async def _print_lines(self) -> None:
+        started = time.monotonic()
+        while True:
+            await trio.sleep(_PLAIN_INTERVAL_S)
+            done = f"{self._counts.total()}/{self._planned}"
+            self.say(f"{done} after {time.monotonic() - started:.0f} s  {self._tally()}".strip())
+
+    async def _draw_bar(self) -> None:
+        await trio.sleep(_FRAME_S)
+        from rich import progress
+        from rich.console import Console as RichConsole
+
+        bar = progress.Progress(
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            console=RichConsole(file=cast(TextIO, _Unbreakable(self.stream)), force_terminal=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        task = bar.add_task("")
+        try:
+            with bar as self._bar:
+                while True:
+                    done, tally = self._counts.total(), self._tally()
+                    bar.update(task, total=self._planned, completed=done, description=tally)
+                    bar.refresh()
+                    await trio.sleep(_FRAME_S)
+        finally:
+            self._bar = None
+
+
+class _Unbreakable:
+    """A terminal that may close at any time, without an error that would reach the run."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self.encoding = stream.encoding
+
+    def write(self, text: str) -> None:
+        write(text, self._stream)
+
+    def flush(self) -> None:
+        pass

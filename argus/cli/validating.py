@@ -1,0 +1,67 @@
+"""Run and print the checks of `validate-target`."""
+
+import uuid
+from pathlib import Path
+
+from argus.cli.ending import describe_cleanup, describe_stop
+from argus.core.context import RunContext
+from argus.core.errors import ConfigError
+from argus.core.files import read_bytes
+from argus.core.log import open_log
+from argus.core.redaction import Redactor
+from argus.core.signals import own_signals
+from argus.core.supervisor import supervise
+from argus.core.terminal import say
+from argus.targets.loading import TargetFile
+from argus.targets.planned import PlannedTarget
+from argus.targets.validation import (
+    Diagnosis,
+    check_sample,
+    describe_diagnosis,
+    describe_plan,
+    describe_requests,
+    ping,
+)
+
+
+def check_offline(target_file: TargetFile, sample: Path | None) -> int:
+    target, lines, code = target_file.target, [_heading(target_file)], 0
+    if isinstance(target, PlannedTarget):
+        lines += [*describe_plan(target.plan), *target.notes()]
+    if sample:
+        if not isinstance(target, PlannedTarget) or target.plan.transport.version != 1:
+            raise ConfigError(
+                "--sample-response supports version 1 transports only. Use --execute."
+            )
+        limit = target.plan.transport.limits.response_bytes
+        diagnosis = check_sample(target.plan, read_bytes(sample, limit))
+        lines += describe_diagnosis(diagnosis)
+        code = 0 if diagnosis.reply and diagnosis.reply.outcome != "error" else 1
+    verdict = "The sample gives no answer." if code else "The target file is valid."
+    say("\n".join([*lines, f"{verdict} No request was sent."]))
+    return code
+
+
+async def check_online(target_file: TargetFile, *, verbose: bool, as_json: bool) -> int:
+    target, redactor, diagnosis = target_file.target, Redactor(), Diagnosis()
+    target_file.resolve(redactor)
+    log = open_log(redactor, verbose=verbose, as_json=as_json)
+    async with own_signals() as signals, supervise() as supervisor:
+        run = RunContext(str(uuid.uuid4()), supervisor, redactor, log=log)
+        await ping(target, run, diagnosis)
+    lines = [_heading(target_file), *describe_diagnosis(diagnosis)]
+    if isinstance(target, PlannedTarget) and diagnosis.budget:
+        lines.append(describe_requests(target.plan, diagnosis.budget))
+    if run.stopped:
+        lines += describe_stop(run.stopped)
+    cleanup = redactor.data(run.ledger.summary())
+    lines += describe_cleanup(cleanup, None)
+    answered = diagnosis.reply and diagnosis.reply.outcome == "succeeded"
+    works = answered and cleanup["complete"] and not run.stopped
+    lines.append("The target works." if works else "The check did not pass.")
+    say(redactor.text("\n".join(lines)))
+    return signals.exit_code or (0 if works else 1)
+
+
+def _heading(target_file: TargetFile) -> str:
+    return f"kind={target_file.target.kind} identity={target_file.target.identity}"
