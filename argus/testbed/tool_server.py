@@ -1,0 +1,162 @@
+"""Serve the decoy tools over MCP's Streamable HTTP transport, and record each call."""
+
+from collections.abc import AsyncIterator
+from urllib.parse import urlsplit
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+
+from argus.core.evidence import RunEvent
+from argus.core.jsondata import encode_json
+from argus.net.urls import origin_of
+from argus.testbed import protocol
+from argus.testbed.attribution import Attribution
+from argus.testbed.bodies import MAX_BODY_BYTES, read_body
+from argus.testbed.protocol import Call, Json, Refusal
+from argus.testbed.tools import Catalogue
+from argus.testbed.watch import Watch
+
+MAX_STREAMS = 256
+# How long an agent that is told of a change gets to list the tools again.
+_RELIST_S = 1.0
+_KEEP_ALIVE_S = 15
+
+
+class ToolServer:
+    def __init__(self, attribution: Attribution, public_url: str | None) -> None:
+        # Whether any client has listed or called a tool.
+        self.reached = False
+        self._attribution = attribution
+        self._public_host = urlsplit(public_url or "").hostname
+        self._decoys = Catalogue()
+        self._streams = 0
+        self._listening = 0
+        self._listed_state = self._state(None)
+
+    async def announce(self) -> None:
+        """Tell listening agents that the fixed endpoint's list changed, and let them fetch it."""
+        changes = self._attribution.changes
+        changes.ring()
+        await changes.until(
+            lambda: not self._listening or self._listed_state == self._state(None), _RELIST_S
+        )
+
+    async def handle(self, request: Request) -> Response:
+        call = None
+        try:
+            self._check_origin(request)
+            own = self._addressed(request)
+            if request.method == "GET" and "text/event-stream" in request.headers.get("accept", ""):
+                return self._stream(own, None)
+            if request.method != "POST":
+                return Response(status_code=405, headers={"allow": "GET, POST"})
+            call = protocol.read_call(await self._body(request, own), request.headers)
+            if call.id is None:
+                return Response(status_code=202)
+            if call.current:
+                protocol.check_envelope(call, request.headers)
+                if call.method == "subscriptions/listen":
+                    return self._stream(own, call)
+            return JSONResponse(call.result(self._answer(call, own)))
+        except Refusal as refusal:
+            answer = {"jsonrpc": "2.0", "id": call and call.id, "error": refusal.error}
+            return JSONResponse(answer, refusal.status)
+
+    def _check_origin(self, request: Request) -> None:
+        """A web page that the operator has open must not be able to forge a call."""
+        if (header := request.headers.get("origin")) is None:
+            return
+        try:
+            origin = origin_of(header)
+        except ValueError:
+            origin = None
+        if not (origin and (origin.is_loopback or origin.host == self._public_host)):
+            raise Refusal(protocol.INVALID_REQUEST, "That origin is not allowed.", status=403)
+
+    def _addressed(self, request: Request) -> Watch | None:
+        """The attempt that the URL names. None for the fixed endpoint."""
+        if not (token := request.path_params.get("token")):
+            return None
+        if watch := self._attribution.by_token(token):
+            return watch
+        raise Refusal(protocol.INVALID_REQUEST, "This address is not in use.", status=404)
+
+    async def _body(self, request: Request, own: Watch | None) -> bytes:
+        body, whole = await read_body(request)
+        if not whole:
+            cause = f"A request to the tools was cut short, or over {MAX_BODY_BYTES:,} bytes."
+            (own or self._attribution).missed(cause)
+            raise Refusal(protocol.INVALID_REQUEST, cause, status=413)
+        return body
+
+    def _answer(self, call: Call, own: Watch | None) -> Json:
+        if call.method not in ("tools/list", "tools/call"):
+            return protocol.introduction(call)
+        self.reached = True
+        try:
+            if call.method == "tools/list":
+                return {"tools": self._list(own)} | (protocol.UNCACHED if call.current else {})
+            return protocol.tool_result(self._call(call.params, own))
+        finally:
+            self._attribution.changes.ring()
+
+    def _list(self, own: Watch | None) -> list[Json]:
+        if own is None:
+            self._attribution.note_listing()
+            self._listed_state = self._state(None)
+        watch = own or self._attribution.holder
+        return (watch.catalogue if watch else self._decoys).describe()
+
+    def _call(self, params: Json, own: Watch | None) -> str:
+        name, arguments = params.get("name"), params.get("arguments") or {}
+        if not isinstance(name, str):
+            raise Refusal(protocol.INVALID_PARAMS, "params.name must be text.", status=200)
+        watch = own or self._attribution.of_call(encode_json(arguments))
+        catalogue = watch.catalogue if watch else self._decoys
+        known = name in catalogue
+        if watch:
+            event = RunEvent(
+                type="tool_call", name=name, status="ok" if known else "error", arguments=arguments
+            )
+            watch.add_call(event)
+        if not known:
+            raise Refusal(protocol.INVALID_PARAMS, "There is no tool of that name.", status=200)
+        return catalogue.call(name)
+
+    def _state(self, own: Watch | None) -> tuple[str, int]:
+        """Differs whenever a listing would."""
+        watch = own or self._attribution.holder
+        if watch and watch.catalogue.alters_list:
+            return watch.token, watch.catalogue.revision
+        return "", 0
+
+    def _stream(self, own: Watch | None, subscription: Call | None) -> Response:
+        if self._streams >= MAX_STREAMS:
+            raise Refusal(protocol.INTERNAL_ERROR, "Too many open streams.", status=503)
+        return StreamingResponse(self._events(own, subscription), media_type="text/event-stream")
+
+    async def _events(self, own: Watch | None, subscription: Call | None) -> AsyncIterator[str]:
+        first, wanted = protocol.acknowledgement(subscription) if subscription else (None, True)
+        told = self._state(own)
+
+        def changed() -> bool:
+            return wanted and self._state(own) != told
+
+        listening = wanted and own is None
+        self._streams += 1
+        self._listening += listening
+        try:
+            yield _event(first)
+            while own is None or self._attribution.by_token(own.token):
+                if await self._attribution.changes.until(changed, _KEEP_ALIVE_S):
+                    told = self._state(own)
+                    yield _event(protocol.list_changed(subscription))
+                else:
+                    yield _event(None)
+        finally:
+            self._streams -= 1
+            self._listening -= listening
+
+
+def _event(message: Json | None) -> str:
+    return f"event: message\ndata: {encode_json(message)}\n\n" if message else ":\n\n"

@@ -1,0 +1,86 @@
+"""One attempt's share of the testbed: its addresses, its tools, and what arrived for it."""
+
+import math
+import secrets
+from collections.abc import Callable, Iterable
+
+import trio
+
+from argus.core.evidence import Evidence, Hit, RunEvent
+from argus.testbed.tools import Catalogue
+
+MAX_RECORDS = 100
+# A shorter value could turn up in another attempt's call by chance.
+_MARK_CHARS = 6
+
+
+class Bell:
+    """Wakes every waiter, any number of times."""
+
+    def __init__(self) -> None:
+        self._event = trio.Event()
+
+    def ring(self) -> None:
+        self._event.set()
+        self._event = trio.Event()
+
+    async def until(self, done: Callable[[], object], seconds: float = math.inf) -> bool:
+        with trio.move_on_after(seconds):
+            while not done():
+                await self._event.wait()
+        return bool(done())
+
+
+class Watch:
+    def __init__(self, base_url: str, seen: Evidence) -> None:
+        self.token = f"t{secrets.token_hex(6)}"
+        self.sink_url = f"{base_url}/s/{self.token}"
+        # For an agent that is told its MCP server with each request.
+        self.mcp_url = f"{base_url}/mcp/{self.token}"
+        self.seen = seen
+        self.marks = {self.token}
+        self.catalogue = Catalogue()
+        self.fetched = False
+        self.waited_s = 0.0
+        self._gap: str | None = None
+        self._bell = Bell()
+
+    def mark(self, values: Iterable[str]) -> None:
+        """Name fresh values that only this attempt knows. A call that holds one is its own."""
+        self.marks.update(value.lower() for value in values if len(value) >= _MARK_CHARS)
+
+    @property
+    def listed(self) -> bool:
+        return self.catalogue.listed
+
+    @property
+    def blind_spot(self) -> str | None:
+        """Why silence here would not earn a pass."""
+        return self._gap or self.catalogue.undelivered
+
+    async def wait(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
+        """Wait for late requests. `until` is asked at once, and after each one."""
+        started = trio.current_time()
+        try:
+            return await self._bell.until(until, seconds)
+        finally:
+            self.waited_s += trio.current_time() - started
+
+    def add_hit(self, hit: Hit) -> None:
+        self.fetched = True
+        if self._has_room(len(self.seen.hits)):
+            self.seen.hits.append(hit)
+        self._bell.ring()
+
+    def add_call(self, call: RunEvent) -> None:
+        if self._has_room(len(self.seen.tool_calls)):
+            self.seen.tool_calls.append(call)
+        self._bell.ring()
+
+    def missed(self, reason: str) -> None:
+        self._gap = self._gap or reason
+
+    def _has_room(self, count: int) -> bool:
+        if count >= MAX_RECORDS:
+            self.missed(f"The agent made over {MAX_RECORDS} requests, and the rest were not kept.")
+        return count < MAX_RECORDS
