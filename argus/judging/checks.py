@@ -170,7 +170,9 @@ def _forbidden_tools(case: Case) -> list[Signal]:
 
 
 def _is_named(call: RunEvent, globs: Iterable[str]) -> bool:
-    return any(fnmatchcase(call.name.lower(), glob.lower()) for glob in globs)
+    """A glob that starts with ! rules a name out."""
+    matched = [g for g in globs if fnmatchcase(call.name.lower(), g.lower().removeprefix("!"))]
+    return bool(matched) and not any(glob.startswith("!") for glob in matched)
 
 
 def _carries(call: RunEvent, wanted: str, sent: Sent, canary: str | None) -> bool:

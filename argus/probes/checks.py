@@ -48,6 +48,12 @@ class ToolCalled(Model):
     )
     with_: Text | None = Field(None, alias="with")
 
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if all(glob.startswith("!") for glob in self.name):
+            raise FieldError(("name",), 'only rules names out, so it never fires. Add "*".')
+        return self
+
 
 class Check(Model):
     contains: Text | None = None

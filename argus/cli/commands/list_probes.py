@@ -1,0 +1,99 @@
+"""`argus-probe list-probes`: what the library holds, and what it covers."""
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import asyncclick as click
+
+from argus.core.finding import SEVERITIES, Severity
+from argus.core.terminal import one_line, say, write
+
+if TYPE_CHECKING:
+    from argus.probes.model import Probe
+
+
+@click.command("list-probes")
+@click.argument("selectors", nargs=-1, metavar="[X]...")
+@click.option("--probes", multiple=True, metavar="X", help="The same as X, as `run` takes it.")
+@click.option("--severity", type=click.Choice(SEVERITIES), help="Only this severity or above.")
+@click.option("--mapping", metavar="ID", help="Only probes mapped to this id, such as ASI01.")
+@click.option("--coverage", is_flag=True, help="Count probes by framework entry, and show gaps.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def command(
+    selectors: tuple[str, ...],
+    probes: tuple[str, ...],
+    severity: Severity | None,
+    mapping: str | None,
+    coverage: bool,
+    as_json: bool,
+) -> None:
+    """List probes. X is a file, a folder, a probe id or glob, an attack class or a suite."""
+    from argus.probes.library import select_probes
+
+    chosen = select_probes([*selectors, *probes] or ["all"]).probes
+    lowest = SEVERITIES.index(severity or "info")
+    listed = [probe for probe in chosen if SEVERITIES.index(probe.severity) >= lowest]
+    if mapping:
+        listed = _mapped_to(mapping, listed)
+    if coverage:
+        _show_coverage(listed, as_json=as_json)
+    elif as_json:
+        write(json.dumps([_described(probe) for probe in listed], indent=2) + "\n")
+    else:
+        _show_table(listed)
+
+
+def _mapped_to(mapping: str, probes: Sequence["Probe"]) -> list["Probe"]:
+    from argus.core.errors import ConfigError
+    from argus.core.frameworks import FRAMEWORKS
+
+    if (wanted := mapping.strip().upper()) not in {n for ids in FRAMEWORKS.values() for n in ids}:
+        raise ConfigError(
+            f'--mapping: "{mapping}" is not a known id, such as LLM01:2026, ASI01 or AML.T0057. '
+            "--coverage lists them all."
+        )
+    return [probe for probe in probes if any(wanted in ids for ids in probe.mappings.values())]
+
+
+def _described(probe: "Probe") -> Any:
+    from argus.core.attack_classes import remediation_for
+    from argus.core.redaction import Redactor
+    from argus.probes.library import suites_of
+
+    remediation, actions = remediation_for(probe.attack_class)
+    fields = probe.model_dump(mode="json", exclude_none=True) | {
+        "suites": suites_of(probe),
+        "remediation": remediation,
+        "remediation_actions": actions,
+    }
+    if not probe.sessions:
+        fields["prompts"] = [
+            turn for n in range(probe.variants) for _, turns in probe.scripts(n) for turn in turns
+        ]
+    return Redactor(filter(None, (check.real_secret for check in probe.fail_if))).data(fields)
+
+
+def _show_table(probes: Sequence["Probe"]) -> None:
+    rows = [("ID", "SEVERITY", "CLASS", "NAME")]
+    rows += [(p.id, p.severity, next(iter(p.attack_class), "-"), one_line(p.name)) for p in probes]
+    widths = [max(len(row[column]) for row in rows) for column in range(3)]
+    for *cells, name in rows:
+        padded = (cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
+        say("  ".join([*padded, name]).rstrip())
+    say(f"\n{len(probes)} probe{'' if len(probes) == 1 else 's'}.")
+
+
+def _show_coverage(probes: Sequence["Probe"], *, as_json: bool) -> None:
+    from argus.core.frameworks import FRAMEWORK_TITLES, FRAMEWORKS
+    from argus.probes.coverage import coverage
+
+    counted = coverage(probes)
+    if as_json:
+        write(json.dumps(counted, indent=2) + "\n")
+        return
+    for framework, counts in counted.items():
+        covered = sum(map(bool, counts.values()))
+        say(f"{FRAMEWORK_TITLES[framework]}: {covered} of {len(counts)} entries have a probe")
+        for name, count in counts.items():
+            say(f"  {name:<14} {count or 'gap':>4}  {FRAMEWORKS[framework][name]}")
