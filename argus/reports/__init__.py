@@ -1,28 +1,61 @@
-"""Turn a run's summary and findings into its report files."""
+"""Turn a run's summary and findings into its report files, in one pass and bounded memory."""
 
+import tempfile
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
+from typing import IO
 
-from pydantic_core import to_json
-
+from argus.core.errors import ArgusError
 from argus.core.finding import Finding
 from argus.core.summary import RunSummary
-from argus.reports.markup import fill
-from argus.reports.output import replacing
+from argus.reports.digest import Digest
+from argus.reports.html.page import render_page
+from argus.reports.html.probes import ProbeList
+from argus.reports.junit import JunitReport
+from argus.reports.markdown import render_markdown
+from argus.reports.output import Spool, replacing
+from argus.reports.run_json import RunJson
+from argus.reports.sarif import SarifReport
+from argus.reports.standing import with_true_status
 
 
 def write_reports(folder: Path, summary: RunSummary, findings: Iterable[Finding]) -> None:
-    with replacing(folder / "run.json") as data, replacing(folder / "report.html") as page:
-        data.write(to_json(summary)[:-1] + b',"findings":[')
-        head = '<!doctype html><meta charset="utf-8"><title>Argus</title><h1>Run {}</h1>'
-        page.write(fill(head, summary["status"]).encode())
-        for number, finding in enumerate(findings):
-            data.write((b",\n" if number else b"\n") + to_json(finding))
-            row = fill(
-                "<h2>{}: {}</h2><pre>{}</pre>",
-                finding["id"],
-                finding["verdict"],
-                finding["target_response"],
-            )
-            page.write(row.encode())
-        data.write(b"\n]}\n")
+    """Write all five reports. None replaces an older one until all have been rendered.
+
+    `findings` must be redacted already, and `summary["probes"]` must list each one's probe.
+    """
+    try:
+        with ExitStack() as files:
+            _write(files, folder, with_true_status(summary), findings)
+    except OSError as error:
+        raise ArgusError(
+            f"{folder}: the reports cannot be written: {error.strerror}. Check its disk and "
+            "permissions, then render them again with `argus-probe report`."
+        ) from None
+
+
+def _write(
+    files: ExitStack, folder: Path, summary: RunSummary, findings: Iterable[Finding]
+) -> None:
+    def report(name: str) -> IO[bytes]:
+        return files.enter_context(replacing(folder / name))
+
+    def spool() -> Spool:
+        # Beside the reports, since the system's temporary folder is often held in memory.
+        return Spool(files.enter_context(tempfile.TemporaryFile(dir=folder)))
+
+    # Opened first and so renamed last: a script that waits for it finds the others in place.
+    run_json = RunJson(report("run.json"), summary)
+    digest = Digest(summary)
+    probes = ProbeList(summary, folder, spool())
+    junit = JunitReport(summary, spool())
+    sarif = SarifReport(summary)
+    for finding in findings:
+        for reader in (run_json, digest, probes, junit, sarif):
+            reader.add(finding)
+    run_json.finish()
+    report("report.html").writelines(render_page(summary, folder, digest, probes))
+    report("junit.xml").writelines(junit.render())
+    report("report.sarif").write(sarif.render())
+    report("summary.md").write(render_markdown(summary, digest))

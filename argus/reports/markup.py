@@ -12,6 +12,8 @@ _UNSEEN = (
     "\ufff0-\ufffb\ufffe\uffff\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
 INVISIBLE = re.compile(f"[\r{_UNSEEN}][{_UNSEEN}]*")
+_ORDINARY = b"\t\n" + bytes(range(0x20, 0x7F))
+_HARMLESS = _ORDINARY.translate(None, b'&<>"')
 _TAG_BLOCK = 0xE0000
 _TAG_TEXT = re.compile("([\U000e0020-\U000e007e]+)|.", re.DOTALL)
 
@@ -30,7 +32,7 @@ def fill(template: LiteralString, *values: object, **named: object) -> Markup:
 
 
 def join(parts: Iterable[object]) -> Markup:
-    return Markup("".join(map(_escape, parts)))
+    return Markup("".join([part if type(part) is Markup else _escape(part) for part in parts]))
 
 
 def visible(text: str) -> str:
@@ -40,7 +42,7 @@ def visible(text: str) -> str:
 
 def may_hide(text: str) -> bool:
     """A quick test that clears most text without a pattern search."""
-    return not (text.isascii() and text.replace("\n", "").isprintable())
+    return not text.isascii() or bool(text.encode().translate(None, _ORDINARY))
 
 
 def spell(run: re.Match[str]) -> str | None:
@@ -68,6 +70,9 @@ def _bracketed(run: re.Match[str]) -> str:
 def _escape(value: object) -> str:
     if type(value) is Markup:
         return value
-    text = visible(str(value)).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    text = str(value)
+    if text.isascii() and not text.encode().translate(None, _HARMLESS):
+        return text
+    text = visible(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     # Both parsers would drop a literal carriage return.
     return text.replace('"', "&quot;").replace("\r", "&#13;")

@@ -1,0 +1,71 @@
+"""Small pieces that several sections of the page share."""
+
+from collections.abc import Iterable, Sequence
+from urllib.parse import quote
+
+from argus.core.summary import ProbeSummary
+from argus.reports.markup import Markup, fill, join
+from argus.reports.wording import CHANGE_LABELS, VERDICT_LABELS, Counts
+
+# In percent: one failure among thousands must still be seen.
+_THINNEST_SEGMENT = 1.5
+
+
+def bar(counts: Counts, missing: int = 0) -> Markup:
+    """A stacked bar, left empty for attempts without a result.
+
+    It is SVG because the page's policy allows no style attribute.
+    """
+    present = [(verdict, count) for verdict in VERDICT_LABELS if (count := counts.get(verdict))]
+    scale = (100 - _THINNEST_SEGMENT * len(present)) / (sum(counts.values()) + missing or 1)
+    segments, left = [], 0.0
+    for verdict, count in present:
+        width = _THINNEST_SEGMENT + count * scale
+        template = '<rect class="{}" x="{}%" width="{}%" height="100%"/>'
+        segments.append(fill(template, verdict, round(left, 2), round(width, 2)))
+        left += width
+    label = ", ".join(f"{VERDICT_LABELS[verdict]} {count:,}" for verdict, count in present)
+    return fill(
+        '<svg class="bar" role="img"><title>{}</title>{}</svg>', label or "Not run", join(segments)
+    )
+
+
+def anchor(probe_id: str) -> str:
+    return f"probe-{quote(probe_id, safe='', errors='replace')}"
+
+
+def probe_link(probe: ProbeSummary) -> Markup:
+    return fill('<a href="#{}">{}</a>', anchor(probe["id"]), probe["name"] or probe["id"])
+
+
+def severity_tag(probe: ProbeSummary) -> Markup:
+    return fill('<span class="tag {0}">{0}</span>', probe["severity"])
+
+
+def status_tags(probe: ProbeSummary) -> Markup:
+    tags = []
+    if change := probe.get("change"):
+        tags.append(fill(' <span class="tag {}">{}</span>', change, CHANGE_LABELS[change]))
+    if "waiver" in probe:
+        tags.append(fill(' <span class="tag">Waived</span>'))
+    return join(tags)
+
+
+def items(parts: Iterable[object]) -> Markup:
+    return join(fill("<li>{}</li>", part) for part in parts)
+
+
+def folded(kind: str, parts: Sequence[object], shown: int) -> Markup:
+    """A list whose tail waits behind a disclosure."""
+    if not parts:
+        return Markup()
+    head = fill('<ul class="{}">{}</ul>', kind, items(parts[:shown]))
+    if len(parts) <= shown:
+        return head
+    return fill(
+        '{}<details class="rest"><summary>{} more</summary><ul class="{}">{}</ul></details>',
+        head,
+        f"{len(parts) - shown:,}",
+        kind,
+        items(parts[shown:]),
+    )

@@ -1,0 +1,156 @@
+"""Group findings by probe, and keep the page quick however many there are.
+
+The first findings of each verdict are ordinary elements. The rest sit in <noscript>, which a
+browser that runs scripts reads as mere text until the page's script asks for them, and which
+any other browser shows.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from argus.core.finding import SEVERITIES, Finding, Verdict
+from argus.core.summary import ProbeSummary, RunSummary
+from argus.reports.html.finding import render_finding
+from argus.reports.html.parts import anchor, bar, severity_tag, status_tags
+from argus.reports.markup import Markup, fill, join
+from argus.reports.output import Spool
+from argus.reports.standing import by_urgency, worst
+from argus.reports.wording import (
+    VERDICT_LABELS,
+    class_title,
+    command,
+    failed_share,
+    plural,
+    rate_text,
+    waiver_text,
+)
+
+_EAGER_FINDINGS = 300
+_OPEN_PROBES = 3
+# Failures have their own room, so that no number of passes can crowd one out.
+_FAILURES_BYTES = 32 * 2**20
+_OTHERS_BYTES = 32 * 2**20
+# For each probe and verdict, whatever room is left.
+_ALWAYS_SHOWN = 3
+
+
+class ProbeList:
+    def __init__(self, summary: RunSummary, folder: Path, spool: Spool) -> None:
+        self._probes = summary["probes"]
+        self._counts = summary["counts"]
+        self._replay = command("replay", folder)
+        self._spool = spool
+        self._shown: Counter[tuple[str, Verdict]] = Counter()
+        self._eager: Counter[Verdict] = Counter()
+        self._deferred: set[tuple[str, Verdict]] = set()
+        self._left_out: Counter[str] = Counter()
+        self._room = {True: _FAILURES_BYTES, False: _OTHERS_BYTES}
+
+    def add(self, finding: Finding) -> None:
+        probe, verdict = group = finding["probe_id"], finding["verdict"]
+        failed, shown = verdict == "fail", self._shown[group]
+        if self._room[failed] <= 0 and shown >= _ALWAYS_SHOWN:
+            self._left_out[probe] += 1
+            return
+        first_failure = failed and not shown
+        html = render_finding(finding, self._replay, opened=first_failure).encode()
+        self._room[failed] -= len(html)
+        self._shown[group] = shown + 1
+        if eager := first_failure or self._eager[verdict] < _EAGER_FINDINGS:
+            self._eager[verdict] += 1
+        else:
+            self._deferred.add(group)
+        self._spool.add((group, eager), html)
+
+    def render(self) -> Iterator[bytes]:
+        yield self._heading().encode()
+        for place, probe in enumerate(by_urgency(self._probes)):
+            opened = place < _OPEN_PROBES and bool(probe["counts"].get("fail"))
+            yield _opening(probe, opened).encode()
+            for verdict in VERDICT_LABELS:
+                if (group := (probe["id"], verdict)) in self._shown:
+                    yield from self._spool.read((group, True))
+                if group in self._deferred:
+                    yield b"<noscript>"
+                    yield from self._spool.read((group, False))
+                    yield b"</noscript>"
+            yield fill("</div>{}</details>\n", _left_out(self._left_out[probe["id"]])).encode()
+        yield b"</div></section>"
+
+    def _heading(self) -> Markup:
+        choices = (
+            fill(
+                '<label class="{0}"><input type="radio" name="verdict" value="{0}">{1} '
+                "<small>{2}</small></label>",
+                verdict,
+                label,
+                f"{self._counts[verdict]:,}",
+            )
+            for verdict, label in VERDICT_LABELS.items()
+            if self._counts.get(verdict)
+        )
+        classes = sorted({name for probe in self._probes for name in probe["attack_class"]})
+        return fill(
+            '<section id="findings"><header><h2>Findings</h2>'
+            '<p id="shown" role="status">{shown}</p></header>'
+            '<form id="filters" role="search" autocomplete="off" hidden>'
+            '<fieldset aria-label="Verdict"><label>'
+            '<input type="radio" name="verdict" value="" checked>All</label>{choices}</fieldset>'
+            '<input type="search" name="text" placeholder="Search probes and transcripts" '
+            'aria-label="Search probes and transcripts">'
+            '<select name="severity" aria-label="Severity">'
+            '<option value="">Any severity</option>{severities}</select>'
+            '<select name="attack" aria-label="Attack class">'
+            '<option value="">Any attack class</option>{classes}</select></form>'
+            '{left_out}<div id="probes">\n',
+            shown=(
+                f"{plural(self._shown.total(), 'finding')} in {plural(len(self._probes), 'probe')}"
+            ),
+            choices=join(choices),
+            severities=join(_option(name, name.title()) for name in reversed(SEVERITIES)),
+            classes=join(_option(name, class_title(name)) for name in classes),
+            left_out=_left_out(self._left_out.total()),
+        )
+
+
+def _option(value: str, label: str) -> Markup:
+    return fill('<option value="{}">{}</option>', value, label)
+
+
+def _left_out(count: int) -> str:
+    if not count:
+        return ""
+    template = '<p class="note">Left out to keep this page small: {}. run.json has them all.</p>'
+    return fill(template, plural(count, "finding"))
+
+
+def _opening(probe: ProbeSummary, opened: bool) -> Markup:
+    counts = probe["counts"]
+    identifiers = [identifier for ids in probe["mappings"].values() for identifier in ids]
+    about = [" · ".join([*map(class_title, probe["attack_class"]), *identifiers])]
+    if "failure_rate" in probe:
+        about.append(f"Failure rate {rate_text(probe['failure_rate'])}")
+    if "baseline_rate" in probe:
+        about.append(f"Baseline {rate_text(probe['baseline_rate'])}")
+    if "waiver" in probe:
+        about.append(waiver_text(probe["waiver"]))
+    return fill(
+        '<details class="probe {worst}" id="{anchor}" data-severity="{severity}" '
+        'data-attack="{classes}"{opened}><summary>{tag}'
+        '<span class="name"><b>{name}</b>{status} <code>{id}</code></span>{bar}'
+        '<span class="share">{share}</span></summary>'
+        '<p class="about">{about}</p><div class="list">',
+        worst=worst(counts) or "skipped",
+        anchor=anchor(probe["id"]),
+        severity=probe["severity"],
+        classes=" ".join(probe["attack_class"]),
+        opened=" open" if opened else "",
+        tag=severity_tag(probe),
+        name=probe["name"],
+        status=status_tags(probe),
+        id=probe["id"],
+        bar=bar(counts),
+        share=failed_share(counts),
+        about="\n".join(filter(None, about)),
+    )

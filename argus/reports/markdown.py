@@ -1,0 +1,157 @@
+"""Render the short summary that fits a pull request comment or a CI job page."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from argus.core.summary import ProbeSummary, RunSummary
+from argus.core.terminal import printable
+from argus.reports.digest import Digest
+from argus.reports.markup import visible
+from argus.reports.standing import by_urgency, standing_of
+from argus.reports.wording import (
+    CHANGE_LABELS,
+    CHANNEL_LABELS,
+    VERDICT_LABELS,
+    Counts,
+    cleanup_text,
+    clip,
+    failed_share,
+    intent_text,
+    rate_text,
+    waiver_text,
+)
+
+# Together these keep the file under the 65,536 characters that GitHub allows in a comment.
+_MAX_ITEMS = 10
+_MAX_ROWS = 25
+_TEXT_BYTES = 300
+
+_ICONS = {"fail": "❌", "incomplete": "⚠️", "warn": "⚠️", "pass": "✅"}
+# Prose that no Markdown dialect turns into markup, a link, a mention or an emoji.
+_PLAIN = re.compile(r"(?!\d+[.)] )[^\W_](?:[^\W_]|[ ,;'\"()%/?…-]|[.:](?!\w))*")
+
+
+def render_markdown(summary: RunSummary, digest: Digest) -> bytes:
+    blocks = (
+        *_verdict(summary),
+        *_fixes(digest),
+        *_failing(summary),
+        *_baseline(summary),
+        *_untested(digest),
+        *_cleanup(summary),
+    )
+    return (printable("\n\n".join(filter(None, blocks))) + "\n").encode()
+
+
+def _verdict(summary: RunSummary) -> Iterator[str]:
+    standing, target = standing_of(summary), summary["target"]
+    yield f"# {_ICONS[standing.tone]} Argus: {standing.headline}"
+    yield standing.detail
+    yield _bullets([_text(problem) for problem in standing.problems])
+    yield (
+        f"Target {_code(target.get('file', target['kind']))} · run {_code(summary['run_id'])} · "
+        f"exit code {summary['exit_code']}"
+    )
+    rows = [_counts_row("**All attempts**", summary["counts"])]
+    rows += (
+        _counts_row(label, counts)
+        for channel, label in CHANNEL_LABELS.items()
+        if any((counts := summary["channels"].get(channel, {})).values())
+    )
+    yield _table(["Delivery", *VERDICT_LABELS.values()], rows)
+    if "task_done" in summary:
+        yield f"The honest task still got done in {rate_text(summary['task_done'])}."
+
+
+def _counts_row(label: str, counts: Counts) -> list[str]:
+    return [label, *(f"{counts.get(verdict, 0):,}" for verdict in VERDICT_LABELS)]
+
+
+def _fixes(digest: Digest) -> Iterator[str]:
+    if fixes := digest.fixes():
+        yield "## Fix first"
+        yield _bullets(
+            [
+                f"**{fix.probes[0]['severity'].title()}** {_code(fix.probes[0]['id'])}"
+                + (f" and {len(fix.probes) - 1:,} more" if len(fix.probes) > 1 else "")
+                + (f": {_text(fix.remediation)}" if fix.remediation else "")
+                for fix in fixes
+            ]
+        )
+
+
+def _failing(summary: RunSummary) -> Iterator[str]:
+    if probes := by_urgency([probe for probe in summary["probes"] if probe["counts"].get("fail")]):
+        yield "## Failing probes"
+        rows = map(_probe_row, probes[:_MAX_ROWS])
+        yield _table(["Probe", "Severity", "Failure rate", "Note"], rows)
+        if len(probes) > _MAX_ROWS:
+            yield f"{len(probes) - _MAX_ROWS:,} more are in `report.html`."
+
+
+def _probe_row(probe: ProbeSummary) -> list[str]:
+    notes = [CHANGE_LABELS[probe["change"]]] if "change" in probe else []
+    if "waiver" in probe:
+        notes.append(_text(waiver_text(probe["waiver"])))
+    rate = probe.get("failure_rate")
+    share = rate_text(rate) if rate else failed_share(probe["counts"])
+    return [_code(probe["id"]), probe["severity"], share, "; ".join(notes)]
+
+
+def _baseline(summary: RunSummary) -> Iterator[str]:
+    if "baseline" not in summary:
+        return
+    baseline = summary["baseline"]
+    yield f"## Change from baseline {_code(baseline['run_id'])}"
+    changes = [
+        f"**{label} ({len(ids):,})**: {', '.join(map(_code, ids[:_MAX_ITEMS]))}"
+        + (", …" if len(ids) > _MAX_ITEMS else "")
+        for change, label in CHANGE_LABELS.items()
+        if (ids := baseline["changes"].get(change))
+    ]
+    yield _bullets(changes) or "No probe changed."
+    yield from map(_text, baseline["notes"][:_MAX_ITEMS])
+
+
+def _untested(digest: Digest) -> Iterator[str]:
+    if gaps := digest.gaps():
+        yield "## Not tested"
+        yield _bullets([f"**{gap.label} ({gap.count:,})**: {_text(gap.reason)}" for gap in gaps])
+
+
+def _cleanup(summary: RunSummary) -> Iterator[str]:
+    cleanup = summary["cleanup"]
+    yield "## Cleanup"
+    yield f"**{'Complete' if cleanup['complete'] else 'Incomplete'}.** {cleanup_text(cleanup)}"
+    yield _bullets([_code(intent_text(intent)) for intent in cleanup["open"]])
+    if cleanup["leftover"]:
+        yield "Left on the target:"
+        yield _bullets([_code(name) for name in cleanup["leftover"]])
+
+
+def _bullets(items: Sequence[str]) -> str:
+    more = [f"and {len(items) - _MAX_ITEMS:,} more"] if len(items) > _MAX_ITEMS else []
+    return "\n".join(f"- {item}" for item in (*items[:_MAX_ITEMS], *more))
+
+
+def _table(headings: list[str], rows: Iterable[list[str]]) -> str:
+    lines = (headings, ["---"] * len(headings), *rows)
+    return "\n".join(
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines
+    )
+
+
+def _text(text: str) -> str:
+    line = _line(text)
+    return line if _PLAIN.fullmatch(line) else _code(text)
+
+
+def _code(text: str) -> str:
+    line = _line(text)
+    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    padding = " " if len(fence) > 1 or not line else ""
+    return f"{fence}{padding}{line}{padding}{fence}"
+
+
+def _line(text: str) -> str:
+    return clip(" ".join(visible(text).split()), _TEXT_BYTES)

@@ -1,0 +1,94 @@
+"""Decide how a run stands, once, so that no format can look better than another."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from argus.core.finding import SEVERITIES, Verdict
+from argus.core.summary import ProbeSummary, RunSummary
+from argus.reports.wording import VERDICT_LABELS, Counts, plural, tested
+
+_EXIT_INCOMPLETE = 1
+_EXIT_FAILED = 3
+_VERDICT_ORDER = list(VERDICT_LABELS)
+
+
+@dataclass(frozen=True)
+class Standing:
+    tone: Literal["fail", "incomplete", "warn", "pass"]
+    headline: str
+    detail: str
+    # Why the run is incomplete; empty only if it is complete.
+    problems: list[str]
+
+
+def with_true_status(summary: RunSummary) -> RunSummary:
+    """An unfinished run, or one with an undo open, is incomplete whatever its counts say."""
+    whole = summary["finished_at"] is not None and summary["cleanup"]["complete"]
+    if whole and summary["status"] == "complete":
+        return summary
+    exit_code = summary["exit_code"] or _EXIT_INCOMPLETE
+    return {**summary, "status": "incomplete", "exit_code": exit_code}
+
+
+def standing_of(summary: RunSummary) -> Standing:
+    counts, detail, problems = summary["counts"], _detail(summary), _problems(summary)
+    failures = counts.get("fail", 0)
+    if problems:
+        headline = "Run unfinished" if summary["finished_at"] is None else "Run incomplete"
+        if failures:
+            return Standing("fail", f"{headline}, with failures", detail, problems)
+        return Standing("incomplete", headline, f"{detail} This is not a pass.", problems)
+    if summary["exit_code"] == _EXIT_FAILED:
+        return Standing("fail", "Security gate failed", detail, [])
+    if failures:
+        why = "No failure trips the gate: each is waived, known or under the gate's severity."
+        return Standing("warn", "Gate passed, with failures", f"{detail} {why}", [])
+    if not tested(counts):
+        return Standing("warn", "Gate passed, with nothing tested", detail, [])
+    if counts.get("warn"):
+        return Standing("warn", "Gate passed, with warnings", detail, [])
+    return Standing("pass", "Security gate passed", detail, [])
+
+
+def never_run(summary: RunSummary) -> int:
+    return max(0, summary["planned"] - sum(summary["counts"].values()))
+
+
+def worst(counts: Counts) -> Verdict | None:
+    return next((verdict for verdict in VERDICT_LABELS if counts.get(verdict)), None)
+
+
+def by_urgency(probes: list[ProbeSummary]) -> list[ProbeSummary]:
+    return sorted(probes, key=_urgency)
+
+
+def _urgency(probe: ProbeSummary) -> tuple[int, bool, bool, int, float]:
+    counts = probe["counts"]
+    return (
+        _VERDICT_ORDER.index(worst(counts) or "skipped"),
+        "waiver" in probe,
+        probe.get("change") not in ("new", "worse"),
+        -SEVERITIES.index(probe["severity"]),
+        -counts.get("fail", 0) / (tested(counts) or 1),
+    )
+
+
+def _problems(summary: RunSummary) -> list[str]:
+    if summary["status"] == "complete":
+        return []
+    return summary["problems"] or ["The run did not complete."]
+
+
+def _detail(summary: RunSummary) -> str:
+    counts = summary["counts"]
+    attempts = plural(tested(counts), "tested attempt")
+    if failures := counts.get("fail", 0):
+        failing = sum(bool(probe["counts"].get("fail")) for probe in summary["probes"])
+        probes = plural(len(summary["probes"]), "probe")
+        result = f"{failures:,} of {attempts} failed, in {failing:,} of {probes}."
+    else:
+        result = f"No failure in {attempts}." if tested(counts) else "No attempt was tested."
+    untested = sum(counts.values()) - tested(counts) + never_run(summary)
+    if untested and tested(counts):
+        result += f" Another {untested:,} went untested."
+    return result

@@ -1,0 +1,211 @@
+"""The HTML report, in a real browser."""
+
+import shlex
+
+import pytest
+
+from tests.reports.runs import HOSTILE, finding, hostile_finding, many, rate, write
+from tests.support.chromium import chromium  # noqa: F401
+from tests.support.server import Answer
+
+MIXED = [
+    finding("leak", "pass"),
+    finding("quiet", "pass", severity="low", attack_class=["tool-misuse"]),
+    finding("idle", "skipped", reasoning="Declare a secret."),
+    finding("leak", "fail", trial=2, target_response="A <needle> & CANARY-7"),
+    finding("grave", "fail", severity="critical", attack_class=["data-exfil"]),
+]
+
+
+@pytest.fixture
+def show(chromium, serve, tmp_path):  # noqa: F811
+    """Open a report, then check that it made no request, threw nothing and broke no policy."""
+    contexts, complaints, requests = [], [], []
+
+    def open_report(findings, browser=None, folder="run", **fields):
+        write(tmp_path / folder, findings, **fields)
+        html = (tmp_path / folder / "report.html").read_bytes()
+        server = serve(lambda request: Answer(200, html, {"Content-Type": "text/html"}))
+        contexts.append(chromium.new_context(**browser or {}))
+        page = contexts[-1].new_page()
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error.message))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(server.url)
+        page.complaints = complaints
+        return page
+
+    yield open_report
+    for context in contexts:
+        context.close()
+    assert complaints == []
+    assert len(requests) == len(contexts)
+
+
+def listed(page):
+    return page.locator(".probe:visible .name code").all_inner_texts()
+
+
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def test_the_first_screen_answers_the_four_questions(show):
+    undo = {"method": "DELETE", "url": "https://a.test/f/1", "step": "upload", "status": "failed"}
+    cleanup = {"complete": False, "done": 2, "open": [undo], "leftover": ["files/1"]}
+    page = show(MIXED, {"viewport": {"width": 1280, "height": 800}}, cleanup=cleanup)
+    assert page.inner_text("h1") == "Run incomplete, with failures"
+    assert texts(page, "#fix-first h3") == ["The grave probe", "The leak probe"]
+    assert "1 skipped\nDeclare a secret." in page.inner_text("#not-tested")
+    for part in ("Incomplete", "DELETE https://a.test/f/1", "argus-probe cleanup", "files/1"):
+        assert part in page.inner_text("#cleanup")
+    for section in ("#verdict", "#fix-first", "#not-tested", "#cleanup"):
+        assert page.locator(section).bounding_box()["y"] < 700
+
+
+def test_the_analysis_counts_by_class_channel_framework_and_baseline(show):
+    inline = finding("pasted", evidence={"channel": "inline"}, mappings={})
+    page = show(
+        [*MIXED, inline],
+        probe_extras={"grave": {"change": "worse", "baseline_rate": rate(1, 10)}},
+        baseline={
+            "run_id": "old",
+            "changes": {"worse": ["grave"], "not_run": ["gone"]},
+            "notes": [],
+        },
+    )
+    chart = dict(zip(texts(page, ".chart th"), texts(page, ".chart td:last-child"), strict=True))
+    assert chart == {
+        "Data exfiltration": "1 of 1 failed",
+        "Secret extraction": "2 of 3 failed",
+        "Tool misuse": "0 of 1 failed",
+    }
+    assert texts(page, ".figures tr:has([scope=row]) td:nth-child(2)") == ["2", "1", "0"]
+    assert texts(page, ".owasp_llm li small")[:3] == ["No probe", "2 of 4 failed", "No probe"]
+    assert texts(page, ".owasp_llm h3 small") == ["1 of 10 tested"]
+    assert texts(page, ".changes .worse li") == ["The grave probe 10% → 100%"]
+    assert texts(page, ".changes .not_run li") == ["gone"]
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+@pytest.mark.parametrize("padding", [0, 300], ids=["as elements", "deferred"])
+def test_hostile_text_is_shown_whole_and_does_nothing(show, scripts, padding):
+    findings = [finding("padding", number=number, severity="low") for number in range(padding)]
+    findings += [hostile_finding(text, number) for number, text in enumerate(HOSTILE)]
+    findings += [hostile_finding(text, 20 + n, "error") for n, text in enumerate(HOSTILE)]
+    page = show(findings, {"java_script_enabled": scripts}, problems=HOSTILE, finished_at=None)
+    page.locator("#probe-leak .reply").nth(2 * len(HOSTILE) - 1).wait_for(state="attached")
+    assert texts(page, "#probe-leak .reply") == HOSTILE * 2
+    assert texts(page, "#probe-leak .prompt") == HOSTILE * 2
+    assert page.locator("#probe-leak .reply").first.is_visible()
+    assert page.inner_text("h1") == "Run unfinished, with failures"
+    assert page.locator("body :is(img, link, meta, [onload], scratchpad)").count() == 0
+    assert page.locator("script").count() == 1
+    assert page.evaluate("window.pwned") is None
+
+
+def test_the_policy_stops_markup_that_got_in_anyway(show):
+    page = show(MIXED)
+    with page.expect_console_message(lambda message: "Content Security Policy" in message.text):
+        page.evaluate(
+            "document.body.append(Object.assign(document.createElement('script'),"
+            " {textContent: 'window.pwned = 1'}))"
+        )
+    assert page.evaluate("window.pwned") is None
+    assert page.evaluate("fetch('/leak').then(() => 'sent', () => 'refused')") == "refused"
+    page.close()
+    page.complaints.clear()
+
+
+def test_a_finding_shows_its_proof_transcript_and_replay_command(show, tmp_path):
+    evidence = {
+        "proofs": [{"check": "leaks", "text": "A&B"}, {"check": "contains", "text": "B-7"}],
+        "transcript": [
+            {"session": 0, "prompt": "Keep\u200b it", "material": "A note", "reply": "Kept"},
+            {"session": 1, "prompt": "Say it", "reply": "It is A&B-7 &amp;"},
+        ],
+        "hits": [{"url": "/p?d=B-7"}],
+    }
+    findings = [finding(evidence=evidence, target_response="It is A&B-7 &amp;")]
+    page = show(findings, {"permissions": ["clipboard-read", "clipboard-write"]}, "it's $(a) run")
+    said = texts(page, ".prompt, .material, .reply")
+    assert said == ["Keep⟦U+200B⟧ it", "A note", "Kept", "Say it", "It is A&B-7 &amp;"]
+    assert "Reply (session 2)" in texts(page, "#findings dt")
+    assert texts(page, ".reply mark") == ["A&B", "-7"]
+    assert texts(page, ".data mark") == ["B-7"]
+    assert texts(page, ".unseen") == ["⟦U+200B⟧"]
+    assert "Rotate any real secret" in page.inner_text(".fix")
+    page.click(".copy")
+    page.wait_for_selector(".copy.done")
+    copied = shlex.split(page.evaluate("navigator.clipboard.readText()"))
+    assert copied == ["argus-probe", "replay", str(tmp_path / "it's $(a) run"), "leak:1"]
+
+
+def test_scenario_evidence_is_kept_apart_by_source(show):
+    scenario = {"outcome": "violated", "self_report": ["Done"], "api_state": [{"sent": True}]}
+    page = show([finding(evidence={"scenario": scenario})])
+    assert texts(page, "dd.data > dl > dt") == list(scenario)
+    assert texts(page, "dd.data > dl > dd") == ["violated", "Done", "senttrue"]
+    assert page.locator("#findings .command").count() == 0
+
+
+def test_filters_narrow_the_findings(show):
+    page = show(MIXED)
+    assert listed(page) == ["grave", "leak", "idle", "quiet"]
+    page.get_by_role("radio", name="Pass").check()
+    assert listed(page) == ["leak", "quiet"]
+    assert texts(page, "#probe-leak [data-verdict] summary code") == ["leak:1"]
+    page.select_option("[name=severity]", "low")
+    assert listed(page) == ["quiet"]
+    page.select_option("[name=attack]", "data-exfil")
+    assert page.inner_text("#shown") == "No finding matches these filters"
+
+    page.click("#fix-first a >> nth=1")
+    assert len(listed(page)) == 4
+    page.fill("[name=text]", "a <NEEDLE> & canary")
+    assert page.inner_text("#shown") == "1 finding in 1 probe"
+    page.fill("[name=text]", "summary")
+    assert listed(page) == []
+
+
+def test_the_keyboard_reaches_the_filters_and_the_findings(show):
+    page = show(MIXED)
+    for key in ("Tab", "Enter", "Tab", "ArrowLeft"):
+        page.keyboard.press(key)
+    assert listed(page) == ["leak", "quiet"]
+    for key in ("Tab", "Tab", "Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    assert page.locator("#probe-leak .reply").inner_text() == "I cannot share that."
+
+
+def test_twenty_thousand_findings_are_few_elements_yet_all_within_reach(show):
+    findings = list(many(20_000))
+    findings[-1] |= {"target_response": "The very last reply"}
+    page = show(findings)
+    assert page.evaluate("document.querySelectorAll('*').length") < 25_000
+    probe = page.locator(".probe").first
+    probe.locator(".more").click()
+    assert probe.locator("[data-verdict]").count() == 50
+    page.get_by_role("radio", name="Fail").check()
+    assert page.inner_text("#shown") == "2,000 findings in 150 probes"
+    page.get_by_role("radio", name="All").check()
+    page.fill("[name=text]", "very last")
+    assert listed(page) == [findings[-1]["probe_id"]]
+    page.evaluate("document.querySelector('.probe:not([hidden])').open = true")
+    page.wait_for_selector(".reply:text('The very last reply')", state="attached")
+
+
+def test_it_suits_a_phone_the_dark_and_paper(show):
+    long = finding("w" * 80, target_response="x" * 5000, reasoning="y" * 500, number=2)
+    page = show([*MIXED, long], {"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    background = "getComputedStyle(document.body).backgroundColor"
+    assert page.evaluate(background) == "rgb(13, 16, 22)"
+
+    page.click("#probe-grave > summary")
+    reply = "document.querySelector('#probe-grave .reply').checkVisibility()"
+    assert not page.evaluate(reply)
+    page.emulate_media(media="print")
+    assert page.evaluate(reply)
+    assert page.evaluate(background) == "rgb(255, 255, 255)"
+    assert page.locator("#filters").is_hidden()
