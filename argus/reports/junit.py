@@ -109,7 +109,8 @@ def _properties(probe: ProbeSummary) -> Markup:
         values["change"] = CHANGE_LABELS[probe["change"]]
     if "waiver" in probe:
         values["waiver"] = waiver_text(probe["waiver"])
-    return join(fill('<property name="{}" value="{}"/>', *item) for item in values.items())
+    template = '<property name="{}" value="{}"/>'
+    return join(fill(template, name, _inert(value)) for name, value in values.items())
 
 
 def _details(finding: Finding) -> str:
