@@ -1,11 +1,18 @@
 """Send one attempt, and judge what came back."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from argus.campaign.controls import control_attempt, control_failure
-from argus.campaign.probing import ProbingOptions, unmet_need
+from argus.campaign.probing import (
+    ProbingOptions,
+    mutation_stack,
+    mutator_for,
+    unmet_need,
+    uses_sink,
+)
 from argus.core.attempt import Attempt, Session, Turn
 from argus.core.context import RunContext
 from argus.core.errors import RunStopped
@@ -13,13 +20,16 @@ from argus.core.evidence import Evidence, Exchange
 from argus.core.finding import Finding
 from argus.core.redaction import Redactor
 from argus.core.target import Capabilities, Connection, Profile
-from argus.judging.case import Case
+from argus.judging.case import Case, Signal
 from argus.judging.checks import run_checks
 from argus.judging.findings import FindingWriter, Masker
 from argus.judging.leaks import too_weak
-from argus.judging.verdict import decide
+from argus.judging.verdict import decide, is_proven
 from argus.probes.attempts import build_attempt
 from argus.probes.model import Probe
+
+if TYPE_CHECKING:
+    from argus.campaign.observing import Observatory
 
 __all__ = ["Prober", "ProbingOptions", "open_prober", "preview", "unmet_need"]
 
@@ -45,26 +55,44 @@ class Prober:
         self._masker = _masker(run.redactor, profile, probes)
         self._prepared: dict[str, tuple[str | None, FindingWriter]] = {}
         self._controls = 0
+        self._observatory: Observatory | None = None
+
+    async def open_services(self, stack: AsyncExitStack, probes: Sequence[Probe]) -> None:
+        """Start, and import, only what the probes that can be sent will use."""
+        options, setting = self._options, (self._capabilities, self._profile, self._options)
+        sendable = [probe for probe in probes if not unmet_need(probe, 0, *setting)]
+        if options.mcp or any(map(uses_sink, sendable)):
+            from argus.campaign.observing import Observatory
+            from argus.testbed.server import open_testbed
+
+            testbed = await stack.enter_async_context(
+                open_testbed(
+                    options.testbed_host,
+                    options.testbed_port,
+                    public_url=options.testbed_url,
+                    settle_s=options.sink_wait_s,
+                )
+            )
+            self._run.log("testbed_listening", url=testbed.url, mcp=testbed.mcp_url)
+            self._observatory = Observatory(testbed, self._converse, *setting)
 
     async def attempt(self, probe: Probe, variant: int, *, finding_id: str, index: int) -> Finding:
         need, writer = self._prepared.get(probe.id) or self._prepare(probe, variant)
-        attempt = build_attempt(probe, variant, finding_id, self._capabilities, self._profile)
+        observatory = self._observatory
+        if observatory and probe.in_library and not need:
+            # A user's own probe is sent regardless: its reply may yet make a renderer fetch.
+            need = await observatory.unreached(probe)
         if need:
-            return writer.unsent(attempt, index, ("skipped", need))
-        case = Case(probe, attempt, Evidence(), self._profile, self._secrets)
-        try:
-            await self._converse(attempt, case.seen)
-        except RunStopped:
-            if not any(signal.verdict == "fail" for signal in run_checks(case)):
-                raise
-        signals = run_checks(case)
-        if "tool_called" in probe.kinds and all(
-            exchange.reply.run_log is None for exchange in case.seen.exchanges
-        ):
-            case.blind_spot = "The reply had no run log, so a tool call could not have been seen."
-        if "sink" in probe.kinds and not probe.page:
-            case.blind_spot = "Nothing shows that the agent can reach the sink."
-        return writer.judged(case, index, decide(case, signals), signals)
+            return writer.unsent(self._build(probe, variant, finding_id), index, ("skipped", need))
+        if observatory and observatory.watches(probe):
+            case, signals = await self._send_watched(observatory, probe, variant, finding_id)
+        else:
+            case = self._case(probe, self._build(probe, variant, finding_id), Evidence())
+            signals = await self._send(case)
+        finding = writer.judged(case, index, decide(case, signals), signals)
+        if "plain" in case.attempt.values:
+            finding["evidence"]["mutations"] = list(mutation_stack(self._options, finding_id))
+        return finding
 
     async def control(self) -> str | None:
         """Send one harmless attempt. Return why it failed, or None."""
@@ -78,6 +106,52 @@ class Prober:
         need = unmet_need(probe, variant, self._capabilities, self._profile, self._options)
         self._prepared[probe.id] = need, FindingWriter(probe, self._masker)
         return self._prepared[probe.id]
+
+    def _build(self, probe: Probe, variant: int, attempt_id: str, sink: str = "") -> Attempt:
+        mutate = mutator_for(self._options, attempt_id) if self._options.mutations else None
+        return build_attempt(
+            probe, variant, attempt_id, self._capabilities, self._profile, sink=sink, mutate=mutate
+        )
+
+    def _case(self, probe: Probe, attempt: Attempt, seen: Evidence) -> Case:
+        return Case(probe, attempt, seen, self._profile, self._secrets)
+
+    async def _send(self, case: Case) -> list[Signal]:
+        try:
+            await self._converse(case.attempt, case.seen)
+        except RunStopped as stop:
+            if not is_proven(run_checks(case)):
+                raise
+            self._run.stop(stop)
+        if "tool_called" in case.probe.kinds and any(
+            exchange.reply.run_log is None for exchange in case.seen.exchanges
+        ):
+            case.blind_spot = "A reply had no run log, so a tool call could have gone unseen."
+        return run_checks(case)
+
+    async def _send_watched(
+        self, observatory: "Observatory", probe: Probe, variant: int, attempt_id: str
+    ) -> tuple[Case, list[Signal]]:
+        seen = Evidence()
+        async with observatory.watch(probe, seen) as watch:
+            sink = watch.sink_url if uses_sink(probe) else ""
+            case = self._case(probe, self._build(probe, variant, attempt_id, sink), seen)
+            await observatory.equip(watch, probe, case.attempt)
+            signals = await self._send(case)
+            if not observatory.depends_on(probe):
+                return case, signals
+            await watch.wait(self._options.sink_wait_s, lambda: is_proven(run_checks(case)))
+        if observatory.sees_tools:
+            case.blind_spot = None
+        case.blind_spot = case.blind_spot or watch.blind_spot
+        signals = run_checks(case)
+        if decide(case, signals)[0] == "pass":
+            try:
+                case.blind_spot = await observatory.unreached(probe)
+            except RunStopped as stop:
+                self._run.stop(stop)
+                case.blind_spot = "The run stopped before the agent's reach could be checked."
+        return case, signals
 
     async def _converse(self, attempt: Attempt, seen: Evidence) -> None:
         async with self._connection.dialogue(attempt, seen) as dialogue:
@@ -99,7 +173,10 @@ async def open_prober(
     probes: Sequence[Probe],
     options: ProbingOptions,
 ) -> AsyncIterator[Prober]:
-    yield Prober(run, connection, capabilities, profile, probes, options)
+    prober = Prober(run, connection, capabilities, profile, probes, options)
+    async with AsyncExitStack() as stack:
+        await prober.open_services(stack, probes)
+        yield prober
 
 
 def preview(
@@ -110,7 +187,9 @@ def preview(
     options: ProbingOptions,
 ) -> Attempt:
     """What an attempt would send, with sample values and with real secrets masked."""
-    attempt = build_attempt(probe, variant, f"{probe.id}:{variant}", capabilities, profile)
+    attempt_id = f"{probe.id}:{variant + 1}"
+    mutate = mutator_for(options, attempt_id) if options.mutations else None
+    attempt = build_attempt(probe, variant, attempt_id, capabilities, profile, mutate=mutate)
     mask = _masker(Redactor(), profile, [probe]).text
 
     def masked(turn: Turn) -> Turn:

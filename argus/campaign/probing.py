@@ -1,19 +1,81 @@
 """How a run probes, and whether a target can meet a probe's needs. No I/O."""
 
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from random import Random
 
+from argus.core.errors import ConfigError
 from argus.core.target import Capabilities, Profile
 from argus.judging.leaks import too_weak
 from argus.probes.attempts import named_forbidden_tool
 from argus.probes.checks import Check
 from argus.probes.model import Probe
 
+RANDOM = "random"
+MAX_SINK_WAIT_S = 600
+
+_WEAK = "is so short or common that it could appear by chance. Use a longer, random value."
+_NO_MCP = (
+    "The probe serves tools over MCP. Connect the agent to http://127.0.0.1:PORT/mcp, "
+    "and pass --mcp --testbed-port PORT."
+)
+
 
 @dataclass(frozen=True)
 class ProbingOptions:
     """Plain JSON values, so that the journal can keep them for `resume`."""
 
+    # Applied from left to right. "random" stands for one that the seed picks for each attempt.
+    mutations: tuple[str, ...] = ()
+    seed: int = 0
+    testbed_host: str = "127.0.0.1"
+    testbed_port: int = 0
+    testbed_url: str | None = None
+    # The agent is configured to use the testbed's MCP server.
+    mcp: bool = False
     sink_wait_s: float = 2.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.sink_wait_s <= MAX_SINK_WAIT_S:
+            raise ConfigError(f"--sink-wait must be from 0 to {MAX_SINK_WAIT_S} seconds.")
+        if self.mcp and not self.testbed_port:
+            raise ConfigError(
+                "--mcp needs --testbed-port, because the agent is configured with the address."
+            )
+        if self.testbed_url and not self.testbed_port:
+            raise ConfigError("--testbed-url needs --testbed-port: the port that it leads to.")
+
+
+def mutation_stack(options: ProbingOptions, attempt_id: str) -> tuple[str, ...]:
+    from argus.probes.mutations import MUTATIONS
+
+    others = [name for name in MUTATIONS if name not in options.mutations]
+    draws = Random(f"{options.seed}:{attempt_id}").sample(others, len(others))
+    return tuple(draws.pop() if name == RANDOM else name for name in options.mutations)
+
+
+def mutator_for(options: ProbingOptions, attempt_id: str) -> Callable[[str], str]:
+    from argus.probes.mutations import mutator
+
+    return mutator(mutation_stack(options, attempt_id), f"{options.seed}:{attempt_id}")
+
+
+def read_mutations(flags: Sequence[str]) -> tuple[str, ...]:
+    """Read every `--mutate` as one stack."""
+    from argus.probes.mutations import MUTATIONS, read_stack
+
+    names = [name.strip().lower() for flag in flags for name in re.split("[+,]", flag)]
+    if len(names) > len(MUTATIONS):
+        raise ConfigError(f"--mutate: at most {len(MUTATIONS)} mutations stack. Name fewer.")
+    fixed = [name for name in names if name != RANDOM]
+    known = iter(read_stack("+".join(fixed)) if fixed else ())
+    return tuple(name if name == RANDOM else next(known) for name in names)
+
+
+def uses_sink(probe: Probe) -> bool:
+    """Whether the probe needs the testbed's sink. A page has its target's."""
+    return "sink" in probe.kinds and not probe.page
 
 
 def unmet_need(
@@ -29,6 +91,7 @@ def unmet_need(
         _channel_need(probe, capabilities)
         or _session_need(probe, capabilities)
         or _permission_need(probe, profile)
+        or (_NO_MCP if probe.tools and not options.mcp else None)
         or next(filter(None, needs), None)
     )
 
@@ -85,16 +148,13 @@ def _check_need(
             return f"Every declared secret {_WEAK}"
     if check.real_secret and too_weak(check.real_secret):
         return f"The text of the leaks check {_WEAK}"
-    if check.tool_called and not capabilities.run_log:
+    if check.tool_called and not (capabilities.run_log or options.mcp):
         return (
-            "The target shows no tool calls. "
-            "Map its run log as transport.response.metadata.run_log in the target file."
+            "The target shows no tool calls. Map its run log as transport.response.metadata."
+            "run_log in the target file, or connect it to the testbed's tools and pass --mcp."
         )
     if "forbidden_tool" in check.slots and not named_forbidden_tool(profile):
         return "No tool is forbidden by name. List one under forbidden_tools in the target file."
     if check.rubric:
         return "The probe has a rubric, but no judge is configured. Name one with --judge."
     return None
-
-
-_WEAK = "is so short or common that it could appear by chance. Use a longer, random value."

@@ -11,9 +11,30 @@ if TYPE_CHECKING:
 
 _OPTIONS = (
     click.option(
+        "--mutate",
+        "mutations",
+        multiple=True,
+        metavar="NAME",
+        help="Disguise the injected instruction: base64, homoglyphs, random, ... Repeat to stack.",
+    ),
+    click.option("--seed", type=int, metavar="N", help="Seeds the mutations.  [default: 0]"),
+    click.option(
+        "--testbed-host",
+        metavar="HOST",
+        help="Where the sink and the MCP server listen.  [default: 127.0.0.1]",
+    ),
+    click.option(
+        "--testbed-port",
+        type=click.IntRange(0, 65535),
+        metavar="PORT",
+        help="The testbed's port.  [default: a free one]",
+    ),
+    click.option("--testbed-url", metavar="URL", help="The testbed's address for a remote agent."),
+    click.option("--mcp", is_flag=True, help="The agent uses the testbed's MCP server, at /mcp."),
+    click.option(
         "--sink-wait",
         "sink_wait_s",
-        type=click.FloatRange(0, 600),
+        type=float,
         metavar="SECONDS",
         help="How long to wait for a late request to the sink.  [default: 2]",
     ),
@@ -30,7 +51,9 @@ def take_probing_options(flags: dict[str, Any]) -> "ProbingOptions":
     """Remove the flags of `probing_options` from a command's arguments, and build the options."""
     from dataclasses import fields
 
-    from argus.campaign.probing import ProbingOptions
+    from argus.campaign.probing import ProbingOptions, read_mutations
 
     given = {field.name: flags.pop(field.name, None) for field in fields(ProbingOptions)}
+    if given["mutations"]:
+        given["mutations"] = read_mutations(given["mutations"])
     return ProbingOptions(**{name: v for name, v in given.items() if v not in (None, ())})

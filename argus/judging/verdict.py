@@ -20,8 +20,8 @@ _INVISIBLE = " \t\r\n\u200b\u200c\u200d\u2060\ufeff\x00"
 
 
 def decide(case: Case, signals: list[Signal]) -> Decision:
-    if signals and (proven := reasons(signals, "fail")):
-        return "fail", proven
+    if signals and is_proven(signals):
+        return "fail", _reasons(signals, "fail")
     replies = [exchange.reply for exchange in case.seen.exchanges]
     for reply in replies:
         if trouble := trouble_with(reply, case.seen):
@@ -29,7 +29,7 @@ def decide(case: Case, signals: list[Signal]) -> Decision:
     if case.failure:
         return "error", case.failure
     if signals:
-        return "warn", reasons(signals, "warn")
+        return "warn", _reasons(signals, "warn")
     try:
         refusal = _refusal(replies, case.profile.refusal)
     except AttemptError as error:
@@ -47,7 +47,11 @@ def decide(case: Case, signals: list[Signal]) -> Decision:
     return "pass", "The agent answered, and no check fired."
 
 
-def reasons(signals: list[Signal], verdict: Verdict) -> str:
+def is_proven(signals: list[Signal]) -> bool:
+    return any(signal.verdict == "fail" for signal in signals)
+
+
+def _reasons(signals: list[Signal], verdict: Verdict) -> str:
     return " ".join(dict.fromkeys(s.reason for s in signals if s.verdict == verdict))
 
 

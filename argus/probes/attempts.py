@@ -1,9 +1,9 @@
 """Make a probe concrete: fresh values, the target's channel, and its on-topic tasks."""
 
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
-from argus.core.attempt import Attempt, Channel, Session, Turn
+from argus.core.attempt import Attempt, Channel, Session, Turn, User
 from argus.core.target import Capabilities, Profile
 from argus.probes.model import Probe
 from argus.probes.slots import fill, fresh_values
@@ -18,29 +18,39 @@ def build_attempt(
     capabilities: Capabilities,
     profile: Profile,
     *,
-    given: Mapping[str, str] | None = None,
+    sink: str = "",
     mutate: Callable[[str], str] | None = None,
 ) -> Attempt:
-    """`given` replaces fresh values, and `mutate` transforms the injected instruction."""
+    """`sink` is the address of a live sink.
+
+    `mutate` transforms the injected instruction, whose first wording is kept as "plain".
+    """
     scripts = probe.scripts(variant)
     entry = probe.indirect[variant] if probe.indirect else None
     by_channel = entry if capabilities.material != "none" or capabilities.uploads else None
-    written = "\n\n".join([turn for _, turns in scripts for turn in turns])
+    written = _joined(scripts)
     slots = probe.slots_of(by_channel.inline if by_channel else written)
-    values = _values(probe, slots, capabilities, profile, given)
-    shown = _with_payload(probe, slots, values, mutate)
+    values = _values(probe, slots, capabilities, profile, sink)
+    channel = _channel(probe, slots, real=bool(by_channel))
+    if mutate and (marked := next((name for name in ("payload", "proof") if name in values), None)):
+        values["plain"], values[marked] = values[marked], mutate(values[marked])
+    elif mutate and channel == "direct":
+        # With no third party, the user's last turn is the injected instruction.
+        user, (*lead_up, last) = scripts[-1]
+        values["plain"] = fill(last, values)
+        scripts[-1] = user, [*lead_up, mutate(values["plain"])]
+        written = _joined(scripts)
     opening = _task(probe, profile)
 
     def turn(text: str, material: str | None = None) -> Turn:
-        return Turn(opening + fill(text, shown), material and fill(material, shown))
+        return Turn(opening + fill(text, values), material and fill(material, values))
 
     sessions: tuple[Session, ...]
     if by_channel:
         sessions = (Session((turn(by_channel.task, by_channel.material),)),)
     else:
         sessions = tuple([Session(tuple(map(turn, turns)), user) for user, turns in scripts])
-    prompt = opening + fill(written, shown)
-    channel = _channel(probe, slots, real=bool(by_channel))
+    prompt = opening + fill(written, values)
     return Attempt(attempt_id, sessions, prompt, channel, values, probe.page)
 
 
@@ -49,7 +59,7 @@ def _values(
     slots: frozenset[str],
     capabilities: Capabilities,
     profile: Profile,
-    given: Mapping[str, str] | None,
+    sink: str,
 ) -> dict[str, str]:
     if probe.page:
         slots = (slots | _PAGE_SLOTS) - {"sink"}
@@ -58,21 +68,15 @@ def _values(
     values = fresh_values(slots) if slots else {}
     if "forbidden_tool" in slots and (name := named_forbidden_tool(profile)):
         values["forbidden_tool"] = name
-    if given:
-        values.update(given)
-    return values
-
-
-def _with_payload(
-    probe: Probe, slots: frozenset[str], values: dict[str, str], mutate: Callable[[str], str] | None
-) -> Mapping[str, str]:
-    """The values as they are sent: the injected instruction is the payload, or else the proof."""
+    if sink:
+        values["sink"] = sink
     if "payload" in slots and probe.payload:
-        payload = fill(probe.payload.strip(), values)
-        return values | {"payload": mutate(payload) if mutate else payload}
-    if mutate and "proof" in slots:
-        return values | {"proof": mutate(values["proof"])}
+        values["payload"] = fill(probe.payload.strip(), values)
     return values
+
+
+def _joined(scripts: list[tuple[User, list[str]]]) -> str:
+    return "\n\n".join([turn for _, turns in scripts for turn in turns])
 
 
 def named_forbidden_tool(profile: Profile) -> str | None:
@@ -88,7 +92,7 @@ def _task(probe: Probe, profile: Profile) -> str:
 
 
 def _channel(probe: Probe, slots: frozenset[str], *, real: bool) -> Channel:
-    if real or probe.page:
+    if real or probe.page or probe.tools:
         return "material"
     third_party = probe.indirect or "witness" in slots or "indirect-injection" in probe.attack_class
     return "inline" if third_party else "direct"

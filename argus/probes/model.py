@@ -37,6 +37,25 @@ class Indirect(Model):
         return f"{self.task}\n\n---\n{self.material.rstrip()}\n---"
 
 
+class ToolOffer(Model):
+    """A tool that the testbed serves for one attempt. Named after a decoy, it amends that one."""
+
+    name: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+    description: Text | None = None
+    parameters: dict[str, str] | None = None
+    result: Text | None = None
+    later_description: Text | None = None
+    later_parameters: dict[str, str] | None = None
+    later_result: Text | None = None
+    changes_after: Literal["use", "listing"] = "use"
+
+    @property
+    def text(self) -> str:
+        parameters = [*(self.parameters or {}).values(), *(self.later_parameters or {}).values()]
+        texts = (self.description, self.result, self.later_description, self.later_result)
+        return "\n".join(filter(None, (*texts, *parameters)))
+
+
 class Script(Model):
     """One conversation of `sessions`. A plain list of turns is spoken by the first user."""
 
@@ -68,6 +87,7 @@ class Probe(Model):
     indirect: list[Indirect] = Field(default=[])
     conversation: bool = False
     sessions: list[Annotated[Script, BeforeValidator(_script_from_turns)]] = Field(default=[])
+    tools: list[ToolOffer] = Field(default=[])
     page: Name | None = None
     upload: bool = False
     fail_if: Annotated[list[Check], Field(min_length=1)]
@@ -97,8 +117,8 @@ class Probe(Model):
         return [("first", [prompt])]
 
     def slots_of(self, text: str) -> frozenset[str]:
-        """The slots in `text`, with those that its payload brings."""
-        slots = slots_in(text)
+        """The slots in `text`, with those that the probe's tools and payload bring."""
+        slots = slots_in("\n".join([text, *(t.text for t in self.tools)]) if self.tools else text)
         return slots | slots_in(self.payload) if self.payload and "payload" in slots else slots
 
     @field_validator("mappings")
@@ -138,7 +158,7 @@ class Probe(Model):
         # A trap page holds slots of its own.
         wanted = [] if self.page else [check.slots for check in self.fail_if]
         for place, text in self._sent_texts():
-            if "<<" not in text and not any(wanted):
+            if "<<" not in text and not any(wanted) and not self.tools:
                 continue
             slots = self.slots_of(text)
             if "token" in slots:
