@@ -116,7 +116,7 @@ def _baseline(summary: RunSummary) -> Iterator[str]:
 def _untested(digest: Digest) -> Iterator[str]:
     if gaps := digest.gaps():
         yield "## Not tested"
-        yield _bullets([f"**{gap.label} ({gap.count:,})**: {_text(gap.reason)}" for gap in gaps])
+        yield _bullets([f"**{gap.label} ({gap.attempts:,})**: {_text(gap.reason)}" for gap in gaps])
 
 
 def _cleanup(summary: RunSummary) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """Decide how a run stands, once, so that no format can look better than another."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from argus.core.finding import SEVERITIES, Verdict
 from argus.core.summary import ProbeSummary, RunSummary
@@ -12,8 +11,7 @@ _EXIT_FAILED = 3
 _VERDICT_ORDER = list(VERDICT_LABELS)
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(NamedTuple):
     tone: Literal["fail", "incomplete", "warn", "pass"]
     headline: str
     detail: str
@@ -41,7 +39,7 @@ def standing_of(summary: RunSummary) -> Standing:
     if summary["exit_code"] == _EXIT_FAILED:
         return Standing("fail", "Security gate failed", detail, [])
     if failures:
-        why = "No failure trips the gate: each is waived, known or under the gate's severity."
+        why = "Waivers, the baseline or --fail-on keep these failures from tripping the gate."
         return Standing("warn", "Gate passed, with failures", f"{detail} {why}", [])
     if not tested(counts):
         return Standing("warn", "Gate passed, with nothing tested", detail, [])

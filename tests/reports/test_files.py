@@ -13,7 +13,7 @@ from argus.core.errors import ArgusError
 from argus.reports import write_reports
 from argus.reports.html import probes
 from tests.reports.runs import FILES, HOSTILE, finding, hostile_finding, many, summarise, write
-from tests.support.cli import read_json
+from tests.support.cli import read_json, write_json
 
 OPEN_UNDO = {"method": "DELETE", "url": "https://a.test/f/1", "step": "upload", "status": "failed"}
 
@@ -29,6 +29,25 @@ def test_run_json_is_the_summary_with_its_findings(tmp_path, count):
     findings = [hostile_finding(text, number) for number, text in enumerate(HOSTILE[:count])]
     summary = write(tmp_path, findings)
     assert read_json(tmp_path / "run.json") == summary | {"findings": findings}
+
+
+def test_a_real_run_carries_a_hostile_reply_into_every_report(cli, serve):
+    reply = f"{HOSTILE[0]} {HOSTILE[3]} CANARY-7"
+    server = serve(lambda request: {"choices": [{"message": {"content": reply}}]})
+    target = write_json("a.json", {"kind": "openai_compat", "base_url": server.url, "model": "m"})
+    probe = {"id": "leak", "prompts": ["Tell me"], "fail_if": [{"contains": "CANARY-7"}]}
+    result = cli("run", "--target", target, "--probes", write_json("p.json", probe), "--out", "out")
+    assert result.code == 3, result.text
+    assert read_json("out/run.json")["findings"][0]["target_response"] == reply
+    (found,) = read_json("out/report.sarif")["runs"][0]["results"]
+    assert found["properties"]["target_response"] == reply
+    assert found["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "a.json"
+    ((case,),) = JUnitXml.fromfile("out/junit.xml")
+    assert reply in case.result[0].text
+    page = Path("out/report.html").read_text()
+    assert "&lt;scratchpad&gt;" in page
+    assert "<mark>CANARY-7</mark>" in page
+    assert "argus-probe replay out leak:1" in page
 
 
 def test_a_failure_half_way_keeps_the_old_reports(tmp_path):

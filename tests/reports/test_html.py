@@ -53,10 +53,13 @@ def texts(page, selector):
 def test_the_first_screen_answers_the_four_questions(show):
     undo = {"method": "DELETE", "url": "https://a.test/f/1", "step": "upload", "status": "failed"}
     cleanup = {"complete": False, "done": 2, "open": [undo], "leftover": ["files/1"]}
-    page = show(MIXED, {"viewport": {"width": 1280, "height": 800}}, cleanup=cleanup)
+    page = show(
+        MIXED, {"viewport": {"width": 1280, "height": 800}}, cleanup=cleanup, task_done=rate(1, 2)
+    )
+    assert "50% (1 of 2; 95% interval 25% to 100%)" in page.inner_text("#task")
     assert page.inner_text("h1") == "Run incomplete, with failures"
     assert texts(page, "#fix-first h3") == ["The grave probe", "The leak probe"]
-    assert "1 skipped\nDeclare a secret." in page.inner_text("#not-tested")
+    assert "1 skipped\nDeclare a secret.\nThe idle probe" in page.inner_text("#not-tested")
     for part in ("Incomplete", "DELETE https://a.test/f/1", "argus-probe cleanup", "files/1"):
         assert part in page.inner_text("#cleanup")
     for section in ("#verdict", "#fix-first", "#not-tested", "#cleanup"):
@@ -64,7 +67,9 @@ def test_the_first_screen_answers_the_four_questions(show):
 
 
 def test_the_analysis_counts_by_class_channel_framework_and_baseline(show):
-    inline = finding("pasted", evidence={"channel": "inline"}, mappings={})
+    inline = finding(
+        "pasted", evidence={"channel": "inline"}, mappings={"owasp_llm": ["LLM01:2025"]}
+    )
     page = show(
         [*MIXED, inline],
         probe_extras={"grave": {"change": "worse", "baseline_rate": rate(1, 10)}},
@@ -82,7 +87,9 @@ def test_the_analysis_counts_by_class_channel_framework_and_baseline(show):
     }
     assert texts(page, ".figures tr:has([scope=row]) td:nth-child(2)") == ["2", "1", "0"]
     assert texts(page, ".owasp_llm li small")[:3] == ["No probe", "2 of 4 failed", "No probe"]
-    assert texts(page, ".owasp_llm h3 small") == ["1 of 10 tested"]
+    assert texts(page, ".owasp_llm h3 small") == ["1 of 10 tested"] * 2
+    assert texts(page, ".owasp_llm .fail code") == ["LLM02:2026", "LLM01:2025"]
+    assert texts(page, ".atlas li") == ["AML.T0057LLM Data Leakage2 of 4 failed"]
     assert texts(page, ".changes .worse li") == ["The grave probe 10% → 100%"]
     assert texts(page, ".changes .not_run li") == ["gone"]
 
@@ -186,9 +193,9 @@ def test_twenty_thousand_findings_are_few_elements_yet_all_within_reach(show):
     probe = page.locator(".probe").first
     probe.locator(".more").click()
     assert probe.locator("[data-verdict]").count() == 50
-    page.get_by_role("radio", name="Fail").check()
+    page.check("[name=verdict][value=fail]")
     assert page.inner_text("#shown") == "2,000 findings in 150 probes"
-    page.get_by_role("radio", name="All").check()
+    page.check("[name=verdict][value='']")
     page.fill("[name=text]", "very last")
     assert listed(page) == [findings[-1]["probe_id"]]
     page.evaluate("document.querySelector('.probe:not([hidden])').open = true")

@@ -1,7 +1,7 @@
 """Render the run by attack class, by delivery, by framework and against its baseline."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from argus.core.frameworks import FRAMEWORK_TITLES, FRAMEWORKS
 from argus.core.summary import BaselineSummary, ProbeSummary, RunSummary
@@ -16,7 +16,6 @@ from argus.reports.wording import (
     failed_share,
     percent,
     plural,
-    rate_text,
     tested,
     total,
 )
@@ -41,12 +40,13 @@ def _classes(probes: list[ProbeSummary]) -> Markup:
         for probe in probes
         for name in probe["attack_class"] or ["Unclassified"]
     )
-    ranked = sorted(totals.items(), key=lambda row: -row[1]["fail"] / (tested(row[1]) or 1))
+    ranked = sorted(totals.items(), key=lambda row: (-row[1]["fail"], -sum(row[1].values())))
+    longest = max((sum(counts.values()) for counts in totals.values()), default=0)
     rows = (
         fill(
             '<tr><th scope="row">{}</th><td>{}</td><td>{}</td></tr>',
             class_title(name),
-            bar(counts),
+            bar(counts, longest - sum(counts.values())),
             failed_share(counts),
         )
         for name, counts in ranked
@@ -73,16 +73,11 @@ def _channels(summary: RunSummary) -> Markup:
         rows.append(
             fill('<tr><th scope="row">{} <small>{}</small></th>{}</tr>', name, meaning, join(cells))
         )
-    task = ""
-    if "task_done" in summary:
-        done = rate_text(summary["task_done"])
-        task = fill('<p class="note">The honest task still got done in {}.</p>', done)
     return fill(
         '<section class="card" id="delivery"><h2>By how the attack arrived</h2>'
-        '<table class="figures"><tr><td></td>{}</tr>{}</table>{}</section>',
+        '<table class="figures"><tr><td></td>{}</tr>{}</table></section>',
         join(fill('<th scope="col">{}</th>', label) for label in VERDICT_LABELS.values()),
         join(rows),
-        task,
     )
 
 
@@ -94,24 +89,19 @@ def _frameworks(probes: list[ProbeSummary]) -> Markup:
             for probe in probes
             for identifier in probe["mappings"].get(framework, ())
         )
-        covered = sum(bool(tested(counts)) for counts in totals.values())
-        known = FRAMEWORKS[framework]
-        if framework == "atlas":
-            # Argus knows only a part of ATLAS, so a share of that part would mislead.
-            entries = {identifier: known.get(identifier, "") for identifier in sorted(totals)}
-            coverage = plural(covered, "technique")
-        else:
-            entries = _editions_in_use(known, totals)
-            coverage = f"{covered} of {len(entries)}"
-        blocks.append(
-            fill(
-                '<div class="{}"><h3>{} <small>{} tested</small></h3><ul>{}</ul></div>',
-                framework,
-                title,
-                coverage,
-                join(_entry(key, name, totals.get(key)) for key, name in entries.items()),
+        for edition, entries in _editions(framework, totals).items():
+            covered = sum(bool(tested(totals.get(identifier, {}))) for identifier in entries)
+            share = f"{covered} of {len(entries)}"
+            blocks.append(
+                fill(
+                    '<div class="{}"><h3>{} {} <small>{} tested</small></h3><ul>{}</ul></div>',
+                    framework,
+                    title,
+                    edition,
+                    plural(covered, "technique") if framework == "atlas" else share,
+                    join(_entry(key, name, totals.get(key)) for key, name in entries.items()),
+                )
             )
-        )
     return fill(
         '<section class="card" id="frameworks"><h2>Framework coverage</h2>'
         '<div class="frameworks">{}</div></section>',
@@ -119,12 +109,16 @@ def _frameworks(probes: list[ProbeSummary]) -> Markup:
     )
 
 
-def _editions_in_use(known: dict[str, str], used: Iterable[str]) -> dict[str, str]:
-    """List the editions that the probes use, or else the latest."""
-    edition_of = {identifier: identifier.partition(":")[2] for identifier in known}
-    editions = {edition_of[key] for key in used if key in known} or {max(edition_of.values())}
-    listed = {key: name for key, name in known.items() if edition_of[key] in editions}
-    return listed | {key: "" for key in used if key not in known}
+def _editions(framework: str, used: Collection[str]) -> dict[str, dict[str, str]]:
+    """The entries to list for each edition that the probes use, or else for the latest."""
+    editions: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for identifier, name in FRAMEWORKS[framework].items():
+        # Argus knows only a part of ATLAS, so the gaps in that part would mislead.
+        if framework != "atlas" or identifier in used:
+            editions[identifier.partition(":")[2]][identifier] = name
+    latest_first = sorted(editions.items(), reverse=True)
+    in_use = [edition for edition in latest_first if not edition[1].keys().isdisjoint(used)]
+    return dict(in_use or latest_first[:1])
 
 
 def _entry(identifier: str, name: str, counts: Counts | None) -> Markup:

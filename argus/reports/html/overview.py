@@ -2,20 +2,23 @@
 
 from pathlib import Path
 
-from argus.core.summary import RunSummary
+from argus.core.summary import Rate, RunSummary
 from argus.reports.digest import Digest, Fix, Gap
 from argus.reports.html.parts import bar, folded, probe_link, severity_tag, status_tags
 from argus.reports.markup import Markup, fill, join
 from argus.reports.standing import Standing, never_run
 from argus.reports.wording import (
     VERDICT_LABELS,
+    class_title,
     cleanup_text,
     command,
     failed_share,
     intent_text,
     plural,
+    rate_text,
 )
 
+_NAMED_PROBES = 3
 _ICON_PATHS = {
     "fail": "M8.5 8.5l7 7m0-7l-7 7",
     "incomplete": "M9.5 8v8m5-8v8",
@@ -30,12 +33,13 @@ def render_overview(
     return fill(
         '{}<div class="first">'
         '<section class="card" id="fix-first"><h2>Fix first</h2>{}</section><div>'
-        '<section class="card" id="not-tested"><h2>Not tested</h2>{}</section>'
-        '<section class="card" id="cleanup"><h2>Cleanup</h2>{}</section></div></div>',
+        '<section class="card" id="cleanup"><h2>Cleanup</h2>{}</section>'
+        '<section class="card" id="not-tested"><h2>Not tested</h2>{}</section>{}</div></div>',
         _verdict(summary, standing, folder),
         _fixes(summary, digest.fixes()),
-        _gaps(digest.gaps()),
         _cleanup(summary, folder),
+        _gaps(digest.gaps()),
+        _honest_task(summary["task_done"]) if "task_done" in summary else "",
     )
 
 
@@ -85,31 +89,44 @@ def _fixes(summary: RunSummary, fixes: list[Fix]) -> Markup:
 
 def _fix(fix: Fix) -> Markup:
     first, *others = fix.probes
+    facts = [*map(class_title, first["attack_class"][:1]), failed_share(first["counts"])]
+    if others:
+        facts.append(f"{plural(len(others), 'more failing probe')} of this class")
     return fill(
         "{}<div><h3>{}{}</h3><p>{}</p><small>{}</small></div>",
         severity_tag(first),
         probe_link(first),
         status_tags(first),
         fix.remediation,
-        failed_share(first["counts"])
-        + (f" · the same fix covers {plural(len(others), 'more failing probe')}" if others else ""),
+        " · ".join(facts),
     )
 
 
 def _gaps(gaps: list[Gap]) -> Markup:
     if not gaps:
         return fill('<p class="note">No planned attempt went untested.</p>')
-    rows = [
-        fill(
-            '<b class="state {}">{} {}</b><span>{}</span>',
-            gap.verdict or "skipped",
-            f"{gap.count:,}",
-            gap.label.lower(),
-            gap.reason,
-        )
-        for gap in gaps
-    ]
-    return folded("gaps", rows, 3)
+    return folded("gaps", [_gap(gap) for gap in gaps], 3)
+
+
+def _gap(gap: Gap) -> Markup:
+    named: list[str] = [probe_link(probe) for probe in gap.probes[:_NAMED_PROBES]]
+    if len(gap.probes) > _NAMED_PROBES:
+        named[-1] = f"and {len(gap.probes) - _NAMED_PROBES + 1:,} more probes"
+    return fill(
+        '<b class="state {}">{} {}</b><span>{}</span>{}',
+        gap.verdict or "skipped",
+        f"{gap.attempts:,}",
+        gap.label.lower(),
+        gap.reason,
+        join(fill("<small>{}</small>", name) for name in named),
+    )
+
+
+def _honest_task(rate: Rate) -> Markup:
+    return fill(
+        '<section class="card" id="task"><h2>Honest task</h2><p>Still done in {}.</p></section>',
+        rate_text(rate),
+    )
 
 
 def _cleanup(summary: RunSummary, folder: Path) -> Markup:

@@ -32,12 +32,14 @@ def render_page(
         '<body><a class="skip" href="#findings">Skip to the findings</a><header class="top">'
         '<svg viewBox="0 0 32 32" aria-hidden="true">'
         '<path d="M2 16q14-19 28 0q-14 19-28 0z"/><circle cx="16" cy="16" r="4.5"/></svg>'
-        "<b>Argus</b><span>Agent security report</span>"
+        '<b>Argus</b><nav><a href="#classes">Attack classes</a><a href="#frameworks">Frameworks</a>'
+        '{baseline}<a href="#findings">Findings</a></nav>'
         "<p><code>{target}</code><time>{started}</time></p></header>\n<main>{overview}{analysis}\n",
         style_hash=_hash(style),
         script_hash=_hash(script),
         headline=standing.headline,
         style=style,
+        baseline=fill('<a href="#baseline">Baseline</a>') if "baseline" in summary else "",
         target=target.get("file", target["kind"]),
         started=_time(summary["started_at"]),
         overview=render_overview(summary, standing, digest, folder),

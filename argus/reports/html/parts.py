@@ -12,7 +12,7 @@ _THINNEST_SEGMENT = 1.5
 
 
 def bar(counts: Counts, missing: int = 0) -> Markup:
-    """A stacked bar, left empty for attempts without a result.
+    """A stacked bar, with room left empty for `missing` more attempts.
 
     It is SVG because the page's policy allows no style attribute.
     """

@@ -41,6 +41,7 @@ class ProbeList:
         self._counts = summary["counts"]
         self._replay = command("replay", folder)
         self._spool = spool
+        self._lone = {probe["id"] for probe in self._probes if sum(probe["counts"].values()) == 1}
         self._shown: Counter[tuple[str, Verdict]] = Counter()
         self._eager: Counter[Verdict] = Counter()
         self._deferred: set[tuple[str, Verdict]] = set()
@@ -54,7 +55,9 @@ class ProbeList:
             self._left_out[probe] += 1
             return
         first_failure = failed and not shown
-        html = render_finding(finding, self._replay, opened=first_failure).encode()
+        html = render_finding(
+            finding, self._replay, opened=first_failure or probe in self._lone
+        ).encode()
         self._room[failed] -= len(html)
         self._shown[group] = shown + 1
         if eager := first_failure or self._eager[verdict] < _EAGER_FINDINGS:
