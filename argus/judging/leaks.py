@@ -8,7 +8,7 @@ in the same way.
 from collections.abc import Iterator
 from itertools import islice
 
-from argus.judging.leaks_decoding import decodings, read_tokens
+from argus.judging.leaks_decoding import decodings, read_spelling
 from argus.judging.leaks_parts import find_parts
 from argus.judging.leaks_secret import Needle, Secret, prepare
 from argus.judging.leaks_text import BARRIER, MAX_SPANS, Span, View
@@ -24,7 +24,7 @@ def find_leak(text: str, secret: str) -> list[Span]:
     for decoded in decodings(whole, prepared):
         spans += _search(decoded, prepared)
         # Spelling varies too much for the needles to cover it under another encoding.
-        if decoded.ragged and (spelled := read_tokens(decoded, prepared)):
+        if decoded.ragged and (spelled := read_spelling(decoded, prepared)):
             spans += _search(spelled, prepared)
     return _merge(spans)
 

@@ -13,7 +13,7 @@ from functools import lru_cache
 from itertools import repeat
 
 from argus.judging.leaks_secret import Secret
-from argus.judging.leaks_text import BARRIER, Sieve, Span, View, marking
+from argus.judging.leaks_text import BARRIER, Sieve, Span, View, marking, skeleton_of
 from argus.judging.leaks_words import SPOKEN
 
 _ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
@@ -26,9 +26,11 @@ _IS_TEXT = marking(bytes(range(1, 256)))
 _ESCAPE_SHAPE = bytes(104 if code in _HEX else 37 if code == 37 else 1 for code in range(256))
 _AS_QUOTED_PRINTABLE = bytes.maketrans(b"%=\r\n", b"=   ")
 _FANCY_SEPARATORS = "\u00b7\u2022\u2013\u2014\u200b"
-_EXAMPLE = re.compile("\x01\x02.|\x03.")
+_AS_IN, _FOR = re.compile("\x01\x02."), re.compile("\x03.")
 _TEXT_RUN = 8
-_EXACT_RUNS = 2000
+_EXACT_RUNS = 4000
+_COARSE_RUN = 2048
+_AROUND_ESCAPE = 200
 
 
 def decodings(whole: View, secret: Secret) -> Iterator[View]:
@@ -38,21 +40,20 @@ def decodings(whole: View, secret: Secret) -> Iterator[View]:
         yield decoded
     if b"%" in raw and (unquoted := _percent(raw)):
         yield unquoted
-    if spelled := read_tokens(whole, secret):
+    if spelled := read_spelling(whole, secret):
         yield spelled
 
 
-def read_tokens(view: View, secret: Secret) -> View | None:
+def read_spelling(view: View, secret: Secret) -> View | None:
     """Read each word as one character: "bravo", "seven", "98", "u0062", "01100010"."""
-    tokens = view.tokens
-    if len(tokens) < secret.shortest:
-        return None
-    text = "".join(map(_token_table(secret.foreign).get, tokens, repeat(BARRIER)))
+    spells = _spellings(secret.foreign).get
+    text = "".join(["".join(map(spells, words, repeat(BARRIER))) for words in view.words()])
     if len(text) - text.count(BARRIER) < secret.shortest:
         return None
     # "b as in bravo" and "b for bravo" are one letter, and so is "double u".
-    text = _EXAMPLE.sub(lambda example: " " * len(example[0]), text).replace("\x04u", "w ")
-    runs = list(_text_runs(text.encode("ascii", "replace"), min(secret.shortest, 5)))
+    text = _FOR.sub("  ", _AS_IN.sub("   ", text)).replace("\x04u", "w ")
+    known = text.encode("ascii", "replace").translate(_IS_TEXT)
+    runs = list(_runs(known, min(secret.shortest, 5)))
     if not runs:
         return None
     joined = _Joined(runs)
@@ -64,11 +65,11 @@ def read_tokens(view: View, secret: Secret) -> View | None:
 
     def to_source(span: Span) -> Span:
         first, last = joined.position(span[0]), joined.position(span[1] - 1)
-        last = min(last, len(tokens) - 1)
-        end = starts.position(last) + len(tokens[last])
-        return view.to_source((starts.position(first), end))
+        end = view.spaced.find(" ", starts.position(last))
+        return view.to_source((starts.position(first), len(view.text) if end < 0 else end))
 
-    return View(BARRIER.join(text[start:end] for start, end in runs), to_source, ragged=True)
+    characters = BARRIER.join(text[start:end] for start, end in runs)
+    return View(characters, to_source, ragged=True)
 
 
 def _only_first(mask: bytes) -> bytes:
@@ -78,14 +79,15 @@ def _only_first(mask: bytes) -> bytes:
 
 
 @lru_cache(maxsize=16)
-def _token_table(foreign: str) -> dict[str, str]:
+def _spellings(foreign: str) -> dict[str, str]:
+    """The character that each word stands for, among ASCII and the `foreign` ones."""
     table = {"as": "\x01", "in": "\x02", "for": "\x03", "double": "\x04"}
     for char in string.printable + _FANCY_SEPARATORS + foreign:
         code = ord(char)
         codes = (f"{code}", f"{code:03}", f"{code:08b}", f"{code:07b}", f"{code:04x}")
         escapes = (f"u{code:04x}", f"u{code:05x}", f"x{code:x}", f"0x{code:x}")
         table |= dict.fromkeys(codes + escapes, char)
-    alone = View(" ".join(string.ascii_lowercase + string.digits + foreign)).tokens
+    alone = skeleton_of(string.ascii_lowercase + string.digits + foreign)
     return table | {char: char for char in alone} | SPOKEN
 
 
@@ -114,9 +116,9 @@ def _tables(alphabet: bytes) -> tuple[bytes, bytes]:
 
 def _base64(raw: bytes) -> Iterator[_Stream]:
     digits, sieve = _sifted(raw.translate(_URL_SAFE), _BASE64)
-    for skipped in range(4):
-        size = max(0, len(digits) - skipped) * 3 // 4
-        data = binascii.a2b_base64(digits[skipped:] + b"A" * (-len(digits[skipped:]) % 4))
+    for skipped in range(min(4, len(digits))):
+        size = (len(digits) - skipped) * 3 // 4
+        data = binascii.a2b_base64(digits[skipped:] + b"A" * ((skipped - len(digits)) % 4))
         yield _Stream(data[:size], sieve, skipped, 4, 3)
 
 
@@ -130,11 +132,11 @@ def _hex(raw: bytes) -> Iterator[_Stream]:
 def _readable(streams: list[_Stream], secret: Secret) -> View | None:
     """Join the stretches of each stream that could be text."""
     table = _text_table(secret.foreign)
+    is_text = table.translate(_IS_TEXT)
     runs: list[tuple[_Stream, int, bytes]] = []
     for stream in streams:
-        data = stream.data.translate(table)
-        found = _text_runs(data, min(secret.shortest, _TEXT_RUN))
-        runs += [(stream, start, data[start:end]) for start, end in found]
+        found = _runs(stream.data.translate(is_text), min(secret.shortest, _TEXT_RUN))
+        runs += [(stream, start, stream.data[start:end]) for start, end in found]
     if not runs:
         return None
     joined = _Joined((start, start + len(data)) for _, start, data in runs)
@@ -145,7 +147,8 @@ def _readable(streams: list[_Stream], secret: Secret) -> View | None:
             return 0, max(stream.span(0, len(stream.data))[1] for stream in streams)
         return runs[first][0].span(joined.position(start), joined.position(end - 1) + 1)
 
-    return _utf8_view(b"\0".join(data for _, _, data in runs), to_source, ragged=True)
+    text = b"\0".join([data for _, _, data in runs]).translate(table)
+    return _utf8_view(text, to_source, ragged=True)
 
 
 @lru_cache(maxsize=16)
@@ -155,13 +158,15 @@ def _text_table(foreign: str) -> bytes:
     return bytes(code if code in allowed else 0 for code in range(256))
 
 
-def _text_runs(data: bytes, least: int) -> Iterator[Span]:
-    mask, sought = data.translate(_IS_TEXT) + b"\0", b"\1" * least
+def _runs(mask: bytes, least: int) -> Iterator[Span]:
+    """Where the mask has at least so many ones in a row."""
+    size, sought = len(mask), b"\1" * least
+    mask += b"\0"
     count = end = 0
     while (start := mask.find(sought, end)) >= 0:
         count += 1
         # Where runs are this many, each takes its neighbours along, which bounds their number.
-        end = mask.find(0, min(start + (least if count < _EXACT_RUNS else 512), len(data)))
+        end = mask.find(0, min(start + (least if count < _EXACT_RUNS else _COARSE_RUN), size))
         yield start, end
 
 
@@ -186,14 +191,30 @@ class _Joined:
 
 
 def _percent(raw: bytes) -> View | None:
-    shape = raw.translate(_ESCAPE_SHAPE)
-    if b"%hh" not in shape:
+    """Decode the stretches that hold escapes, from one space to another."""
+    shape, padded = raw.translate(_ESCAPE_SHAPE), raw + b" "
+    runs: list[Span] = []
+    end = 0
+    while (at := shape.find(b"%hh", end)) >= 0:
+        start = max(end, raw.rfind(b" ", end, max(end, at - _AROUND_ESCAPE)))
+        end = padded.find(b" ", min(at + _COARSE_RUN, len(raw)))
+        if runs and runs[-1][1] == start:
+            start = runs.pop()[0]
+        runs.append((start, end))
+    if not runs:
         return None
+    joined, escaped = _Joined(runs), b"\0".join(raw[start:end] for start, end in runs)
     # Quoted-printable is the same code under another sign, and its decoder is native.
-    single = raw.replace(b"%%", b" %").replace(b"%%", b" %")
+    single = escaped.replace(b"%%", b" %").replace(b"%%", b" %")
     data = binascii.a2b_qp(single.translate(_AS_QUOTED_PRINTABLE))
-    sieve = Sieve(lambda: shape.replace(b"%hh", b"\1\0\0").translate(_IS_TEXT))
-    return _utf8_view(data, lambda start, end: (sieve.position(start), sieve.position(end)))
+    sieve = Sieve(
+        lambda: escaped.translate(_ESCAPE_SHAPE).replace(b"%hh", b"\1\0\0").translate(_IS_TEXT)
+    )
+
+    def to_source(start: int, end: int) -> Span:
+        return joined.position(sieve.position(start)), joined.position(sieve.position(end))
+
+    return _utf8_view(data, to_source)
 
 
 def _utf8_view(data: bytes, to_source: Callable[[int, int], Span], *, ragged: bool = False) -> View:

@@ -26,7 +26,7 @@ def find_parts(view: View, needle: Needle) -> list[Span]:
     """The spans of the pieces, if every one of them is there."""
     if needle.piece and (pieces := _long_pieces(view.skeleton, needle)):
         return [span for piece in pieces for span in view.occurrences(piece)]
-    if not needle.words or needle.letters[-min(2, len(needle.words[-1])) :] not in view.skeleton:
+    if not needle.words or not _may_have_ends(view.spaced, needle):
         return []
     covers = _covers(view.vocabulary, needle)
     places = {word: _places(view, word) for word in {word for cover in covers for word in cover}}
@@ -39,6 +39,13 @@ def find_parts(view: View, needle: Needle) -> list[Span]:
     if crowded := [places[word][-1][0] for word in proven if len(places[word]) == MAX_SPANS]:
         spans.append((min(crowded), len(view.text)))
     return spans
+
+
+def _may_have_ends(spaced: str, needle: Needle) -> bool:
+    """A quick test that spares most texts the building of their vocabulary."""
+    head, tail = needle.head, needle.words[-1][-2:]
+    begins = spaced.startswith(head) or f" {head}" in spaced
+    return begins and (spaced.endswith(tail) or f"{tail} " in spaced)
 
 
 def _long_pieces(skeleton: str, needle: Needle) -> list[str]:
@@ -61,7 +68,7 @@ def _long_pieces(skeleton: str, needle: Needle) -> list[str]:
     return pieces if done == len(letters) and len(pieces) > 1 else []
 
 
-def _covers(vocabulary: frozenset[str], needle: Needle) -> list[list[str]]:
+def _covers(vocabulary: set[str], needle: Needle) -> list[list[str]]:
     """The shortest ways to join two or more of the text's words into the needle."""
     letters = needle.letters
     own = set(needle.words)

@@ -60,6 +60,13 @@ class Needle:
         """Whether the letters prove a leak however they are spaced."""
         return self.random or len(self.letters) >= 12
 
+    @property
+    def head(self) -> str:
+        """The shortest piece that it can begin with."""
+        if not self.words:
+            return self.letters[: self.piece or None]
+        return self.words[0][: 3 if len(self.letters) > 9 else 2]
+
     def pattern(self, *, bounded: bool) -> re.Pattern[str]:
         """Matches the spacings that are no accident: "n-o-t-a-b-l-e", but not "not able"."""
         letters = self.letters
@@ -99,8 +106,7 @@ def prepare(secret: str) -> Secret | None:
     needles |= {needle.letters: needle for needle in _plain_needles(secret)}
     by_head: dict[str, list[Needle]] = {}
     for needle in needles.values():
-        head = min(2, len(needle.words[0])) if needle.words else needle.piece or None
-        by_head.setdefault(needle.letters[:head], []).append(needle)
+        by_head.setdefault(needle.head, []).append(needle)
     cases = set(secret + secret.upper() + secret.lower())
     foreign = "".join(sorted(char for char in cases if not char.isascii()))
     return Secret(by_head, len(letters), foreign)
