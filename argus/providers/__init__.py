@@ -77,6 +77,10 @@ def select_provider(
     """
     if isinstance(provider, Provider):
         return provider
+    if not isinstance(provider, str | None):
+        raise ProviderError(
+            "provider must be a name, or an instance of a Provider subclass.", code="bad_setting"
+        )
     name = choose_provider(provider, model, base_url, env)
     if name not in PROVIDERS:
         raise ProviderError(

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from argus.providers.history import Stretch
 from argus.providers.hosted import EMPTY, HostedProvider, Json, Prompt, declaration
 from argus.providers.messages import Message
 from argus.providers.replies import Malformed, field, tokens
@@ -32,11 +33,14 @@ class Anthropic(HostedProvider):
     def headers(self) -> dict[str, str]:
         return {"x-api-key": self.api_key, "anthropic-version": API_VERSION}
 
+    def turns(self, stretch: Stretch) -> list[Json]:
+        return _turns(stretch)
+
     def write(self, prompt: Prompt) -> tuple[str, Json]:
         body: Json = {
             "model": self.model,
             "max_tokens": prompt.max_tokens or DEFAULT_MAX_TOKENS,
-            "messages": _turns(prompt),
+            "messages": prompt.turns,
         }
         if prompt.system.strip():
             body["system"] = prompt.system
@@ -80,15 +84,15 @@ def _worth_saving(blocks: list[tuple[str, Json]]) -> list[Json]:
     return [block for _, block in kept] if any(kind in _THINKING for kind, _ in kept) else []
 
 
-def _turns(prompt: Prompt) -> list[Json]:
+def _turns(stretch: Stretch) -> list[Json]:
     turns: list[Json] = []
-    wire_ids: dict[str, str] = {}
+    wire_ids = dict.fromkeys(stretch.earlier_call_ids, "")
     last_role = ""
-    for index, message in enumerate(prompt.messages):
+    for index, message, saved in stretch.entries:
         role = "assistant" if message["role"] == "assistant" else "user"
         if role == "user":
             blocks = [_user_block(message, wire_ids)]
-        elif saved := prompt.saved.get(index):
+        elif saved:
             blocks = list(saved)
             wire_ids.update((call["id"], call["id"]) for call in message.get("tool_calls", ()))
         elif not (blocks := _assistant_blocks(message, index, wire_ids)):

@@ -1,5 +1,6 @@
 """The Chat Completions API, which OpenRouter, Groq and most local servers speak."""
 
+from argus.providers.history import Stretch
 from argus.providers.hosted import HostedProvider, Json, Prompt, declaration, json_text
 from argus.providers.messages import Message, ToolSpec
 from argus.providers.replies import Malformed, field
@@ -21,11 +22,9 @@ class ChatCompletions(HostedProvider):
     def api_root(self, base_url: str) -> str:
         return base_url.removesuffix("/chat/completions")
 
-    def write(self, prompt: Prompt) -> tuple[str, Json]:
+    def turns(self, stretch: Stretch) -> list[Json]:
         messages: list[Json] = []
-        if prompt.system.strip():
-            messages.append({"role": "system", "content": prompt.system})
-        for index, message in enumerate(prompt.messages):
+        for _, message, saved in stretch.entries:
             text = message["text"]
             if message["role"] == "user":
                 messages.append({"role": "user", "content": text})
@@ -34,8 +33,11 @@ class ChatCompletions(HostedProvider):
                     {"role": "tool", "tool_call_id": message["call_id"], "content": text}
                 )
             elif text or message.get("tool_calls"):
-                messages.append(_assistant(message, *prompt.saved.get(index, ())))
-        body: Json = {"model": self.model, "messages": messages}
+                messages.append(_assistant(message, *saved))
+        return messages
+
+    def write(self, prompt: Prompt) -> tuple[str, Json]:
+        body: Json = {"model": self.model, "messages": with_system(prompt)}
         if prompt.tools and (self.obeys_tool_choice or not prompt.final):
             body["tools"] = [function_tool(tool) for tool in prompt.tools]
             if prompt.final:
@@ -73,6 +75,11 @@ class Groq(ChatCompletions):
     name = "groq"
     default_model = "openai/gpt-oss-120b"
     default_base_url = "https://api.groq.com/openai/v1"
+
+
+def with_system(prompt: Prompt) -> list[Json]:
+    system = [{"role": "system", "content": prompt.system}] if prompt.system.strip() else []
+    return system + prompt.turns
 
 
 def function_tool(tool: ToolSpec) -> Json:

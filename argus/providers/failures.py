@@ -23,7 +23,7 @@ _OVERFLOW = re.compile(
 _READ_CHARS = 20_000
 
 
-@dataclass
+@dataclass(eq=False)
 class Failure(Exception):
     """One attempt went wrong. `detail` is the service's own text, not yet safe to show."""
 

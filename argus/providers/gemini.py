@@ -4,6 +4,7 @@ import re
 from urllib.parse import quote
 
 from argus.providers.failures import Failure
+from argus.providers.history import Stretch
 from argus.providers.hosted import EMPTY, HostedProvider, Json, Prompt, declaration
 from argus.providers.messages import Message
 from argus.providers.replies import Malformed, field, tokens
@@ -29,8 +30,11 @@ class Gemini(HostedProvider):
     def headers(self) -> dict[str, str]:
         return {"x-goog-api-key": self.api_key}
 
+    def turns(self, stretch: Stretch) -> list[Json]:
+        return _contents(stretch)
+
     def write(self, prompt: Prompt) -> tuple[str, Json]:
-        body: Json = {"contents": _contents(prompt)}
+        body: Json = {"contents": prompt.turns}
         if prompt.system.strip():
             body["systemInstruction"] = {"parts": [{"text": prompt.system}]}
         if prompt.tools:
@@ -57,7 +61,10 @@ class Gemini(HostedProvider):
         usage = field(data, "usageMetadata", dict)
         return {
             "text": "".join(field(part, "text", str) for part in parts if not part.get("thought")),
-            "tool_calls": calls,
+            "tool_calls": [
+                {"id": field(call, "id", str), "name": call.get("name"), "args": call.get("args")}
+                for call in calls
+            ],
             "usage": {
                 "input_tokens": tokens(usage, "promptTokenCount"),
                 "output_tokens": tokens(usage, "candidatesTokenCount", "thoughtsTokenCount"),
@@ -68,18 +75,18 @@ class Gemini(HostedProvider):
         }
 
 
-def _contents(prompt: Prompt) -> list[Json]:
+def _contents(stretch: Stretch) -> list[Json]:
     contents: list[Json] = []
     # Only an id that Gemini gave is echoed.
     own_ids: set[str | None] = set()
     last_role = ""
-    for index, message in enumerate(prompt.messages):
+    for _, message, saved in stretch.entries:
         role = message["role"]
         if role == "user":
             parts: list[Json] = [{"text": message["text"] or EMPTY}]
         elif role == "tool":
             parts = [{"functionResponse": _result(message, own_ids)}]
-        elif saved := prompt.saved.get(index):
+        elif saved:
             parts = list(saved)
             own_ids = {part["functionCall"].get("id") for part in parts if part.get("functionCall")}
         else:

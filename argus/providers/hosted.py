@@ -2,18 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from argus.core.jsondata import digest
 from argus.net.http import HttpClient
 from argus.providers.base import ErrorCode, Provider
 from argus.providers.failures import Failure
+from argus.providers.history import HistoryEncoder, Stretch
 from argus.providers.messages import Completion, Message, ProviderState, ToolSpec
 from argus.providers.replies import normalise
 from argus.providers.service import OnRetry, Service, json_bytes
 from argus.providers.settings import checked_url, setting
-from argus.providers.state import replayable
+from argus.providers.state import replay_start, saved_items
 
 Json = dict[str, Any]
 
@@ -27,19 +28,18 @@ _STALE_STATE = ("different conversation", "signature", "thinking", "encrypted", 
 @dataclass(frozen=True)
 class Prompt:
     system: str
-    messages: Sequence[Message]
+    # To be put in the body as they are.
+    turns: list[Any]
     tools: Sequence[ToolSpec]
     # The tools stay declared, but none may be called.
     final: bool
     max_tokens: int | None
-    # The service's own items for some assistant messages, by index.
-    saved: Mapping[int, list[Any]]
 
 
 class HostedProvider(Provider, ABC):
-    """A provider behind HTTP. A subclass adds only pure translation: `write` and `read`.
+    """A provider behind HTTP. A subclass adds only pure translation: `turns`, `write` and `read`.
 
-    It keeps nothing between requests, so any number of tasks and Trio runs can share one.
+    It holds no connection, so any number of tasks and Trio runs can share one.
     """
 
     default_model: str
@@ -64,6 +64,7 @@ class HostedProvider(Provider, ABC):
         self.base_url = checked_url(url or self.default_base_url, url_name)
         self.api_key, key_name = setting(api_key, env, *key_names)
         self.configure(env)
+        self._history = HistoryEncoder(self.turns)
         self._service = Service(
             name=self.name,
             model=self.model,
@@ -104,6 +105,10 @@ class HostedProvider(Provider, ABC):
         return {"authorization": f"Bearer {self.api_key}"} if self.api_key else {}
 
     @abstractmethod
+    def turns(self, stretch: Stretch) -> list[Json]:
+        """Translate messages."""
+
+    @abstractmethod
     def write(self, prompt: Prompt) -> tuple[str, Json]:
         """Return the request's path and body."""
 
@@ -134,27 +139,27 @@ class HostedProvider(Provider, ABC):
         # Compaction replaces the first message, so that stands for the conversation.
         context = [system, tools, [m["text"] for m in messages[:1]]] if self.binds_state else []
         binding = digest([self.name, self.model, *context])[:16]
-        first = Prompt(system, messages, tools, final, max_tokens, replayable(messages, binding))
-        prompt = first
+        restart = False
 
         async def attempt() -> Completion:
-            nonlocal prompt
-            path, body = self.write(prompt)
+            nonlocal restart
+            turns, encode = self._history.split(list(messages), "" if restart else binding)
+            path, body = self.write(Prompt(system, turns, tools, final, max_tokens))
             try:
-                result = self.read(await self._service.post(path, self.headers(), body))
+                result = self.read(await self._service.post(path, self.headers(), encode(body)))
             except Failure as failure:
-                if prompt.saved and _refuses_state(failure):
-                    prompt = replace(prompt, saved={})
+                if not restart and _refuses_state(failure, messages, binding):
+                    restart = True
                     failure.retry, failure.wait_s = True, 0
                 raise
             completion = normalise(result)
-            if result.get("saved") or prompt is not first:
+            if result.get("saved") or restart:
                 completion["provider_state"] = ProviderState(
                     binding=binding,
                     items=result.get("saved") or [],
                     calls=len(completion["tool_calls"]),
                     bound=self.binds_state,
-                    restart=prompt is not first,
+                    restart=restart,
                 )
             return completion
 
@@ -173,6 +178,10 @@ def json_text(value: Any) -> str:
     return json_bytes(value).decode()
 
 
-def _refuses_state(failure: Failure) -> bool:
+def _refuses_state(failure: Failure, messages: Sequence[Message], binding: str) -> bool:
     detail = failure.detail.lower()
-    return failure.status == 400 and any(word in detail for word in _STALE_STATE)
+    return (
+        failure.status == 400
+        and any(word in detail for word in _STALE_STATE)
+        and any(map(saved_items, messages[replay_start(messages, binding) :]))
+    )

@@ -9,7 +9,7 @@ import trio
 from argus.net.http import HttpClient
 from argus.providers.base import ProviderError
 from argus.providers.replies import Malformed, field
-from argus.providers.service import Service
+from argus.providers.service import Service, json_bytes
 from argus.providers.settings import checked_url, setting
 
 DEFAULT_ENDPOINT = "https://api.typesafe.ai/v1/systemone"
@@ -80,7 +80,7 @@ class Jev:
         body = {"model": self.model, "state": command, "questions": {"risk": _QUESTION}}
 
         async def attempt() -> Decision:
-            return _read(await service.post("", headers, body))
+            return _read(await service.post("", headers, json_bytes(body)))
 
         with trio.move_on_after(service.timeout_s):
             return await service.retrying(attempt)

@@ -28,7 +28,10 @@ class Usage(TypedDict):
 
 
 class ProviderState(TypedDict):
-    """Signed reasoning that a service wants back. Store it with its message, unread."""
+    """Signed reasoning that a service wants back. Store it with its message, unread.
+
+    It can repeat the message's text and arguments, so it needs the same redaction.
+    """
 
     # A digest of what must be the same for `items` to be valid.
     binding: str

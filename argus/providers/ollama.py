@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 
 from argus.providers.base import ErrorCode, ProviderError
-from argus.providers.chat import function_calls, function_tool
+from argus.providers.chat import function_calls, function_tool, with_system
+from argus.providers.history import Stretch
 from argus.providers.hosted import HostedProvider, Json, Prompt
 from argus.providers.messages import Message
 from argus.providers.replies import Malformed, field, tokens
@@ -38,15 +39,13 @@ class Ollama(HostedProvider):
     def api_root(self, base_url: str) -> str:
         return re.sub(r"/(v1|api|api/chat)$", "", base_url)
 
+    def turns(self, stretch: Stretch) -> list[Json]:
+        return [_message(message, *saved) for _, message, saved in stretch.entries]
+
     def write(self, prompt: Prompt) -> tuple[str, Json]:
-        messages = [{"role": "system", "content": prompt.system}] if prompt.system.strip() else []
-        messages += [
-            _message(message, *prompt.saved.get(index, ()))
-            for index, message in enumerate(prompt.messages)
-        ]
         body: Json = {
             "model": self.model,
-            "messages": messages,
+            "messages": with_system(prompt),
             "stream": False,
             # Or an overflow would silently drop the oldest messages, and the task with them.
             "truncate": False,

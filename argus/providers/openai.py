@@ -3,8 +3,9 @@
 import re
 
 from argus.providers.chat import ChatCompletions
+from argus.providers.history import Stretch
 from argus.providers.hosted import Json, Prompt
-from argus.providers.responses import read_response, write_response
+from argus.providers.responses import input_items, read_response, write_response
 
 # Other servers host gpt-oss and the like, and know none of OpenAI's newer fields.
 _OWN_MODEL = re.compile(r"(ft:)?(gpt-[3-9]|o[1-9](-|$)|chatgpt)")
@@ -30,6 +31,9 @@ class OpenAI(ChatCompletions):
     @property
     def obeys_tool_choice(self) -> bool:
         return self._is_openai
+
+    def turns(self, stretch: Stretch) -> list[Json]:
+        return input_items(stretch) if self._needs_responses else super().turns(stretch)
 
     def write(self, prompt: Prompt) -> tuple[str, Json]:
         if self._needs_responses:

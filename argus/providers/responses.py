@@ -1,5 +1,6 @@
 """OpenAI's Responses API, used without storing anything there."""
 
+from argus.providers.history import Stretch
 from argus.providers.hosted import Json, Prompt, declaration, json_text
 from argus.providers.replies import Malformed, field
 
@@ -7,9 +8,9 @@ from argus.providers.replies import Malformed, field
 _MIN_OUTPUT_TOKENS = 16
 
 
-def write_response(model: str, prompt: Prompt) -> Json:
+def input_items(stretch: Stretch) -> list[Json]:
     items: list[Json] = []
-    for index, message in enumerate(prompt.messages):
+    for _, message, saved in stretch.entries:
         text = message["text"]
         if message["role"] == "user":
             items.append({"role": "user", "content": text})
@@ -17,7 +18,7 @@ def write_response(model: str, prompt: Prompt) -> Json:
             items.append(
                 {"type": "function_call_output", "call_id": message["call_id"], "output": text}
             )
-        elif saved := prompt.saved.get(index):
+        elif saved:
             items += saved
         else:
             if text:
@@ -31,7 +32,11 @@ def write_response(model: str, prompt: Prompt) -> Json:
                 }
                 for call in message.get("tool_calls", ())
             ]
-    body: Json = {"model": model, "input": items, "store": False}
+    return items
+
+
+def write_response(model: str, prompt: Prompt) -> Json:
+    body: Json = {"model": model, "input": prompt.turns, "store": False}
     if prompt.system.strip():
         body["instructions"] = prompt.system
     if prompt.tools:

@@ -56,10 +56,10 @@ class Service:
                 code="bad_setting",
             )
 
-    async def post(self, path: str, headers: Mapping[str, str], body: Any) -> Any:
+    async def post(self, path: str, headers: Mapping[str, str], body: bytes) -> Any:
         """Make one attempt: return the decoded reply, or raise `Failure` or `Malformed`."""
         headers = {"content-type": "application/json", "accept": "application/json", **headers}
-        response = await self._send(Request("POST", self.url + path, headers, json_bytes(body)))
+        response = await self._send(Request("POST", self.url + path, headers, body))
         try:
             data = decode_json(response.body)
         except ValueError:
@@ -104,9 +104,11 @@ class Service:
             if error.code == "response_too_large":
                 raise Malformed("it is too large") from None
             # A local server that is not running will not be in a few seconds either.
-            absent = error.code == "connect_error" and origin_of(self.url).is_loopback
+            origin = origin_of(self.url)
+            absent = error.code == "connect_error" and origin.is_loopback
             retry = error.code in _TRANSIENT and not absent
-            raise Failure("unavailable", str(error), retry=retry) from None
+            detail = str(error).replace(f"{origin} ", "it ")
+            raise Failure("unavailable", detail, retry=retry) from None
         raise Failure("unavailable", f"no answer within {self.timeout_s:g} s.")
 
     def _explain(self, failure: Failure, attempts: int) -> ProviderError:

@@ -17,22 +17,23 @@ def strip_bound_state(messages: Iterable[Message]) -> None:
             del message["provider_state"]
 
 
-def replayable(messages: Sequence[Message], binding: str) -> dict[int, list[Any]]:
-    """The saved items to send, by message index.
+def replay_start(messages: Sequence[Message], binding: str, floor: int = 0) -> int:
+    """The index from which saved items are valid, or 0 if all are, as far back as `floor`.
 
     Reasoning is signed together with the reasoning that was sent before it. So only the latest
     unbroken run is valid, and what was left out once must stay out.
     """
-    found: dict[int, list[Any]] = {}
-    for index in range(len(messages) - 1, -1, -1):
+    for index in range(len(messages) - 1, floor - 1, -1):
         message = messages[index]
-        if not (state := message.get("provider_state")):
-            continue
-        calls = len(message.get("tool_calls", ()))
-        if state.get("binding") != binding or state.get("calls") != calls:
-            break
-        if items := state.get("items"):
-            found[index] = items
-        if state.get("restart"):
-            break
-    return found
+        if state := message.get("provider_state"):
+            calls = len(message.get("tool_calls", ()))
+            if state.get("binding") != binding or state.get("calls") != calls:
+                return index + 1
+            if state.get("restart"):
+                return index
+    return 0
+
+
+def saved_items(message: Message) -> Sequence[Any]:
+    state = message.get("provider_state")
+    return state.get("items", ()) if state else ()
