@@ -17,9 +17,10 @@ import trio
 
 from argus import __version__
 from argus.core.errors import AttemptError
+from argus.net.connection import ABOUT_TO_WRITE, KEEPALIVE_S, PinnedTransport
 from argus.net.policy import LOCAL, ExecutionPolicy
 from argus.net.routes import Resolver, checked_addresses, environment_proxy, system_resolver
-from argus.net.urls import Address, Origin, split_url
+from argus.net.urls import Address, Origin, origin_of
 
 DEFAULT_MAX_BYTES = 8 * 2**20
 # After these errors the request certainly never left.
@@ -27,8 +28,6 @@ NEVER_SENT = frozenset(
     {"address_denied", "dns_error", "connect_error", "connect_timeout", "tls_error", "proxy_error"}
 )
 
-# Below the 5 s after which common servers drop an idle connection, so that none dies under us.
-_LIMITS = httpx.Limits(max_connections=1, keepalive_expiry=4)
 _DEFAULT_HEADERS = {"user-agent": f"argus/{__version__}", "accept": "*/*"}
 
 
@@ -114,9 +113,9 @@ class HttpClient:
         before_write: Callable[[], None] | None = None,
     ) -> AsyncIterator[tuple[Response, AsyncIterator[bytes]]]:
         """Yield the response's head and its chunks. Leaving early closes the connection."""
-        origin, target = split_url(request.url)
+        origin = origin_of(request.url)
         try:
-            route, transport, raw = await self._start(request, origin, target, before_write)
+            route, transport, raw = await self._start(request, origin, before_write)
             body = _Body(raw, max_bytes, watch)
             try:
                 body.check_head()
@@ -142,15 +141,17 @@ class HttpClient:
         await self.aclose()
 
     async def _start(
-        self, request: Request, origin: Origin, target: str, before_write: Callable[[], None] | None
+        self, request: Request, origin: Origin, before_write: Callable[[], None] | None
     ) -> tuple[_Route, httpx.AsyncBaseTransport, httpx.Response]:
         routes = await self._routes(origin)
         for route in routes:
             idle = self._idle[route]
             transport = idle.pop() if idle else self._new_transport(route)
             try:
-                wire = self._wire_request(request, route, target)
-                if before_write:
+                wire = self._wire_request(request, origin)
+                if before_write and self._transport:
+                    before_write()
+                elif before_write:
                     wire.extensions["trace"] = partial(_on_trace, before_write)
                 return route, transport, await transport.handle_async_request(wire)
             except BaseException as error:
@@ -176,15 +177,16 @@ class HttpClient:
         origin, via = route
         if self._transport:
             return self._transport
-        tls = (self._tls or default_tls()) if origin.scheme == "https" else _unused_tls()
+        if not isinstance(via, str):
+            secure = origin.scheme == "https"
+            return PinnedTransport(origin, via, (self._tls or default_tls()) if secure else None)
+        limits = httpx.Limits(max_connections=1, keepalive_expiry=KEEPALIVE_S)
         try:
-            proxy = httpx.Proxy(via) if isinstance(via, str) else None
-            return httpx.AsyncHTTPTransport(verify=tls, limits=_LIMITS, proxy=proxy)
+            return httpx.AsyncHTTPTransport(self._tls or default_tls(), limits=limits, proxy=via)
         except (ValueError, ImportError, httpx.InvalidURL):
             raise httpx.ProxyError("its URL must be http:// or https://") from None
 
-    def _wire_request(self, request: Request, route: _Route, target: str) -> httpx.Request:
-        origin = route[0]
+    def _wire_request(self, request: Request, origin: Origin) -> httpx.Request:
         headers = {"host": origin.authority} | _DEFAULT_HEADERS
         headers |= {name.lower(): value for name, value in request.headers.items()}
         headers["accept-encoding"] = "identity"
@@ -193,11 +195,10 @@ class HttpClient:
         timeouts = self._timeouts
         return httpx.Request(
             request.method,
-            _wire_url(route, target),
+            _wire_url(request.url),
             headers=[(_title(name), value.encode()) for name, value in headers.items()],
             stream=httpx.ByteStream(request.body),
             extensions={
-                "sni_hostname": origin.host,
                 "timeout": {
                     "connect": timeouts.connect_s,
                     "read": timeouts.read_s,
@@ -211,7 +212,11 @@ class _Body:
     """A response's chunks, up to its byte limit."""
 
     def __init__(self, raw: httpx.Response, max_bytes: int, watch: Watcher | None) -> None:
-        self.response = Response(raw.status_code, dict(raw.headers.items()))
+        headers: dict[str, str] = {}
+        for raw_name, raw_value in raw.headers.raw:
+            name, value = raw_name.decode().lower(), raw_value.decode(errors="replace")
+            headers[name] = f"{headers[name]}, {value}" if name in headers else value
+        self.response = Response(raw.status_code, headers)
         self.finished = False
         self._stream = cast(httpx.AsyncByteStream, raw.stream)
         self._chunks = aiter(self._stream)
@@ -251,7 +256,7 @@ class _Body:
 
 
 async def _on_trace(before_write: Callable[[], None], event: str, details: object) -> None:
-    if event == "http11.send_request_headers.started":
+    if event == ABOUT_TO_WRITE:
         before_write()
 
 
@@ -266,19 +271,10 @@ def default_tls() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-@cache
-def _unused_tls() -> ssl.SSLContext:
-    # httpx wants a context even for plain HTTP. One without trusted roots is free to build.
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-
 @lru_cache(maxsize=256)
-def _wire_url(route: _Route, target: str) -> httpx.URL:
-    origin, via = route
-    host = origin.host if isinstance(via, str) else str(via)
-    host = f"[{host}]" if ":" in host else host
+def _wire_url(url: str) -> httpx.URL:
     try:
-        return httpx.URL(f"{origin.scheme}://{host}:{origin.port}{target}")
+        return httpx.URL(url)
     except httpx.InvalidURL:
         raise AttemptError("invalid_request", "The URL is too long or malformed.") from None
 

@@ -3,7 +3,7 @@
 import ipaddress
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import httpx
 
@@ -21,7 +21,7 @@ class Origin:
     # The host as an address, when it needs no lookup.
     address: Address | None
 
-    @property
+    @cached_property
     def authority(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return host if self.port == _DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
@@ -32,8 +32,16 @@ class Origin:
             return self.address.is_loopback or self.address.is_unspecified
         return self.host.rstrip(".").rpartition(".")[2] == "localhost"
 
-    def __str__(self) -> str:
+    @cached_property
+    def _text(self) -> str:
         return f"{self.scheme}://{self.authority}"
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __hash__(self) -> int:
+        # Hashing an address is slow, and an origin is looked up several times for each request.
+        return hash(self._text)
 
 
 def split_url(url: str) -> tuple[Origin, str]:
@@ -44,6 +52,7 @@ def split_url(url: str) -> tuple[Origin, str]:
     return _parse_origin(parts[1]), parts[2]
 
 
+@lru_cache(maxsize=256)
 def origin_of(url: str) -> Origin:
     return split_url(url)[0]
 
