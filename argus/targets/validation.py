@@ -15,7 +15,7 @@ from argus.transport.budget import Budget
 from argus.transport.engine import open_engine
 from argus.transport.expressions import Scope
 from argus.transport.mapping import first_present
-from argus.transport.outcomes import ANY_SUCCESS, decode, match_rule, unmatched
+from argus.transport.outcomes import decode, match_rule, unmatched
 from argus.transport.paths import plain_keys
 from argus.transport.plan import Plan
 from argus.transport.progress import Progress
@@ -63,7 +63,7 @@ def check_sample(plan: Plan, sample: bytes) -> Diagnosis:
     """Apply the outcome rules and answer paths to a saved HTTP 200 reply."""
     transport, progress = plan.transport, Progress(plan.transport)
     progress.saw(200, sample, decode(Response(200, {}, sample), transport.response.format))
-    progress.rule = match_rule(transport.outcome or ANY_SUCCESS, 200, progress.document, Scope())
+    progress.rule = match_rule(transport.outcome, 200, progress.document, Scope())
     try:
         if not progress.rule:
             raise unmatched(200, progress.document)

@@ -15,7 +15,6 @@ from argus.transport.expressions import Expression, Scope
 from argus.transport.gate import Call
 from argus.transport.guards import check_captured_ids
 from argus.transport.outcomes import (
-    ANY_SUCCESS,
     check_expectation,
     decode,
     http_error,
@@ -41,7 +40,7 @@ async def deliver(stage: Stage, progress: Progress) -> None:
         await _Job(stage, poll, progress).run()
         return
     response = await _submit_patiently(stage, progress)
-    rules = progress.transport.outcome or ANY_SUCCESS
+    rules = progress.transport.outcome
     progress.rule = match_rule(rules, response.status, progress.document, stage.scope)
     if not progress.rule:
         raise unmatched(response.status, progress.document)
@@ -148,7 +147,7 @@ class _Job:
 
     async def _follow(self, response: Response, submitted: Any) -> None:
         stage, poll, progress = self._stage, self._poll, self._progress
-        rules = progress.transport.outcome or ANY_SUCCESS
+        rules = progress.transport.outcome
         max_polls = min(poll.max_polls, stage.gate.plan.poll_cap or poll.max_polls)
         for number in range(max_polls):
             delay = delay_before_poll(poll, response, datetime.now(UTC), first=not number)
@@ -158,7 +157,7 @@ class _Job:
             rule = match_rule(rules, status, document, stage.scope)
             readable = status in SUCCESS_STATUSES and document is not MISSING
             if readable or (rule and document is not MISSING):
-                check_identity(poll, document, submitted, progress.ids, self._before_submit)
+                self._check_identity(submitted)
             if rule:
                 progress.rule = rule
                 return
@@ -167,6 +166,17 @@ class _Job:
         raise AttemptError(
             "poll_limit", f"The job is still pending after {max_polls} polls (max_polls)."
         )
+
+    def _check_identity(self, submitted: Any) -> None:
+        progress = self._progress
+        try:
+            check_identity(
+                self._poll, progress.document, submitted, progress.ids, self._before_submit
+            )
+        except AttemptError:
+            # What another job said is no evidence about this one.
+            progress.document, progress.body = MISSING, b""
+            raise
 
     def _poll_call(self) -> Call:
         call = self._stage.call("poll", self._poll.request)

@@ -10,8 +10,8 @@ from argus.transport.paths import MISSING
 from argus.transport.predicates import holds
 from argus.transport.schema.replies import SUCCESS_STATUSES, Expectation, Rule, Rules
 
-ANY_SUCCESS = Rules(
-    rules=[Rule(id="success", priority=0, http_status=list(SUCCESS_STATUSES), outcome="succeeded")]
+_ANY_SUCCESS = Rule.model_construct(
+    id="success", priority=0, http_status=list(SUCCESS_STATUSES), outcome="succeeded"
 )
 
 _STATUS_ADVICE = {
@@ -33,8 +33,9 @@ def decode(response: Response, body_format: str = "json") -> Any:
         return MISSING
 
 
-def match_rule(rules: Rules, status: int, document: Any, scope: Scope) -> Rule | None:
-    for rule in rules.by_priority:
+def match_rule(rules: Rules | None, status: int, document: Any, scope: Scope) -> Rule | None:
+    """Without rules, any 2xx reply is an answer."""
+    for rule in rules.by_priority if rules else [_ANY_SUCCESS]:
         if status in rule.statuses and (
             not rule.when or (document is not MISSING and holds(rule.when, document, scope))
         ):

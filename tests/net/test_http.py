@@ -14,7 +14,7 @@ from argus.net.http import HttpClient, Request
 from argus.net.listener import listen
 from argus.net.policy import LOCAL, ExecutionPolicy, is_public
 from argus.net.urls import origin_of
-from tests.support.server import Answer, Reset, closed_port
+from tests.support.server import Answer, closed_port, reset
 
 
 def resolving_to(*addresses):
@@ -43,10 +43,6 @@ async def test_no_redirect_is_followed_and_no_cookie_returned(serve):
     assert [seen.path for seen in server.requests] == ["/", "/"]
     assert "cookie" not in server.requests[1].headers
     assert server.requests[0].headers["accept-encoding"] == "identity"
-
-
-def reset(_):
-    raise Reset
 
 
 @pytest.mark.parametrize(

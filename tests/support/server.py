@@ -46,6 +46,10 @@ class Reset(Exception):
     """Raise it in a handler, or among a body's chunks, to break the connection."""
 
 
+def reset(seen):
+    raise Reset
+
+
 class Server(ThreadingHTTPServer):
     """`handler` takes a `Seen` and returns an `Answer`, or JSON data for a 200."""
 
