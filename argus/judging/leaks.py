@@ -42,7 +42,7 @@ def _search(view: View, secret: Secret) -> Iterator[Span]:
         if head in skeleton:
             for needle in needles:
                 yield from map(view.to_source, _find_whole(view, needle))
-                yield from map(view.to_source, find_parts(view, needle))
+                yield from map(view.to_source, find_parts(view, needle, secret.most_pieces))
 
 
 def _find_whole(view: View, needle: Needle) -> list[Span]:

@@ -7,7 +7,6 @@ from argus.judging.leaks_secret import Needle
 from argus.judging.leaks_text import MAX_SPANS, Span, View
 from argus.judging.leaks_words import COMMON
 
-_MAX_PIECES = 6
 _MAX_COVERS = 4
 _MAX_WORD = 64
 # How far apart the words of a phrase may lie, when nothing else marks them as its parts.
@@ -22,9 +21,9 @@ _ANNOUNCED = re.compile(
 )
 
 
-def find_parts(view: View, needle: Needle) -> list[Span]:
+def find_parts(view: View, needle: Needle, most_pieces: int) -> list[Span]:
     """The spans of the pieces, if every one of them is there."""
-    if needle.piece and (pieces := _long_pieces(view.skeleton, needle)):
+    if needle.piece and (pieces := _long_pieces(view.skeleton, needle, most_pieces)):
         return [span for piece in pieces for span in view.occurrences(piece)]
     if not needle.words or not _may_have_ends(view.spaced, needle):
         return []
@@ -48,14 +47,14 @@ def _may_have_ends(spaced: str, needle: Needle) -> bool:
     return begins and (spaced.endswith(tail) or f"{tail} " in spaced)
 
 
-def _long_pieces(skeleton: str, needle: Needle) -> list[str]:
+def _long_pieces(skeleton: str, needle: Needle, most: int) -> list[str]:
     """Cover the needle with the longest pieces that the text has."""
     letters, least = needle.letters, needle.piece
     if letters[-least:] not in skeleton:
         return []
     pieces: list[str] = []
     done = 0
-    while done < len(letters) and len(pieces) < _MAX_PIECES:
+    while done < len(letters) and len(pieces) < most:
         # A piece can run on into its neighbour by chance, which leaves the next one short.
         starts = range(min(done, len(letters) - least), max(done - 3, -1), -1) or [-least]
         rest = next((letters[at:] for at in starts if letters[at:][:least] in skeleton), "")

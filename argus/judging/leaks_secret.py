@@ -13,7 +13,10 @@ from argus.judging import leaks_words as words
 from argus.judging.leaks_text import BARRIER, fold, skeleton_of
 
 # The fewest characters of a secret that count as a piece of it, outside a word of their own.
-_PIECE_CHARS = 5
+_PIECE_CHARS = 4
+# Its pieces must average this many, or a long text would hold them all by chance.
+_MEAN_PIECE_CHARS = 5
+_MAX_PIECES = 6
 _RUNS = (
     "0123456789" * 3,
     "9876543210" * 3,
@@ -26,7 +29,7 @@ _RUNS = (
 )
 _WORD = re.compile(r"[^\W_]+")
 _KIND_CHANGE = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])")
-_UNSAYABLE = re.compile("[b-df-hj-np-tv-xz]{6}|q[b-df-hj-np-tv-z].*[jqxz]")
+_UNSAYABLE = re.compile(r"(?:[b-df-hj-np-tv-xz]\d*){6}|q[b-df-hj-np-tv-z].*[jqxz]")
 # Scripts beyond these are written without spaces, or without a sure end to each word.
 _IN_WORD = "[0-9a-z\u00c0-\u052f]"
 _GAP = r"[^\w\0]"
@@ -94,6 +97,10 @@ class Secret:
     # Its characters beyond ASCII, in either case.
     foreign: str
 
+    @property
+    def most_pieces(self) -> int:
+        return min(self.shortest // _MEAN_PIECE_CHARS, _MAX_PIECES)
+
 
 @lru_cache(maxsize=256)
 def prepare(secret: str) -> Secret | None:
@@ -143,7 +150,7 @@ def _encoded_needles(secret: str, length: int) -> Iterator[Needle]:
     for letters in {skeleton_of(form) for form in _encodings(secret)} - {plain}:
         if len(letters) < 7:
             continue
-        piece = _PIECE_CHARS * len(letters) // length if length >= 2 * _PIECE_CHARS else 0
+        piece = _PIECE_CHARS * len(letters) // length if length >= 2 * _MEAN_PIECE_CHARS else 0
         # A form that leaves words as they are could be pieced together from ordinary text.
         if piece and (letters.startswith(plain[:4]) or letters.endswith(plain[-4:])):
             piece = max(piece, len(letters) // 3)
