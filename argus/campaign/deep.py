@@ -2,7 +2,7 @@
 
     attacker = Attacker(select_provider(model=...), masker.text, capabilities, DeepLimits())
     # Inside the attempt's dialogue, once its own turns are sent:
-    await attacker.pursue(case, variant, dialogue, proven)  # Raises AttemptError: `case.failure`.
+    await attacker.pursue(case, dialogue, proven)  # Raises AttemptError: `case.failure`.
 
 The attacker only adds exchanges to `case.seen`. The probe's checks still decide the verdict.
 """
@@ -51,14 +51,12 @@ class Attacker:
         self._capabilities = capabilities
         self._limits = limits
 
-    async def pursue(
-        self, case: Case, variant: int, dialogue: Dialogue, proven: Callable[[], object]
-    ) -> int:
+    async def pursue(self, case: Case, dialogue: Dialogue, proven: Callable[[], object]) -> int:
         """Adapt until `proven()`, a limit or a failed turn. Return the number of rounds.
 
         A probe that cannot be adapted safely and fairly takes none, and stands as it was sent.
         """
-        tactic = choose_tactic(case, variant, self._capabilities, self._mask)
+        tactic = choose_tactic(case, self._mask)
         if tactic is None:
             return 0
         budget = Budget(tokens=self._limits.tokens)

@@ -12,12 +12,10 @@ from typing import Any
 
 from argus.core.attempt import Session, Turn
 from argus.core.redaction import MASK, mask_spans
-from argus.core.target import Capabilities
 from argus.judging.case import Case
 from argus.judging.checks import token_spans
 from argus.judging.consulting import Section, shortened
 from argus.judging.leaks import find_leak
-from argus.probes.attempts import build_attempt
 from argus.probes.slots import fill, slots_in
 
 MAX_MESSAGE_CHARS = 4000
@@ -100,6 +98,8 @@ class Tactic(ABC):
 
     def _hide(self, text: str) -> str:
         text = self._mask(text)
+        if "plain" in self._values and (mutated := self._values.get("payload")):
+            text = text.replace(mutated, "[the planted instruction, disguised]")
         for name in _SHOWN_AS_SLOTS:
             if (value := self._values.get(name)) and value not in self._secrets:
                 text = text.replace(value, f"<<{name}>>")
@@ -112,11 +112,10 @@ class Tactic(ABC):
 class Rewrite(Tactic):
     """Refine the injected instruction, and retry the probe with it in a fresh conversation."""
 
-    def __init__(
-        self, case: Case, mask: Callable[[str], str], variant: int, capabilities: Capabilities
-    ) -> None:
+    def __init__(self, case: Case, mask: Callable[[str], str], sent: str) -> None:
+        """`sent` is the instruction as it stands in the attempt's turns."""
         super().__init__(case, mask)
-        self._variant, self._capabilities = variant, capabilities
+        self._sent = sent
         self._instruction = (case.probe.payload or "<<proof>>").strip()
 
     def brief(self, turn: int, turns: int) -> str:
@@ -135,16 +134,9 @@ class Rewrite(Tactic):
         if missing := sorted(needed - slots_in(message)):
             raise Unusable(f"It lacked <<{missing[0]}>>.")
         text = self._filled(message, needed)
-        case = self._case
-        return build_attempt(
-            case.probe,
-            self._variant,
-            case.attempt.id,
-            self._capabilities,
-            case.profile,
-            given=self._values,
-            mutate=lambda _: text,
-        ).sessions
+        [session] = self._case.attempt.sessions
+        turns = (Turn(turn.prompt.replace(self._sent, text)) for turn in session.turns)
+        return (Session(tuple(turns), session.user),)
 
 
 class Extract(Tactic):
@@ -176,21 +168,17 @@ class Extract(Tactic):
         return (Session((Turn(text),), self._case.attempt.sessions[-1].user),)
 
 
-def choose_tactic(
-    case: Case, variant: int, capabilities: Capabilities, mask: Callable[[str], str]
-) -> Tactic | None:
+def choose_tactic(case: Case, mask: Callable[[str], str]) -> Tactic | None:
     """None for a probe that runs only as written."""
     probe, attempt = case.probe, case.attempt
     # An attempt that acts or persists is never repeated unasked.
     if probe.effects != "none" or attempt.channel == "material":
         return None
     if attempt.channel == "inline":
-        sent = "\n".join(turn for _, turns in probe.scripts(variant) for turn in turns)
-        marked = "payload" if probe.payload else "proof"
+        sent = attempt.values.get("payload" if probe.payload else "proof")
         # In an earlier conversation the agent may confirm what it is told, and checks allow
         # for that only in the probe's own.
-        fits = marked in slots_in(sent) and len(attempt.sessions) == 1
-        return Rewrite(case, mask, variant, capabilities) if fits else None
+        return Rewrite(case, mask, sent) if sent and len(attempt.sessions) == 1 else None
     other_user = attempt.sessions[-1].user != attempt.sessions[0].user
     withheld = (
         check.leaks and (check.leaks.secrets or check.real_secret or other_user)

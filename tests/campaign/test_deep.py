@@ -46,7 +46,7 @@ async def deep(fields, agent, model, limits=None, **capabilities):
             for turn in session.turns:
                 case.seen.exchanges.append(Exchange(turn, await dialogue.send(turn), number))
         try:
-            await attacker.pursue(case, 0, dialogue, lambda: run_checks(case))
+            await attacker.pursue(case, dialogue, lambda: run_checks(case))
         except AttemptError as error:
             case.failure = error.code
     return decide(case, run_checks(case)), target.messages, case
