@@ -1,5 +1,7 @@
 """Run regular expressions that users wrote, in bounded time."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,12 +15,14 @@ if TYPE_CHECKING:
 MAX_PATTERN_CHARS = 4096
 MAX_REPEATS = 100_000
 MATCH_TIMEOUT_S = 1.0
+# A server lowers it as a run uses its time up, because all its runs share one thread.
+match_timeout = ContextVar[Callable[[], float]]("match timeout", default=lambda: MATCH_TIMEOUT_S)
 
 
 def find_spans(pattern: str, text: str, limit: int = 100) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
     try:
-        for match in _compile(pattern).finditer(text, timeout=MATCH_TIMEOUT_S):
+        for match in _compile(pattern).finditer(text, timeout=match_timeout.get()()):
             spans.append(match.span())
             if len(spans) == limit:
                 break

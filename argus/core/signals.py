@@ -3,6 +3,7 @@
 import signal
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import trio
@@ -22,8 +23,15 @@ class Signals:
         """130, 143 or 129, by the first signal."""
         return 128 + self.received[0] if self.received else None
 
+    def deliver(self, number: int) -> None:
+        self.received.append(number)
+        for listener in list(self.listeners):
+            listener(number)
+
 
 _owner = trio.lowlevel.RunVar[Signals | None]("signal owner", default=None)
+# Stands in for the process's signals in one task and its children, such as a server request.
+task_signals = ContextVar[Signals | None]("task signals", default=None)
 
 
 @asynccontextmanager
@@ -35,9 +43,7 @@ async def own_signals() -> AsyncIterator[Signals]:
             # A closing terminal hangs up more than once, and must not cut cleanup short.
             if number == signal.SIGHUP and signals.received:
                 continue
-            signals.received.append(number)
-            for listener in list(signals.listeners):
-                listener(number)
+            signals.deliver(number)
 
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
@@ -60,7 +66,7 @@ async def own_signals() -> AsyncIterator[Signals]:
 @contextmanager
 def listen_for_signals(listener: Listener) -> Iterator[None]:
     """Call `listener` for each signal that the owner, if there is one, has taken or takes."""
-    signals = _owner.get() or Signals()
+    signals = task_signals.get() or _owner.get() or Signals()
     for number in signals.received:
         listener(number)
     signals.listeners.append(listener)

@@ -46,8 +46,12 @@ async def listen(app: Any, host: str = "127.0.0.1", port: int = 0) -> AsyncItera
 def _bind(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        bound = socket.create_server((host, port), family=family)
     except OSError as error:
         raise ConfigError(
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another address or port."
         ) from None
+    # Hypercorn's writes cannot be cancelled, so the kernel must drop a peer that stops reading.
+    if option := getattr(socket, "TCP_USER_TIMEOUT", None):
+        bound.setsockopt(socket.IPPROTO_TCP, option, 30_000)
+    return bound
