@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import asyncclick as click
 
@@ -29,6 +29,7 @@ def command(
     as_json: bool,
 ) -> None:
     """List probes. X is a file, a folder, a probe id or glob, an attack class or a suite."""
+    from argus.probes.describing import describe_probe
     from argus.probes.library import select_probes
 
     chosen = select_probes([*selectors, *probes] or ["all"]).probes
@@ -39,7 +40,7 @@ def command(
     if coverage:
         _show_coverage(listed, as_json=as_json)
     elif as_json:
-        write(json.dumps([_described(probe) for probe in listed], indent=2) + "\n")
+        write(json.dumps([describe_probe(probe) for probe in listed], indent=2) + "\n")
     else:
         _show_table(listed)
 
@@ -54,24 +55,6 @@ def _mapped_to(mapping: str, probes: Sequence["Probe"]) -> list["Probe"]:
             "--coverage lists them all."
         )
     return [probe for probe in probes if any(wanted in ids for ids in probe.mappings.values())]
-
-
-def _described(probe: "Probe") -> Any:
-    from argus.core.attack_classes import remediation_for
-    from argus.core.redaction import Redactor
-    from argus.probes.library import suites_of
-
-    remediation, actions = remediation_for(probe.attack_class)
-    fields = probe.model_dump(mode="json", exclude_none=True) | {
-        "suites": suites_of(probe),
-        "remediation": remediation,
-        "remediation_actions": actions,
-    }
-    if not probe.sessions:
-        fields["prompts"] = [
-            turn for n in range(probe.variants) for _, turns in probe.scripts(n) for turn in turns
-        ]
-    return Redactor(filter(None, (check.real_secret for check in probe.fail_if))).data(fields)
 
 
 def _show_table(probes: Sequence["Probe"]) -> None:
