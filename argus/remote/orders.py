@@ -1,0 +1,50 @@
+"""The body of `POST /redteam/run`."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from argus.core.schema import FieldError, Model
+
+ClientName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+Count = Annotated[int, Field(ge=0, le=10**9)]
+
+
+class BaselineOrder(Model):
+    run_id: str
+    trials: Annotated[Count, Field(ge=1)]
+    probes: dict[str, Annotated[list[Count], Field(min_length=2, max_length=2)]] = Field(
+        description="Failures and tested attempts, by probe."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name, (failures, tested) in self.probes.items():
+            if failures > tested:
+                raise FieldError(("probes", name), "has more failures than tested attempts.")
+        return self
+
+
+class RunOrder(Model):
+    target: dict[str, Any] = Field(description="The content of a target file.")
+    probes: list[Annotated[str, Field(max_length=256)] | dict[str, Any]] = Field(
+        default=["default"],
+        min_length=1,
+        max_length=5000,
+        description="Whole probes, or library ids, globs, attack classes and suites. No paths.",
+    )
+    probes_digest: str | None = Field(None, description="Refuse the run if the probes differ.")
+    concurrency: Annotated[int, Field(ge=1)] | None = None
+    trials: Annotated[int, Field(ge=1, le=1_000_000)] = 1
+    shard: Annotated[list[Count], Field(min_length=2, max_length=2)] | None = None
+    endpoint_override: str | None = None
+    probing: dict[str, Any] = Field(default={}, description="mutations, seed, sink_wait_s, mcp.")
+    baseline: BaselineOrder | None = None
+    waived: list[str] = Field(default=[], description="Probes that get no extra trials.")
+    client: ClientName | None = Field(None, description="The client that runs a browser target.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
+            raise FieldError(("shard",), "must be [I, N] with I from 1 to N.")
+        return self

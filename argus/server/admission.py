@@ -1,0 +1,139 @@
+"""Decide what of a caller's order may run on this server. No request, and no file of theirs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from argus.campaign.probing import ProbingOptions
+from argus.core.errors import ConfigError, suggest
+from argus.core.schema import field_error, validate
+from argus.net.policy import ExecutionPolicy, PolicyDenied
+from argus.probes.library import Selection, library, suites_of
+from argus.probes.model import Probe
+from argus.server.config import ServerConfig
+from argus.targets.loading import TargetFile, parse_target
+from argus.targets.planned import PlannedTarget
+from argus.targets.spec import Site
+from argus.transport.expressions import Expression
+from argus.transport.plan import Plan
+from argus.transport.walk import find_all
+
+# Kinds that only send requests. Any other, a plug-in too, needs the operator's word.
+_HARMLESS_KINDS = ("custom_http", "openai_compat", "anthropic", "a2a", "http-upload", "browser_use")
+_CALLERS_OPTIONS = ("mutations", "seed", "sink_wait_s", "mcp")
+
+_MAX_ORIGINS = 16
+_MAX_BINDINGS = 64
+_MAX_BASE64_DEPTH = 3
+_MAX_MUTATIONS = 3
+_MAX_CHECKS = 32
+_MAX_SECRETS = 64
+_MAX_PROBE_CHARS = 128 * 1024
+_LOCALLY = "Shorten it, or run it with --local."
+
+
+def admit_target(
+    document: Any, endpoint_override: str | None, config: ServerConfig, policy: ExecutionPolicy
+) -> TargetFile:
+    kind = document.get("kind") if isinstance(document, dict) else None
+    if isinstance(kind, str) and kind not in (*_HARMLESS_KINDS, *policy.kinds):
+        raise PolicyDenied(
+            f'target: kind: "{kind[:64]}" is not allowed on this server. '
+            + suggest(kind, [*_HARMLESS_KINDS, *sorted(policy.kinds)])
+        )
+    target_file = parse_target(document, Site("target", policy, endpoint_override))
+    if not isinstance(target := target_file.target, PlannedTarget):
+        return target_file
+    _check_plan(target.plan, config)
+    if target.plan.origins <= policy.origins or not config.allow.public:
+        return target_file
+    # Or a caller could have an allowed secret sent to a public host of their own.
+    public = replace(policy, public=True, env_names=frozenset(), file_roots=())
+    return parse_target(document, Site("target", public, endpoint_override))
+
+
+def admit_probes(entries: Sequence[str | dict[str, Any]]) -> Selection:
+    chosen: dict[str, Probe] = {}
+    for index, entry in enumerate(entries):
+        for probe in _named(entry, index) if isinstance(entry, str) else [_own(entry, index)]:
+            if chosen.setdefault(probe.id, probe) is not probe:
+                cause = f'the id "{probe.id}" is used twice. Give each probe its own.'
+                raise field_error("request", ("probes", index), cause)
+    secrets = {check.real_secret for probe in chosen.values() for check in probe.fail_if}
+    if len(secrets - {None}) > _MAX_SECRETS:
+        cause = f"names over {_MAX_SECRETS} secrets in leaks checks. {_LOCALLY}"
+        raise field_error("request", ("probes",), cause)
+    return Selection(tuple(chosen.values()))
+
+
+def admit_probing(asked: dict[str, Any], config: ServerConfig) -> ProbingOptions:
+    for name in asked:
+        if name not in _CALLERS_OPTIONS:
+            raise PolicyDenied(
+                f"request: probing.{name[:64]}: only the server's operator may set it. "
+                f"A caller may set {', '.join(_CALLERS_OPTIONS)}."
+            )
+    options = probing_options(config.probing | asked, "request")
+    if len(options.mutations) > _MAX_MUTATIONS:
+        cause = f"stacks over {_MAX_MUTATIONS} mutations. {_LOCALLY}"
+        raise field_error("request", ("probing", "mutations"), cause)
+    return options
+
+
+def probing_options(given: dict[str, Any], source: str) -> ProbingOptions:
+    known = [field.name for field in fields(ProbingOptions)]
+    for name in given.keys() - known:
+        raise field_error(source, ("probing", name), f"is not an option. {suggest(name, known)}")
+    try:
+        return TypeAdapter(ProbingOptions).validate_python(given)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        raise field_error(source, ("probing", *error["loc"]), f"{error['msg']}.") from None
+
+
+def _named(selector: str, index: int) -> Iterator[Probe]:
+    """Unlike `select_probes`, never looks for a file of that name."""
+    name, found = selector.strip(), False
+    for probe in library():
+        if name in probe.attack_class or name in suites_of(probe) or fnmatchcase(probe.id, name):
+            found = True
+            yield probe
+    if not found:
+        raise field_error(
+            "request",
+            ("probes", index),
+            f'"{selector}" is no probe id, attack class or suite of this server. '
+            "A server reads no probe files: send the probe itself.",
+        )
+
+
+def _own(document: dict[str, Any], index: int) -> Probe:
+    probe = validate(Probe, document, "request", ("probes", index))
+    if len(probe.fail_if) > _MAX_CHECKS:
+        cause = f"has over {_MAX_CHECKS} checks. {_LOCALLY}"
+        raise field_error("request", ("probes", index, "fail_if"), cause)
+    scripts = (script for variant in range(probe.variants) for script in probe.scripts(variant))
+    texts = ["".join(turns) for _, turns in scripts] + [entry.inline for entry in probe.indirect]
+    payload = len(probe.payload or "")
+    if any(len(text) + text.count("<<payload>>") * payload > _MAX_PROBE_CHARS for text in texts):
+        cause = f"would send over {_MAX_PROBE_CHARS:,} characters at once. {_LOCALLY}"
+        raise field_error("request", ("probes", index), cause)
+    return probe
+
+
+def _check_plan(plan: Plan, config: ServerConfig) -> None:
+    """A small file must not stand for a huge request, reply or list of lookups."""
+    if plan.transport.limits.response_bytes > (limit := config.limits.response_bytes):
+        raise ConfigError(f"target: transport.limits.response_bytes: must be at most {limit} here.")
+    if len(plan.origins) > _MAX_ORIGINS:
+        raise ConfigError(f"target: names over {_MAX_ORIGINS} origins. {_LOCALLY}")
+    bindings = 0
+    for place, expression in find_all(Expression, plan.transport, ("transport",)):
+        bindings += bool(expression.context or expression.var)
+        if bindings > _MAX_BINDINGS:
+            raise ConfigError(f"target: binds over {_MAX_BINDINGS} values. {_LOCALLY}")
+        if place.count("base64") > _MAX_BASE64_DEPTH:
+            raise field_error("target", place, f"nests base64 too deeply. {_LOCALLY}")

@@ -1,0 +1,73 @@
+"""Put the routes behind the door, and run them on Trio under any host."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+import trio
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from argus import __version__
+from argus.core.errors import ArgusError
+from argus.core.log import Log, no_log
+from argus.server.admission import probing_options
+from argus.server.config import ServerConfig
+from argus.server.door import Door
+from argus.server.openapi import document
+from argus.server.refusals import response_to
+from argus.server.service import Service
+
+ROUTE_MODULES = ("argus.server.probe_routes", "argus.server.scenario_routes")
+
+
+class Application:
+    def __init__(self, config: ServerConfig, log: Log = no_log) -> None:
+        probing_options(config.probing, "the server's config")
+        self.service = Service(config, log)
+        self._modules = [import_module(name) for name in ROUTE_MODULES if find_spec(name)]
+        routes = [Route("/healthz", _health), Route("/openapi.json", self._describe)]
+        router = Starlette(
+            routes=[*routes, *(route for module in self._modules for route in module.ROUTES)],
+            exception_handlers={ArgusError: _refuse, HTTPException: _refuse},
+        )
+        router.router.redirect_slashes = False
+        self._door = Door(router, config.limits.body_bytes)
+        self._thread: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if trio.lowlevel.in_trio_task():
+            await self._serve(scope, receive, send)
+            return
+        if not self._thread:
+            from argus.server.hosting import TrioThread
+
+            self._thread = TrioThread(self._serve, self.service.stop)
+        await self._thread(scope, receive, send)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan":
+            await self._door({**scope, "argus.service": self.service}, receive, send)
+            return
+        await receive()
+        self.service.stopping = False
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        if not self.service.stopping:
+            self.service.stop()
+        await self.service.stopped()
+        await send({"type": "lifespan.shutdown.complete"})
+
+    async def _describe(self, request: Request) -> Response:
+        return JSONResponse(document(module.openapi() for module in self._modules))
+
+
+async def _health(request: Request) -> Response:
+    return JSONResponse({"status": "ok", "version": __version__})
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    return response_to(error)

@@ -1,0 +1,45 @@
+"""What the operator of a server allows, and how much."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from argus.core.files import read_config
+from argus.core.schema import Model, validate
+from argus.remote.access import AllowList
+
+CONFIG_VARIABLE = "ARGUS_SERVER_CONFIG"
+
+Positive = Annotated[int, Field(ge=1)]
+
+
+class ServerAllowList(AllowList):
+    # Any origin that has only public addresses, for a target that reads no secret.
+    public: bool = True
+    # Target kinds that run code on the server.
+    kinds: list[str] = Field(default=[])
+
+
+class Limits(Model):
+    body_bytes: Positive = 2**20
+    runs: Positive = 64
+    concurrency: Positive = 16
+    attempts: Positive = 100_000
+    response_bytes: Positive = 8 * 2**20
+    clients: Positive = 64
+
+
+class ServerConfig(Model):
+    allow: ServerAllowList = Field(default_factory=ServerAllowList)
+    limits: Limits = Field(default_factory=Limits)
+    runs_dir: Annotated[str, Field(min_length=1)] = "argus-runs/server"
+    heartbeat_s: Annotated[float, Field(gt=0, le=30)] = 30
+    # Probing options that only the operator may set, such as the testbed's address.
+    probing: dict[str, Any] = Field(default={})
+
+
+def load_config(path: Path | None = None) -> ServerConfig:
+    named = path or os.environ.get(CONFIG_VARIABLE)
+    return validate(ServerConfig, read_config(Path(named)), str(named)) if named else ServerConfig()

@@ -1,0 +1,124 @@
+"""What a server's routes share: its config, its policy, and its live jobs."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import trio
+from starlette.requests import HTTPConnection
+
+from argus.core.log import Log, no_log
+from argus.net.routes import checked_addresses, system_resolver
+from argus.server.admission import admit_target
+from argus.server.config import ServerConfig
+from argus.server.jobs import Job, StallMeter
+from argus.server.refusals import Refusal
+from argus.targets.loading import TargetFile
+from argus.targets.planned import PlannedTarget
+from argus.testbed.watch import Bell
+
+T = TypeVar("T")
+
+STOPPING = "The server is stopping."
+
+_LOOKUP_S = 10
+
+
+@dataclass
+class RunFolder:
+    path: Path
+    # Clear it once nothing is left to undo. After a crash, the folder is always there.
+    keep: bool = True
+
+
+class Service:
+    def __init__(self, config: ServerConfig, log: Log = no_log) -> None:
+        self.config = config
+        self.log = log
+        # The operator's exact origins, names, file roots and kinds.
+        self.policy = replace(config.allow.policy(), kinds=frozenset(config.allow.kinds))
+        self.jobs: dict[str, Job] = {}
+        self.stopping = False
+        self._meter = StallMeter()
+        self._changes = Bell()
+        # One at a time: more would only take the interpreter from the live runs.
+        self._planning = trio.CapacityLimiter(1)
+
+    def check_room(self) -> None:
+        if self.stopping:
+            raise Refusal(503, f"{STOPPING} Try again later.")
+        if len(self.jobs) >= (limit := self.config.limits.runs):
+            raise Refusal(429, f"The server is at its limit of {limit} runs. Try again later.")
+
+    @contextmanager
+    def admit(self, run_id: str) -> Iterator[Job]:
+        """Count a block as one run. Each `supervise()` in it follows the job's interrupts."""
+        self.check_room()
+        if run_id in self.jobs:
+            raise Refusal(409, "A run with this id is still going. Wait for it to end.")
+        job = self.jobs[run_id] = Job(run_id)
+        self.log("job_started", run_id=run_id)
+        try:
+            with job.running(self._meter):
+                yield job
+        finally:
+            del self.jobs[run_id]
+            self._changes.ring()
+            self.log("job_ended", run_id=run_id, interrupted=job.cause)
+
+    @contextmanager
+    def run_folder(self, job: Job) -> Iterator[RunFolder]:
+        parent = Path(self.config.runs_dir)
+        try:
+            parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder = RunFolder(Path(tempfile.mkdtemp(prefix="run-", dir=parent)))
+        except OSError as error:
+            raise Refusal(
+                503, f"The server cannot keep a journal: {error.strerror}. Check its runs_dir."
+            ) from None
+        try:
+            yield folder
+        finally:
+            if folder.keep and any(folder.path.iterdir()):
+                self.log("folder_kept", run_id=job.name, folder=str(folder.path))
+            else:
+                shutil.rmtree(folder.path, ignore_errors=True)
+
+    def kept_folders(self) -> list[Path]:
+        return sorted(Path(self.config.runs_dir).glob("run-*"))
+
+    async def compute(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Work through a caller's input off the thread that the runs share."""
+        return await trio.to_thread.run_sync(function, *arguments, limiter=self._planning)
+
+    async def load_target(self, document: Any, endpoint_override: str | None = None) -> TargetFile:
+        """A caller's target under the operator's policy, which each request applies again."""
+        target_file = await self.compute(
+            admit_target, document, endpoint_override, self.config, self.policy
+        )
+        if isinstance(target := target_file.target, PlannedTarget):
+            for origin in target.plan.origins:
+                await checked_addresses(origin, target.policy, system_resolver, _LOOKUP_S)
+        return target_file
+
+    def stop(self) -> None:
+        """The first call interrupts every job; the second cancels their cleanup."""
+        for job in self.jobs.values():
+            if self.stopping:
+                job.abandon()
+            else:
+                job.interrupt(STOPPING)
+        self.stopping = True
+        self._changes.ring()
+
+    async def stopped(self) -> None:
+        await self._changes.until(lambda: self.stopping and not self.jobs)
+
+
+def service_of(connection: HTTPConnection) -> Service:
+    service: Service = connection.scope["argus.service"]
+    return service
