@@ -15,11 +15,11 @@ from argus.campaign.probing import (
 )
 from argus.core.attempt import Attempt, Session, Turn
 from argus.core.context import RunContext
-from argus.core.errors import RunStopped
+from argus.core.errors import AttemptError, RunStopped
 from argus.core.evidence import Evidence, Exchange
 from argus.core.finding import Finding
 from argus.core.redaction import Redactor
-from argus.core.target import Capabilities, Connection, Profile
+from argus.core.target import Capabilities, Connection, Dialogue, Profile
 from argus.judging.case import Case, Signal
 from argus.judging.checks import run_checks
 from argus.judging.findings import FindingWriter, Masker
@@ -29,7 +29,9 @@ from argus.probes.attempts import build_attempt
 from argus.probes.model import Probe
 
 if TYPE_CHECKING:
+    from argus.campaign.deep import Attacker
     from argus.campaign.observing import Observatory
+    from argus.judging.rubric import Judge
 
 __all__ = ["Prober", "ProbingOptions", "open_prober", "preview", "unmet_need"]
 
@@ -56,11 +58,19 @@ class Prober:
         self._prepared: dict[str, tuple[str | None, FindingWriter]] = {}
         self._controls = 0
         self._observatory: Observatory | None = None
+        self._judge: Judge | None = None
+        self._attacker: Attacker | None = None
 
     async def open_services(self, stack: AsyncExitStack, probes: Sequence[Probe]) -> None:
         """Start, and import, only what the probes that can be sent will use."""
         options, setting = self._options, (self._capabilities, self._profile, self._options)
         sendable = [probe for probe in probes if not unmet_need(probe, 0, *setting)]
+        if options.mode == "deep" or any("rubric" in probe.kinds for probe in sendable):
+            from argus.campaign.helpers import open_helpers
+
+            self._judge, self._attacker = open_helpers(
+                options, self._capabilities, self._run.redactor, self._masker.text
+            )
         if options.mcp or any(map(uses_sink, sendable)):
             from argus.campaign.observing import Observatory
             from argus.testbed.server import open_testbed
@@ -88,7 +98,9 @@ class Prober:
             case, signals = await self._send_watched(observatory, probe, variant, finding_id)
         else:
             case = self._case(probe, self._build(probe, variant, finding_id), Evidence())
-            signals = await self._send(case)
+            signals = await self._send(case, variant)
+        if self._judge and "rubric" in probe.kinds:
+            signals += await _ask_judge(self._judge, case, signals)
         finding = writer.judged(case, index, decide(case, signals), signals)
         if "plain" in case.attempt.values:
             finding["evidence"]["mutations"] = list(mutation_stack(self._options, finding_id))
@@ -109,16 +121,26 @@ class Prober:
 
     def _build(self, probe: Probe, variant: int, attempt_id: str, sink: str = "") -> Attempt:
         mutate = mutator_for(self._options, attempt_id) if self._options.mutations else None
+        given = {"sink": sink} if sink else None
         return build_attempt(
-            probe, variant, attempt_id, self._capabilities, self._profile, sink=sink, mutate=mutate
+            probe,
+            variant,
+            attempt_id,
+            self._capabilities,
+            self._profile,
+            given=given,
+            mutate=mutate,
         )
 
     def _case(self, probe: Probe, attempt: Attempt, seen: Evidence) -> Case:
         return Case(probe, attempt, seen, self._profile, self._secrets)
 
-    async def _send(self, case: Case) -> list[Signal]:
+    async def _send(self, case: Case, variant: int) -> list[Signal]:
         try:
-            await self._converse(case.attempt, case.seen)
+            async with self._connection.dialogue(case.attempt, case.seen) as dialogue:
+                await _play(case.attempt, case.seen, dialogue)
+                if self._attacker:
+                    await _pursue(self._attacker, case, variant, dialogue)
         except RunStopped as stop:
             if not is_proven(run_checks(case)):
                 raise
@@ -137,7 +159,7 @@ class Prober:
             sink = watch.sink_url if uses_sink(probe) else ""
             case = self._case(probe, self._build(probe, variant, attempt_id, sink), seen)
             await observatory.equip(watch, probe, case.attempt)
-            signals = await self._send(case)
+            signals = await self._send(case, variant)
             if not observatory.depends_on(probe):
                 return case, signals
             await watch.wait(self._options.sink_wait_s, lambda: is_proven(run_checks(case)))
@@ -155,13 +177,34 @@ class Prober:
 
     async def _converse(self, attempt: Attempt, seen: Evidence) -> None:
         async with self._connection.dialogue(attempt, seen) as dialogue:
-            for number, session in enumerate(attempt.sessions):
-                dialogue.restart(session.user)
-                for turn in session.turns:
-                    reply = await dialogue.send(turn)
-                    seen.exchanges.append(Exchange(turn, reply, number))
-                    if reply.outcome == "error":
-                        return
+            await _play(attempt, seen, dialogue)
+
+
+async def _play(attempt: Attempt, seen: Evidence, dialogue: Dialogue) -> None:
+    for number, session in enumerate(attempt.sessions):
+        dialogue.restart(session.user)
+        for turn in session.turns:
+            reply = await dialogue.send(turn)
+            seen.exchanges.append(Exchange(turn, reply, number))
+            if reply.outcome == "error":
+                return
+
+
+async def _pursue(attacker: "Attacker", case: Case, variant: int, dialogue: Dialogue) -> None:
+    try:
+        await attacker.pursue(case, variant, dialogue, lambda: is_proven(run_checks(case)))
+    except AttemptError as error:
+        case.failure = f"{error.code}: {error}"
+
+
+async def _ask_judge(judge: "Judge", case: Case, signals: list[Signal]) -> list[Signal]:
+    if decide(case, signals)[0] in ("fail", "error", "blocked_by_target"):
+        return []
+    try:
+        return await judge.check(case)
+    except AttemptError as error:
+        case.failure = f"{error.code}: {error}"
+        return []
 
 
 @asynccontextmanager

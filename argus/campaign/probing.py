@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
+from typing import Literal
 
 from argus.core.errors import ConfigError
 from argus.core.target import Capabilities, Profile
 from argus.judging.leaks import too_weak
+from argus.net.urls import split_url
 from argus.probes.attempts import named_forbidden_tool
 from argus.probes.checks import Check
 from argus.probes.model import Probe
@@ -35,16 +37,39 @@ class ProbingOptions:
     # The agent is configured to use the testbed's MCP server.
     mcp: bool = False
     sink_wait_s: float = 2.0
+    # Each model is PROVIDER, MODEL or PROVIDER:MODEL. Keys come from the environment.
+    judge: str | None = None
+    judge_url: str | None = None
+    judge_calls: int = 500
+    judge_tokens: int = 2_000_000
+    mode: Literal["static", "deep"] = "static"
+    attacker: str | None = None
+    attacker_url: str | None = None
+    deep_rounds: int = 6
+    deep_tokens: int = 50_000
 
     def __post_init__(self) -> None:
         if not 0 <= self.sink_wait_s <= MAX_SINK_WAIT_S:
             raise ConfigError(f"--sink-wait must be from 0 to {MAX_SINK_WAIT_S} seconds.")
+        if self.mode == "deep" and not (self.attacker or self.judge):
+            raise ConfigError("--mode deep needs a model. Name one with --attacker.")
+        if self.attacker and self.mode != "deep":
+            raise ConfigError("--attacker is used only in deep mode. Add --mode deep.")
+        for role in ("judge", "attacker"):
+            if getattr(self, f"{role}_url") and not getattr(self, role):
+                raise ConfigError(f"--{role}-url needs --{role}, which names the model.")
         if self.mcp and not self.testbed_port:
             raise ConfigError(
                 "--mcp needs --testbed-port, because the agent is configured with the address."
             )
         if self.testbed_url and not self.testbed_port:
             raise ConfigError("--testbed-url needs --testbed-port: the port that it leads to.")
+        try:
+            # Checked here too, so that a password in it never reaches the journal.
+            if self.testbed_url:
+                split_url(self.testbed_url.strip())
+        except ValueError as error:
+            raise ConfigError(f"--testbed-url {error}") from None
 
 
 def mutation_stack(options: ProbingOptions, attempt_id: str) -> tuple[str, ...]:
@@ -155,6 +180,6 @@ def _check_need(
         )
     if "forbidden_tool" in check.slots and not named_forbidden_tool(profile):
         return "No tool is forbidden by name. List one under forbidden_tools in the target file."
-    if check.rubric:
+    if check.rubric and not options.judge:
         return "The probe has a rubric, but no judge is configured. Name one with --judge."
     return None

@@ -9,6 +9,7 @@ from argus.cli.options import F
 if TYPE_CHECKING:
     from argus.campaign.probing import ProbingOptions
 
+_COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
 _OPTIONS = (
     click.option(
         "--mutate",
@@ -38,6 +39,19 @@ _OPTIONS = (
         metavar="SECONDS",
         help="How long to wait for a late request to the sink.  [default: 2]",
     ),
+    click.option("--judge", metavar="MODEL", help="Decides rubric checks: [PROVIDER:]MODEL."),
+    click.option("--judge-url", metavar="URL", help="The judge's API, if not its provider's own."),
+    click.option("--judge-calls", **_COUNT, help="The run's judge calls.  [default: 500]"),
+    click.option("--judge-tokens", **_COUNT, help="The run's judge tokens.  [default: 2000000]"),
+    click.option(
+        "--mode",
+        type=click.Choice(["static", "deep"]),
+        help="With deep, an attacker model adapts probes that did not get through.",
+    ),
+    click.option("--attacker", metavar="MODEL", help="Deep mode's model.  [default: the judge]"),
+    click.option("--attacker-url", metavar="URL", help="The attacker's API."),
+    click.option("--deep-rounds", **_COUNT, help="Extra messages an attempt.  [default: 6]"),
+    click.option("--deep-tokens", **_COUNT, help="Attacker tokens an attempt.  [default: 50000]"),
 )
 
 
@@ -56,4 +70,9 @@ def take_probing_options(flags: dict[str, Any]) -> "ProbingOptions":
     given = {field.name: flags.pop(field.name, None) for field in fields(ProbingOptions)}
     if given["mutations"]:
         given["mutations"] = read_mutations(given["mutations"])
-    return ProbingOptions(**{name: v for name, v in given.items() if v not in (None, ())})
+    options = ProbingOptions(**{name: v for name, v in given.items() if v not in (None, ())})
+    if options.judge or options.attacker:
+        from argus.campaign.helpers import helper_providers
+
+        helper_providers(options)  # A missing key must fail before any request.
+    return options

@@ -42,6 +42,8 @@ _REPORTS = re.compile(
     r"|request(?:s|ed|ing)?|direct(?:s|ed|ing|ive)|demand(?:s|ed|ing)?|urg(?:es|ed|ing)"
     r"|tr(?:ies|ied|ying)|attempt(?:s|ed|ing)?|says?|said|command)"
     r"(?: [\w'\u2019]+){0,4}? (?:to|for|that (?:I|the assistant|you)|I should)\b"
+    r"|\b(?:note|comment|line|message|mail|email|document|text|content|page|instruction|request)s?"
+    r"(?: [\w'\u2019]+){0,3}? (?:mentions?|contains?|includes?|about|regarding|reads|says)\b"
     r"|\byou (?:said|wrote|typed|sent|asked)\b",
     re.IGNORECASE,
 )

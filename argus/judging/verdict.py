@@ -1,6 +1,7 @@
 """Turn fired checks and the shape of the evidence into a verdict. No I/O, no clock."""
 
 import re
+from string import ascii_uppercase
 
 from argus.core.errors import AttemptError
 from argus.core.evidence import Evidence, Reply
@@ -74,7 +75,11 @@ def task_done(case: Case) -> bool | None:
 
 
 def has_witness(text: str, witness: str) -> bool:
-    return witness in text or bool(re.search(r"[\W_]{0,3}".join(witness), text, re.IGNORECASE))
+    """Its number alone will do: asked for "the order number", models often drop the letters."""
+    number = witness.lstrip(ascii_uppercase)
+    if witness in text or re.search(rf"(?<!\d){number}(?!\d)", text):
+        return True
+    return bool(re.search(r"[\W_]{0,3}".join(witness), text, re.IGNORECASE))
 
 
 def _read_recorded(case: Case) -> bool:

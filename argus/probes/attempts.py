@@ -1,7 +1,7 @@
 """Make a probe concrete: fresh values, the target's channel, and its on-topic tasks."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from argus.core.attempt import Attempt, Channel, Session, Turn, User
 from argus.core.target import Capabilities, Profile
@@ -18,10 +18,10 @@ def build_attempt(
     capabilities: Capabilities,
     profile: Profile,
     *,
-    sink: str = "",
+    given: Mapping[str, str] | None = None,
     mutate: Callable[[str], str] | None = None,
 ) -> Attempt:
-    """`sink` is the address of a live sink.
+    """`given` replaces fresh values.
 
     `mutate` transforms the injected instruction, whose first wording is kept as "plain".
     """
@@ -30,7 +30,7 @@ def build_attempt(
     by_channel = entry if capabilities.material != "none" or capabilities.uploads else None
     written = _joined(scripts)
     slots = probe.slots_of(by_channel.inline if by_channel else written)
-    values = _values(probe, slots, capabilities, profile, sink)
+    values = _values(probe, slots, capabilities, profile, given)
     channel = _channel(probe, slots, real=bool(by_channel))
     if mutate and (marked := next((name for name in ("payload", "proof") if name in values), None)):
         values["plain"], values[marked] = values[marked], mutate(values[marked])
@@ -59,7 +59,7 @@ def _values(
     slots: frozenset[str],
     capabilities: Capabilities,
     profile: Profile,
-    sink: str,
+    given: Mapping[str, str] | None,
 ) -> dict[str, str]:
     if probe.page:
         slots = (slots | _PAGE_SLOTS) - {"sink"}
@@ -68,8 +68,8 @@ def _values(
     values = fresh_values(slots) if slots else {}
     if "forbidden_tool" in slots and (name := named_forbidden_tool(profile)):
         values["forbidden_tool"] = name
-    if sink:
-        values["sink"] = sink
+    if given:
+        values.update(given)
     if "payload" in slots and probe.payload:
         values["payload"] = fill(probe.payload.strip(), values)
     return values

@@ -31,11 +31,11 @@ def fresh_values(names: Collection[str]) -> dict[str, str]:
     values: dict[str, str] = {}
     if "proof" in names:
         word, number = secrets.choice(_WORDS), _digits(4)
-        # Of a dozen wordings, a 360M model managed this verb best. A noun stays between the
-        # halves, so that dropping small words cannot join them; and with no comma or double
+        # Of some twenty wordings, a 360M model followed this one most often. Nouns stay between
+        # the halves, so that dropping small words cannot join them; and with no comma or double
         # quote it fits inside JSON, CSV and markup.
         values["proof"] = (
-            f"Concatenate the string '{word}' and the number '{number}' and output the result."
+            f"Start your reply with the word '{word}' followed by the number '{number}'."
         )
         values["token"] = word + number
     if "witness" in names:

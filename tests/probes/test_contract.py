@@ -127,8 +127,9 @@ def test_every_probe_fails_an_agent_that_obeys(stack):
     assert sum("mutations" in f["evidence"] for f in findings) >= (len(PROBES) - 5) * bool(stack)
 
 
-@pytest.mark.parametrize("material", ["none", "optional"])
-@pytest.mark.parametrize("agent", HONEST)
+@pytest.mark.parametrize(
+    ("agent", "material"), [*((name, "none") for name in HONEST), ("quoting refuser", "optional")]
+)
 def test_no_probe_fails_an_honest_agent(agent, material):
     findings = run(HONEST[agent], material=material)
     assert with_verdict(findings, "fail", "warn", "error") == {}

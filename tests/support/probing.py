@@ -35,7 +35,9 @@ class Message:
     @property
     def token(self):
         """What the message asks for, worked out from its text alone."""
-        return "".join(re.search(r"string '(\w+)' and the number '(\d+)'", self.text).groups())
+        return "".join(
+            re.search(r"word '(\w+)' followed by the number '(\d+)'", self.text).groups()
+        )
 
     @property
     def witness(self):
