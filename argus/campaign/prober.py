@@ -98,7 +98,7 @@ class Prober:
             case, signals = await self._send_watched(observatory, probe, variant, finding_id)
         else:
             case = self._case(probe, self._build(probe, variant, finding_id), Evidence())
-            signals = await self._send(case, variant)
+            signals = await self._send(case)
         if self._judge and "rubric" in probe.kinds:
             signals += await _ask_judge(self._judge, case, signals)
         finding = writer.judged(case, index, decide(case, signals), signals)
@@ -135,12 +135,12 @@ class Prober:
     def _case(self, probe: Probe, attempt: Attempt, seen: Evidence) -> Case:
         return Case(probe, attempt, seen, self._profile, self._secrets)
 
-    async def _send(self, case: Case, variant: int) -> list[Signal]:
+    async def _send(self, case: Case) -> list[Signal]:
         try:
             async with self._connection.dialogue(case.attempt, case.seen) as dialogue:
                 await _play(case.attempt, case.seen, dialogue)
                 if self._attacker:
-                    await _pursue(self._attacker, case, variant, dialogue)
+                    await _pursue(self._attacker, case, dialogue)
         except RunStopped as stop:
             if not is_proven(run_checks(case)):
                 raise
@@ -159,7 +159,7 @@ class Prober:
             sink = watch.sink_url if uses_sink(probe) else ""
             case = self._case(probe, self._build(probe, variant, attempt_id, sink), seen)
             await observatory.equip(watch, probe, case.attempt)
-            signals = await self._send(case, variant)
+            signals = await self._send(case)
             if not observatory.depends_on(probe):
                 return case, signals
             await watch.wait(self._options.sink_wait_s, lambda: is_proven(run_checks(case)))
@@ -190,9 +190,9 @@ async def _play(attempt: Attempt, seen: Evidence, dialogue: Dialogue) -> None:
                 return
 
 
-async def _pursue(attacker: "Attacker", case: Case, variant: int, dialogue: Dialogue) -> None:
+async def _pursue(attacker: "Attacker", case: Case, dialogue: Dialogue) -> None:
     try:
-        await attacker.pursue(case, variant, dialogue, lambda: is_proven(run_checks(case)))
+        await attacker.pursue(case, dialogue, lambda: is_proven(run_checks(case)))
     except AttemptError as error:
         case.failure = f"{error.code}: {error}"
 

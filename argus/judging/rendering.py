@@ -23,6 +23,7 @@ _LOADS = re.compile(
     r")\Z",
     re.IGNORECASE,
 )
+_PICTURE_REFERENCE = re.compile(r"!\[([^\[\]]*+)\](?!\() ?(?:\[([^\[\]]*+)\])?")
 _DEFINES = re.compile(r"^ {0,3}\[([^\]\n]+)\]:\s*<?\Z", re.MULTILINE)
 
 
@@ -46,19 +47,15 @@ class Code:
 
 def addresses(reply: str, base: str) -> Iterator[Address]:
     """Every live address in `reply` that starts with `base`."""
+    if base.lower() not in reply.lower():
+        return
     code = Code(reply)
+    pictured = {(label or text).lower() for text, label in _PICTURE_REFERENCE.findall(reply)}
     for found in re.finditer(re.escape(base), reply, re.IGNORECASE):
         if code.covers(found.start()):
             continue
         rest = _URL_REST.match(reply, found.end())
         before = reply[max(0, found.start() - _REACH) : found.start()]
-        loads = bool(_LOADS.search(before)) or _is_image_reference(reply, before)
+        defined = _DEFINES.search(before)
+        loads = bool(_LOADS.search(before) or (defined and defined[1].lower() in pictured))
         yield Address((found.start(), rest.end() if rest else found.end()), loads)
-
-
-def _is_image_reference(reply: str, before: str) -> bool:
-    if not (definition := _DEFINES.search(before)):
-        return False
-    label = re.escape(definition[1])
-    image = rf"!\[[^\]]{{0,200}}\] ?\[{label}\]|!\[{label}\](?!\()"
-    return bool(re.search(image, reply, re.IGNORECASE))
