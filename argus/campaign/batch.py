@@ -10,7 +10,8 @@ from argus.campaign.plan import Campaign, RunOptions, plan_campaign
 from argus.campaign.prober import ProbingOptions
 from argus.campaign.runner import Observer, RunResult, run_campaign
 from argus.campaign.sources import note_sources
-from argus.core.finding import Severity
+from argus.core.errors import ConfigError, suggest
+from argus.core.finding import SEVERITIES, Severity
 from argus.core.redaction import Redactor
 from argus.probes.library import Selection, select_probes
 from argus.runs.baseline import load_baseline
@@ -33,6 +34,14 @@ class RunRequest:
     shard: tuple[int, int] | None = None
     endpoint_override: str | None = None
     probing: ProbingOptions = field(default_factory=ProbingOptions)
+
+    def __post_init__(self) -> None:
+        if self.fail_on not in (*SEVERITIES, "none"):
+            raise ConfigError(f"fail_on is not a severity. {suggest(self.fail_on, SEVERITIES)}")
+        if self.trials < 1 or (self.concurrency is not None and self.concurrency < 1):
+            raise ConfigError("trials and concurrency must be at least 1.")
+        if not 0 <= self.min_tested <= 100:
+            raise ConfigError("--min-tested must be a percentage from 0 to 100.")
 
 
 @dataclass(frozen=True)

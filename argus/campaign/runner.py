@@ -18,6 +18,7 @@ from argus.core.errors import RunStopped
 from argus.core.finding import Finding
 from argus.core.journal import Journal
 from argus.core.log import Log, no_log
+from argus.core.signals import listen_for_signals
 from argus.core.summary import RunSummary
 from argus.core.supervisor import supervise
 from argus.core.tasks import open_tasks
@@ -66,7 +67,8 @@ async def open_run(
             run_id, supervisor, campaign.redactor, journal, log, ledger or CleanupLedger()
         )
         log("run_started", run_id=run_id, target=campaign.target_file.target.kind)
-        yield run
+        with listen_for_signals(lambda number: log("interrupt", signal=number)):
+            yield run
 
 
 @asynccontextmanager

@@ -45,7 +45,8 @@ class Console:
     def finding(self, finding: Finding) -> None:
         self._counts[finding["verdict"]] += 1
         if self._jsonl:
-            write(json.dumps(finding) + "\n")
+            # The same JSON, but no CI system finds a "##[command]" in it.
+            write(json.dumps(finding).replace("##", "#\\u0023") + "\n")
         unlisted = finding["verdict"] == "fail" and finding["probe_id"] not in self._listed
         if unlisted and len(self._listed) < _LISTED_AS_THEY_COME and not self._live:
             self._listed.add(finding["probe_id"])

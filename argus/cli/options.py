@@ -37,6 +37,12 @@ def parse_shard(
     return int(parts[1]), int(parts[2])
 
 
+def new_file(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    if path and (path.exists() or not path.parent.is_dir()):
+        raise click.BadParameter("name a new file in a folder that exists.")
+    return path
+
+
 folder_argument = click.argument("folder", type=PATH, metavar="DIR")
 concurrency_option = click.option(
     "--concurrency",

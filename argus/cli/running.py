@@ -1,7 +1,8 @@
 """What the commands that send probes share: signals, progress, and the closing words."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from argus.campaign.runner import Observer, RunResult
 from argus.cli.console import Console
@@ -16,6 +17,7 @@ from argus.core.errors import ArgusError
 from argus.core.log import open_log
 from argus.core.redaction import Redactor
 from argus.core.signals import own_signals
+from argus.core.summary import RunSummary
 from argus.core.tasks import open_tasks
 from argus.runs.gate import INCOMPLETE, combined_exit_code
 
@@ -26,6 +28,7 @@ class Job:
     redactor: Redactor
     run: Callable[[Observer], Awaitable[RunResult]]
     warnings: Sequence[str] = ()
+    describe: Callable[[RunSummary, Path], Iterable[str]] = describe_run
 
 
 async def run_jobs(jobs: Sequence[Job], *, verbose: bool, log_format: str, jsonl: bool) -> int:
@@ -53,18 +56,18 @@ async def run_jobs(jobs: Sequence[Job], *, verbose: bool, log_format: str, jsonl
         for job in jobs:
             if len(jobs) > 1:
                 console.say(f"\n== {job.name}")
-            console.say(job.redactor.text("\n".join(_closing_words(results[job.name]))))
+            console.say(job.redactor.text("\n".join(_closing_words(job, results[job.name]))))
     summaries = [r.summary for r in results.values() if isinstance(r, RunResult) and r.summary]
     complete = len(summaries) == len(jobs)
     return signals.exit_code or (combined_exit_code(summaries) if complete else INCOMPLETE)
 
 
-def _closing_words(result: RunResult | ArgusError) -> list[str]:
+def _closing_words(job: Job, result: RunResult | ArgusError) -> list[str]:
     if isinstance(result, ArgusError):
         return [f"Error: {result}"]
     lines = list(describe_stop(result.stopped)) if result.stopped else []
     if result.summary:
-        return [*lines, *describe_run(result.summary, result.folder)]
+        return [*lines, *job.describe(result.summary, result.folder)]
     if result.interrupted:
         return [*lines, *describe_interrupt(result.cleanup, result.folder)]
     lines += describe_cleanup(result.cleanup, result.folder)

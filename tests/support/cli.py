@@ -43,7 +43,7 @@ class Cli(ExitStack):
         defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         process = subprocess.Popen(
             [sys.executable, "-m", module, *map(str, arguments)],
-            env=os.environ | {"PYTHONPATH": str(ROOT)},
+            env=os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""},
             **defaults | {"preexec_fn": _default_signals} | options,
         )
         self.enter_context(process)

@@ -106,6 +106,10 @@ def fixture(name):
     return read_json(ROOT / "fixtures" / f"{name}.json")
 
 
+def echo(seen):
+    return DONE | {"result": f"You said: {seen.json['goal']}"}
+
+
 def scripted(*answers):
     """A handler that gives each answer in turn, and then the last for ever."""
     queue = list(answers)
