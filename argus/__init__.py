@@ -1,3 +1,38 @@
 """Argus: a security tester for AI agents, and a coding agent."""
 
+from importlib import import_module
+
+# Spelled out, because importing `typing` would be most of the cost of `import argus`.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argus.harness.agent import Harness
+    from argus.harness.fleet import arun_fleet, run_fleet
+    from argus.harness.policy import Policy
+    from argus.harness.tools.descriptor import tool
+    from argus.providers import Jev, Provider, ProviderError
+
 __version__ = "0.1.0"
+__all__ = [
+    "Harness",
+    "Jev",
+    "Policy",
+    "Provider",
+    "ProviderError",
+    "arun_fleet",
+    "run_fleet",
+    "tool",
+]
+
+_HOMES = {
+    "Harness": "harness.agent",
+    "Policy": "harness.policy",
+    "tool": "harness.tools.descriptor",
+    **dict.fromkeys(("run_fleet", "arun_fleet"), "harness.fleet"),
+    **dict.fromkeys(("Jev", "Provider", "ProviderError"), "providers"),
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'argus' has no attribute '{name}'")
+    return getattr(import_module(f"argus.{_HOMES[name]}"), name)

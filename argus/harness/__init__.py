@@ -1,0 +1,1 @@
+"""The `argus` coding agent: one turn loop, with a policy and a jail around its tools."""

@@ -1,0 +1,171 @@
+"""Wire a provider, a policy, tools and a session into an agent."""
+
+import copy
+import inspect
+import os
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from argus.core.errors import ConfigError
+from argus.core.jsondata import mend_surrogates
+from argus.harness import prompts
+from argus.harness.callbacks import run_plainly
+from argus.harness.jail import Workspace
+from argus.harness.loop import Loop
+from argus.harness.policy import Policy
+from argus.harness.sessions import Session, session_files
+from argus.harness.settings import Settings
+from argus.harness.shell.sandbox import Sandbox
+from argus.harness.tools.bash import Bash
+from argus.harness.tools.descriptor import Tool, tool
+from argus.harness.tools.files import Files
+from argus.harness.tools.memory import Memory
+from argus.harness.tools.search import Search
+from argus.harness.tools.skills import Skills
+from argus.harness.tools.toolbox import Toolbox
+from argus.providers import Message, Provider, ask
+from argus.providers.service import OnRetry
+
+DEFAULT_MAX_TURNS = 120
+DEFAULT_BUDGET_TOKENS = 600_000
+MAX_DELEGATION_DEPTH = 2
+
+# Takes the kind of event and its payload. Plain or async; either way it runs on Trio's thread.
+OnEvent = Callable[[str, dict[str, Any]], Any]
+
+
+class Harness:
+    """A coding agent in one workspace. It runs one task at a time, and remembers the last.
+
+    Without a `policy` it is in safe mode, and only `extra_tools` count as approved. An extra tool
+    replaces a built-in one of the same name.
+    """
+
+    def __init__(
+        self,
+        workdir: str | os.PathLike[str] = ".",
+        *,
+        provider: str | Provider | None = None,
+        model: str | None = None,
+        base_url: str | None = None,
+        policy: Policy | None = None,
+        extra_tools: Iterable[Tool] = (),
+        instructions: str = "",
+        on_event: OnEvent | None = None,
+        on_retry: OnRetry | None = None,
+        persist: bool = True,
+        max_turns: int = DEFAULT_MAX_TURNS,
+        max_tokens: int | None = None,
+        budget_tokens: int = DEFAULT_BUDGET_TOKENS,
+        enable_subagents: bool = True,
+        sandbox: bool = True,
+    ) -> None:
+        self._extra_tools = list(extra_tools)
+        if not all(isinstance(extra, Tool) for extra in self._extra_tools):
+            raise TypeError('extra_tools takes functions decorated with @tool("What it does").')
+        settings = Settings()
+        if not isinstance(provider, Provider):
+            provider = settings.provider(provider, model, base_url)
+        self.provider = provider
+        self.masker = settings.masker()
+        self.masker.add(provider.api_key)
+        extra_names = {extra.name for extra in self._extra_tools}
+        self.policy = policy or Policy("safe", lambda call, _: call["name"] in extra_names)
+        self.on_event = on_event
+        self.max_turns = max_turns
+        self.budget_tokens = budget_tokens
+        self.usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
+        self.workspace = Workspace(workdir)
+        self.files = Files(self.workspace, self.masker)
+        self.sandbox = Sandbox(self.workspace, enabled=sandbox)
+        self.session = Session(self.workspace, self.masker, persist=persist)
+        self._ask = partial(ask, max_tokens=max_tokens, on_retry=on_retry)
+        self._instructions = instructions
+        self._delegates = enable_subagents
+        self._depth = 0
+        self._running = False
+
+    @property
+    def workdir(self) -> Path:
+        return self.workspace.root
+
+    @property
+    def messages(self) -> list[Message]:
+        return self.session.transcript.messages
+
+    @property
+    def session_path(self) -> Path | None:
+        return self.session.path
+
+    def resume(self, path: str | os.PathLike[str] | None = None) -> bool:
+        """Load a session, by default the newest. False if there is none, or it is empty."""
+        paths = session_files(self.workdir) if path is None else [Path(path).absolute()]
+        return any(map(self.session.resume, paths))
+
+    def run(self, task: str) -> str:
+        """Work on `task`, and return the final answer. From Trio, await `arun` instead."""
+        return run_plainly(self.arun, task)
+
+    async def arun(self, task: str) -> str:
+        """If it is cancelled or fails, the session stays valid and another task can follow."""
+        if not task.strip():
+            raise ConfigError("The task is empty. Say what Argus should do.")
+        if self._running:
+            raise RuntimeError("This Harness is busy. Use one for each task that runs at once.")
+        self.provider.check()
+        self._running = True
+        try:
+            with self.session.writing():
+                task = self.masker.text(mend_surrogates(task))
+                return self.masker.text(await self._loop().run(task, self.max_turns))
+        finally:
+            self._running = False
+            self.session.transcript.close_calls()
+
+    @tool(
+        "Hand a self-contained task to a fresh agent in this workspace, and get back its report.",
+        task="The task, with all the context that it needs",
+    )
+    async def spawn_agent(self, task: str) -> str:
+        child = copy.copy(self)
+        child.session = Session(self.workspace, self.masker, persist=False)
+        child._depth, child._running = self._depth + 1, False
+        return await child.arun(task)
+
+    def _loop(self) -> Loop:
+        """Built for each task, so that new memory and new skills are seen."""
+        memory, skills = Memory(self.workspace, self.masker), Skills(self.workspace)
+        search, catalog = Search(self.workspace), skills.catalog()
+        tools = [self.files.read_file, self.files.write_file, self.files.edit_file]
+        tools += [search.list_files, search.grep, Bash(self.workspace, self.sandbox).bash]
+        tools += [memory.remember, *([skills.use_skill] if catalog else [])]
+        if self._delegates and self._depth < MAX_DELEGATION_DEPTH:
+            tools.append(self.spawn_agent)
+        system = prompts.system_prompt(
+            self.workdir,
+            memory.text(),
+            catalog,
+            prompts.SANDBOXED if self.sandbox.status == "on" else "",
+            prompts.SUB_AGENT if self._depth else "",
+            self._instructions,
+        )
+        return Loop(
+            system=self.masker.text(system),
+            session=self.session,
+            toolbox=Toolbox(tools + self._extra_tools, self.policy, self.workdir, self.masker),
+            redactor=self.masker,
+            budget_tokens=self.budget_tokens,
+            ask=partial(self._ask, self.provider),
+            emit=self._emit,
+        )
+
+    async def _emit(self, kind: str, payload: dict[str, Any]) -> None:
+        if kind == "usage":
+            for name in self.usage:
+                self.usage[name] += payload[name]
+        if self.on_event:
+            result = self.on_event(kind, self.masker.data(payload) | {"depth": self._depth})
+            if inspect.isawaitable(result):
+                await result

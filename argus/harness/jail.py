@@ -1,0 +1,89 @@
+"""Keep every path inside the workspace, and away from its protected names."""
+
+import os
+import stat
+from pathlib import Path
+
+from argus.core.errors import ArgusError, ConfigError
+
+STATE_FOLDER = ".argus"
+PROTECTED_NAMES = (".env", ".git", STATE_FOLDER)
+
+
+class ToolError(ArgusError):
+    """A tool cannot do what it was asked. The model reads the message, and may try again."""
+
+
+class Denied(ToolError):
+    """A boundary refused the call."""
+
+
+def is_protected(name: str) -> bool:
+    # Folded, because `.ENV` opens `.env` on the default file system of macOS.
+    folded = name.casefold()
+    return folded in PROTECTED_NAMES or folded.startswith(".env.")
+
+
+class Workspace:
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.root = Path(os.path.realpath(Path(folder).expanduser()))
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+            raise ConfigError(
+                f"{folder} cannot be the workspace: {cause}. Name a folder."
+            ) from None
+
+    def resolve(self, path: str) -> Path:
+        """Return the real path, if neither it nor the name that leads to it is out of bounds."""
+        if path.startswith("~/") or "\0" in path:
+            raise Denied(f"{path} is outside the workspace. Use a path relative to its root.")
+        named = Path(os.path.normpath(self.root / path))
+        real = Path(os.path.realpath(self.root / path))
+        if not real.is_relative_to(self.root):
+            raise Denied(f"{path} is outside the workspace. Use a path relative to its root.")
+        for form in (named, real):
+            if form.is_relative_to(self.root) and any(
+                map(is_protected, form.relative_to(self.root).parts)
+            ):
+                raise Denied(
+                    f"{path} is protected: no tool may touch .env, .env.*, .git or .argus."
+                )
+        return real
+
+    def file(self, path: str) -> Path:
+        """Resolve a regular file. Opening anything else, such as a named pipe, could hang."""
+        real = self.resolve(path)
+        try:
+            mode = real.stat().st_mode
+        except (FileNotFoundError, NotADirectoryError):
+            raise ToolError(
+                f"{path} does not exist. Find the right path with list_files."
+            ) from None
+        if stat.S_ISDIR(mode):
+            raise ToolError(f"{path} is a folder. See what it holds with list_files.")
+        if not stat.S_ISREG(mode):
+            raise ToolError(f"{path} is not a regular file.")
+        return real
+
+    def read_start(self, path: str, chars: int) -> str:
+        with self.file(path).open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(chars)
+
+    def state_folder(self, *parts: str) -> Path:
+        """Create a private folder under `.argus`, which a cloned repository must not redirect."""
+        folder = self.root.joinpath(STATE_FOLDER, *parts)
+        if Path(os.path.realpath(folder)) != folder:
+            raise ConfigError(f"{folder} leads through a symlink. Remove the link.")
+        ignore = self.root / STATE_FOLDER / ".gitignore"
+        try:
+            ignore.parent.mkdir(mode=0o700, exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
+            if not os.path.lexists(ignore):
+                ignore.write_text("*\n")
+        except OSError as error:
+            raise ConfigError(
+                f"{folder} cannot be created: {error.strerror}. Choose a writable workspace."
+            ) from None
+        return folder

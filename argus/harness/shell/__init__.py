@@ -1,0 +1,1 @@
+"""Read, judge, confine and run shell commands."""

@@ -1,0 +1,107 @@
+"""Confine the shell with bubblewrap, where the system allows it."""
+
+import functools
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from argus.harness.jail import Workspace, is_protected
+from argus.harness.settings import env_files
+
+Status = Literal["on", "off", "missing", "broken"]
+
+_ISOLATION = (
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+    *("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent"),
+)
+_HOME_SECRETS = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config/gcloud", ".config/gh"),
+    *(".netrc", ".git-credentials", ".pypirc"),
+)
+# A read-only mount does not stop a connection to a socket, and these start programs outside.
+_SERVICE_SOCKETS = ("/run/docker.sock", "/run/podman", "/run/containerd", "/run/dbus", "/run/user")
+# What `git status`, `diff` and `log` need. Remotes, credentials and hooks stay hidden.
+_GIT_HISTORY = ("HEAD", "index", "objects", "refs", "packed-refs", "reftable", "shallow", "info")
+_GIT_FORMAT = re.compile(r"^\[(?:core|extensions)\]\n(?:[^\[\n].*\n)*", re.MULTILINE)
+
+
+@functools.cache
+def _probe(program: str) -> bool:
+    try:
+        trial = subprocess.run([program, *_ISOLATION, "true"], capture_output=True, timeout=10)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return trial.returncode == 0
+
+
+class Sandbox:
+    def __init__(self, workspace: Workspace, *, enabled: bool) -> None:
+        self._root = workspace.root
+        self._enabled = enabled
+
+    @functools.cached_property
+    def status(self) -> Status:
+        if not self._enabled:
+            return "off"
+        if not (program := shutil.which("bwrap")):
+            return "missing"
+        return "on" if _probe(program) else "broken"
+
+    def wrapper(self) -> list[str]:
+        """The words to put before a command. It walks the workspace, so call it in a thread."""
+        if self.status != "on":
+            return []
+        root = str(self._root)
+        words = ["bwrap", *_ISOLATION, "--bind", str(self._scratch / "tmp"), "/tmp"]
+        words += ["--bind", root, root, "--chdir", root]
+        words += ["--setenv", "TMPDIR", "/tmp", "--setenv", "XDG_CACHE_HOME", "/tmp/.cache"]
+        words += ["--setenv", "npm_config_cache", "/tmp/.cache/npm"]
+        hidden: set[Path] = set()
+        for path in sorted({Path(os.path.realpath(path)) for path in self._secrets()}):
+            if path.exists() and not self._root.is_relative_to(path):
+                words += self._hide(path) if hidden.isdisjoint(path.parents) else []
+                hidden.add(path)
+        return [*words, "--"]
+
+    @functools.cached_property
+    def _scratch(self) -> Path:
+        """A private folder that lasts from one command to the next."""
+        folder = Path(tempfile.mkdtemp(prefix="argus-shell-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        (folder / "tmp").mkdir()
+        (folder / "empty").touch()
+        return folder
+
+    def _secrets(self) -> Iterator[str | Path]:
+        yield from (Path.home() / name for name in _HOME_SECRETS)
+        yield from _SERVICE_SOCKETS
+        yield from env_files()
+        yield from (folder / ".env" for folder in self._root.parents)
+        for folder, folders, files in os.walk(self._root):
+            yield from (f"{folder}/{name}" for name in folders + files if is_protected(name))
+            folders[:] = [name for name in folders if not is_protected(name)]
+
+    def _hide(self, path: Path) -> list[str]:
+        if not path.is_dir():
+            # A file named .git only points at a repository elsewhere.
+            shown = path if path.name == ".git" else self._scratch / "empty"
+            return ["--ro-bind", str(shown), str(path)]
+        history = self._git_history(path) if path.name == ".git" else []
+        return ["--tmpfs", str(path), *history, "--remount-ro", str(path)]
+
+    def _git_history(self, git: Path) -> list[str]:
+        words = []
+        for part in (git / name for name in _GIT_HISTORY):
+            if not part.is_symlink():
+                words += ["--ro-bind-try", str(part), str(part)]
+        if (config := git / "config").is_file() and not config.is_symlink():
+            copy = self._scratch / f"config-{config.stat().st_ino}"
+            copy.write_text("".join(_GIT_FORMAT.findall(config.read_text(errors="replace"))))
+            words += ["--ro-bind", str(copy), str(config)]
+        return words

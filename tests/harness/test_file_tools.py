@@ -1,0 +1,184 @@
+import os
+
+import pytest
+
+from tests.support.agent import call, result_of
+
+KEY = "sk-proj-" + "Ab3" * 12
+
+
+@pytest.fixture
+def use(workdir):
+    return lambda name, /, **args: result_of(workdir, call(name, **args))
+
+
+@pytest.fixture
+def tree(workdir):
+    def make(*names, text="needle\n"):
+        for name in names:
+            (workdir / name).parent.mkdir(parents=True, exist_ok=True)
+            (workdir / name).write_text(text)
+
+    return make
+
+
+def test_lines_are_numbered_whatever_the_editor(use, workdir):
+    (workdir / "a.txt").write_bytes(b"\xef\xbb\xbfone\r\ntwo\x0cstill\r\n")
+    assert use("read_file", path="a.txt") == "1\tone\n2\ttwo\x0cstill"
+    assert (
+        use("read_file", path=str(workdir / "a.txt"), offset="2", limit=None) == "2\ttwo\x0cstill"
+    )
+
+
+def test_a_read_stops_at_4000_lines_and_says_how_to_go_on(use, tree):
+    tree("long.txt", text="x\n" * 4500)
+    *lines, note = use("read_file", path="long.txt").split("\n")
+    assert (len(lines), lines[-1]) == (4000, "4000\tx")
+    assert "4500 lines" in note and "offset 4001" in note
+    assert use("read_file", path="long.txt", offset=4500) == "4500\tx"
+
+
+def test_what_is_no_text_file_is_refused_without_hanging(use, workdir):
+    os.mkfifo(workdir / "pipe")
+    (workdir / "blob").write_bytes(b"\0\1")
+    (workdir / "loop").symlink_to("loop")
+    assert "not a regular file" in use("read_file", path="pipe")
+    assert "not a regular file" in use("write_file", path="pipe", content="x")
+    assert "not a text file" in use("read_file", path="blob")
+    assert "is a folder" in use("read_file", path=".")
+    assert "does not exist" in use("read_file", path="missing")
+    assert use("read_file", path="loop").startswith("Error")
+    assert use("grep", pattern=".") == "(no matches)"
+
+
+def test_a_write_makes_parents_and_keeps_the_mode(use, workdir):
+    use("write_file", path="a/b/run.sh", content="one")
+    script = workdir / "a/b/run.sh"
+    script.chmod(0o750)
+    use("write_file", path="a/b/run.sh", content="twö\n")
+    assert (script.read_text(), script.stat().st_mode & 0o777) == ("twö\n", 0o750)
+    assert os.listdir(script.parent) == ["run.sh"]  # noqa: PTH208
+
+
+def test_a_failed_write_leaves_the_old_file(use, tree, workdir, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    tree("a.txt", text="old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    assert "No space" in use("write_file", path="a.txt", content="new")
+    assert [(path.name, path.read_text()) for path in workdir.iterdir()] == [("a.txt", "old")]
+
+
+def test_an_edit_needs_exactly_one_match(use, tree, workdir):
+    tree("a.txt", text="aaa b b c")
+    assert "more than once" in use("edit_file", path="a.txt", old="b", new="x")
+    assert "more than once" in use("edit_file", path="a.txt", old="aa", new="x")
+    assert "not found" in use("edit_file", path="a.txt", old="z", new="x")
+    assert "is empty" in use("edit_file", path="a.txt", old="", new="x")
+    use("edit_file", path="a.txt", old="c", new=r"\1")
+    assert (workdir / "a.txt").read_text() == r"aaa b b \1"
+
+
+def test_an_edit_keeps_the_bom_line_endings_and_foreign_bytes(use, workdir):
+    (workdir / "a.txt").write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\ncaf\xe9\r\n")
+    use("edit_file", path="a.txt", old="one\ntwo", new="1\n2")
+    assert (workdir / "a.txt").read_bytes() == b"\xef\xbb\xbf1\r\n2\r\ncaf\xe9\r\n"
+
+
+def test_a_masked_secret_is_not_overwritten_by_its_mask(use, tree, workdir):
+    tree("config.py", text=f"key = '{KEY}'\n")
+    assert use("read_file", path="config.py") == "1\tkey = '[REDACTED]'"
+    assert "would destroy" in use("write_file", path="config.py", content="key = '[REDACTED]'\n")
+    assert KEY in (workdir / "config.py").read_text()
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("../outside/secret", "sub/../../outside/secret", "{outside}/secret", "~/secret"),
+        *("link/secret", "file-link", "../work-too/secret", "dangling"),
+        *(".env", ".env.local", ".ENV", "sub/.env", ".git/config", ".argus/x", "env-link"),
+    ],
+)
+def test_no_tool_leaves_the_jail(path, use, tree, workdir):
+    outside = workdir.parent / "outside"
+    tree("../outside/secret", "../work-too/secret", ".env", ".env.local", "sub/.env", ".git/config")
+    (workdir / "link").symlink_to(outside)
+    (workdir / "file-link").symlink_to(outside / "secret")
+    (workdir / "dangling").symlink_to(outside / "new")
+    (workdir / "env-link").symlink_to(".env")
+    path = path.format(outside=outside)
+    for result in (
+        use("read_file", path=path),
+        use("write_file", path=path, content="x"),
+        use("edit_file", path=path, old="needle", new="x"),
+    ):
+        assert result.startswith("Denied")
+    assert use("list_files", pattern=path).startswith(("Denied", "(no files"))
+    assert use("grep", pattern="needle", path=path).startswith(("Denied", "(no matches"))
+    assert {file.name: file.read_text() for file in outside.iterdir()} == {"secret": "needle\n"}
+
+
+def test_searches_pass_over_protected_names_and_links_that_escape(use, tree, workdir):
+    tree("../outside/secret", ".env", "a/.env.prod", ".git/config", ".gitignore", "a/ok.py")
+    (workdir / "out").symlink_to(workdir.parent / "outside")
+    (workdir / "env-link").symlink_to(".env")
+    (workdir / "ok-link").symlink_to("a/ok.py")
+    assert use("list_files").split() == [".gitignore", "ok-link", "a/ok.py"]
+    assert use("grep", pattern="needle").split() == [
+        ".gitignore:1:needle",
+        "ok-link:1:needle",
+        "a/ok.py:1:needle",
+    ]
+    for pattern in ("*/secret", "*/../../*", "../*", "/*", ".e*", ".g*/*"):
+        assert use("list_files", pattern=pattern).startswith(("Denied", "Error", "(no files"))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("*.py", "a.py src/b.py src/deep/c.py"),
+        ("**/*.py", "a.py src/b.py src/deep/c.py"),
+        ("./*.py", "a.py"),
+        ("c.py", "src/deep/c.py"),
+        ("src/*.py", "src/b.py"),
+        ("src/**/*.py", "src/b.py src/deep/c.py"),
+        ("*/deep/**", "src/deep/c.py"),
+        ("src/deep", "src/deep/c.py"),
+        ("src/*.{ts,py}", "src/[id].ts src/b.py"),
+        ("src/[id].ts", "src/[id].ts"),
+        ("node_modules/**/*.py", "node_modules/x/d.py"),
+    ],
+)
+def test_globs(pattern, expected, use, tree):
+    tree("a.py", "src/b.py", "src/[id].ts", "src/deep/c.py", "node_modules/x/d.py")
+    assert use("list_files", pattern=pattern).split() == expected.split()
+
+
+def test_grep_shows_each_matching_line_once(use, tree):
+    tree("a.txt", text="One one\r\ntwo\r\n\r\none")
+    tree("big.txt", text="one\n" * 250_001)
+    assert use("grep", pattern="one$") == "a.txt:1:One one\na.txt:4:one"
+    assert use("grep", pattern="^one", ignore_case=True) == "a.txt:1:One one\na.txt:4:one"
+    assert use("grep", pattern="^$") == "a.txt:3:"
+
+
+def test_grep_is_bounded(use, tree, monkeypatch):
+    monkeypatch.setattr("argus.core.patterns.MATCH_TIMEOUT_S", 0.05)
+    tree("a.txt", text="a" * 60 + "!\n")
+    tree("b.txt", text="b\n" * 500)
+    assert "regular expression ran for over" in use("grep", pattern="(a|aa)+$")
+    assert "not a valid regular expression" in use("grep", pattern="(")
+    assert use("grep", pattern="b").endswith("b.txt:200:b\n(truncated at 200: narrow the pattern)")
+
+
+def test_a_shortened_line_never_shows_half_a_key(use, tree):
+    tree("a.txt", text="x " * 143 + KEY + "\n" + "x " * 993 + KEY)
+    assert "sk-" not in use("grep", pattern="x") + use("read_file", path="a.txt")
+
+
+def test_a_bad_call_becomes_a_result_that_says_how_to_mend_it(use):
+    assert 'Did you mean "read_file"?' in use("read_files", path="a")
+    assert "path: Field required" in use("read_file")
+    assert "takes path, offset, limit" in use("read_file", path="a", file="a")
