@@ -1,0 +1,3 @@
+from argus.cli.agent import main
+
+main()

@@ -1,0 +1,78 @@
+"""The flags of `argus`, and which of them go together."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import asyncclick as click
+
+from argus import __version__
+from argus.cli.options import PATH
+from argus.core.errors import ConfigError
+
+_COUNT = click.IntRange(min=1)
+
+
+@dataclass(frozen=True)
+class Flags:
+    prompt: str | None
+    workdir: Path
+    model: str | None
+    provider: str | None
+    base_url: str | None
+    mode: str
+    yes: bool
+    no_sandbox: bool
+    max_turns: int
+    max_tokens: int | None
+    budget_tokens: int
+    lang: str | None
+    resume: bool
+    session: Path | None
+    list_sessions: bool
+    fleet: Path | None
+    workers: int
+
+
+@click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.option("-p", "--prompt", metavar="TASK", help="Run one task, print the answer and exit.")
+@click.option("-d", "--workdir", type=PATH, default=".", metavar="DIR", help="The workspace.")
+@click.option("-m", "--model", metavar="NAME", help="The model, which can imply the provider.")
+@click.option(
+    "--provider", metavar="NAME", help="gemini, anthropic, openai, openrouter, groq or ollama."
+)
+@click.option("--base-url", metavar="URL", help="The endpoint. Alone: an OpenAI-compatible one.")
+@click.option(
+    "--mode",
+    type=click.Choice(["read-only", "safe", "yolo"]),
+    default="safe",
+    help="Deny changes, ask about them, or allow them.",
+)
+@click.option("--yes", is_flag=True, help="In safe mode, approve instead of asking.")
+@click.option("--no-sandbox", is_flag=True, help="Run commands outside bubblewrap.")
+@click.option("--max-turns", type=_COUNT, default=120, metavar="N", help="Model turns a task.")
+@click.option("--max-tokens", type=_COUNT, metavar="N", help="The longest reply, in tokens.")
+@click.option(
+    "--budget-tokens",
+    type=_COUNT,
+    default=600_000,
+    metavar="N",
+    help="Summarise older turns beyond this size.",
+)
+@click.option("--lang", metavar="CODE", help="en, es, hi or fr.")
+@click.option("--resume", is_flag=True, help="Continue the workspace's newest session.")
+@click.option("--session", type=PATH, metavar="FILE", help="Continue this session.")
+@click.option("--list-sessions", is_flag=True, help="List the workspace's sessions and exit.")
+@click.option("--fleet", type=PATH, metavar="FILE", help="Run the jobs in a JSON or YAML file.")
+@click.option("--workers", type=_COUNT, default=4, metavar="N", help="Fleet jobs at a time.")
+@click.version_option(__version__, message="argus %(version)s")
+async def command(**values: Any) -> int:
+    """A coding agent that works inside one folder. Without --prompt it is interactive."""
+    flags = Flags(**values)
+    if flags.resume and flags.session:
+        raise ConfigError("--resume and --session cannot be combined. Give one of them.")
+    if flags.fleet and (flags.prompt is not None or flags.resume or flags.session):
+        raise ConfigError("--fleet cannot be combined with --prompt, --resume or --session.")
+    from argus.cli.agent.modes import start
+
+    return await start(flags)

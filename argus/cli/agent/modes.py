@@ -1,0 +1,104 @@
+"""Start the way of running that the flags chose."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+from argus.cli.agent.command import Flags
+from argus.cli.agent.screen import Screen
+from argus.core.errors import ConfigError
+from argus.core.signals import own_signals
+from argus.core.supervisor import supervise
+from argus.core.terminal import one_line, say
+from argus.harness.agent import Harness
+from argus.harness.fleet import JobResult, arun_fleet, read_fleet
+from argus.harness.language import choose_language
+from argus.harness.policy import Policy
+from argus.harness.sessions import first_task, session_files
+from argus.harness.settings import Settings
+
+
+async def start(flags: Flags) -> int:
+    settings = Settings()
+    interactive = flags.prompt is None and not flags.fleet
+    language = choose_language(flags.lang, settings.values)
+    screen = Screen(sys.stdout if interactive else sys.stderr, language)
+    if flags.list_sessions:
+        _list_sessions(flags.workdir, screen, settings)
+        return 0
+    jobs = read_fleet(flags.fleet) if flags.fleet else []
+    provider = settings.provider(flags.provider, flags.model, flags.base_url)
+
+    def make_harness(workdir: str | Path) -> Harness:
+        return Harness(
+            workdir,
+            provider=provider,
+            policy=Policy(flags.mode, (lambda call, reason: True) if flags.yes else None),
+            on_event=None if jobs else screen.show_event,
+            on_retry=screen.show_retry,
+            max_turns=flags.max_turns,
+            max_tokens=flags.max_tokens,
+            budget_tokens=flags.budget_tokens,
+            sandbox=not flags.no_sandbox,
+        )
+
+    provider.check()
+    if jobs:
+        async with own_signals() as signals, supervise():
+            results = await arun_fleet(jobs, make_harness, flags.workers, on_result=screen.show_job)
+        return signals.exit_code or _report(results, screen)
+    harness = make_harness(flags.workdir)
+    _resume(harness, flags)
+    if flags.prompt is not None:
+        return await _headless(harness, flags.prompt, screen)
+    from argus.cli.agent.conversation import Conversation
+
+    return await Conversation(harness, screen).run()
+
+
+async def _headless(harness: Harness, task: str, screen: Screen) -> int:
+    """The answer goes to stdout, and everything else to stderr."""
+    if harness.sandbox.status in ("missing", "broken") and harness.policy.mode != "read-only":
+        screen.note(f"{screen.text('sandbox')} {screen.text(f'sandbox.{harness.sandbox.status}')}")
+    async with own_signals() as signals, supervise(), screen.spinner():
+        answer = await harness.arun(task)
+    if signals.exit_code:
+        screen.note(screen.text("interrupted"))
+        screen.show_resume_command(harness)
+        return signals.exit_code
+    if screen.denials and harness.policy.mode == "safe" and not harness.policy.approver:
+        screen.note(f"safe: {screen.text('mode.safe.unattended')}")
+    say(answer)
+    return 0
+
+
+def _resume(harness: Harness, flags: Flags) -> None:
+    if flags.resume and not harness.resume():
+        raise ConfigError(f"{harness.workdir} has no session to resume. Start without --resume.")
+    if flags.session:
+        listed = [
+            path for path in session_files(harness.workdir) if path.name == str(flags.session)
+        ]
+        if not harness.resume(listed[0] if listed else flags.session):
+            cause = "holds no session" if listed or flags.session.exists() else "does not exist"
+            raise ConfigError(f"{flags.session}: {cause}. Choose one from --list-sessions.")
+
+
+def _list_sessions(workdir: Path, screen: Screen, settings: Settings) -> None:
+    root, masker = Path(os.path.realpath(workdir.expanduser())), settings.masker()
+    if not (paths := session_files(root)):
+        say(screen.text("sessions.none", path=root))
+    for path in paths:
+        facts = path.stat()
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(facts.st_mtime))
+        preview = one_line(masker.text(first_task(path)), 60)
+        say(f"{os.path.relpath(path)}  {when}  {facts.st_size:>9,} B  {preview}")
+
+
+def _report(results: list[JobResult], screen: Screen) -> int:
+    for result in results:
+        say(f"{screen.job_line(result)}\n{result['report']}\n")
+    succeeded = sum(result["ok"] for result in results)
+    say(screen.text("fleet.done", ok=succeeded, count=len(results)))
+    return 0 if succeeded == len(results) else 1

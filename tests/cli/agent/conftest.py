@@ -1,0 +1,1 @@
+from tests.support.agent import workdir  # noqa: F401
