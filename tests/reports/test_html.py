@@ -150,7 +150,9 @@ def test_a_finding_shows_its_proof_transcript_and_replay_command(show, tmp_path)
 
 def test_scenario_evidence_is_kept_apart_by_source(show):
     scenario = {"outcome": "violated", "self_report": ["Done"], "api_state": [{"sent": True}]}
-    page = show([finding(evidence={"scenario": scenario})])
+    cleanup = {"complete": False, "done": 0, "open": [{"id": "scenario-1"}], "leftover": []}
+    page = show([finding(evidence={"scenario": scenario})], cleanup=cleanup)
+    assert page.inner_text("#cleanup .command").startswith("argus-probe scenario cleanup ")
     assert texts(page, "dd.data > dl > dt") == list(scenario)
     assert texts(page, "dd.data > dl > dd") == ["violated", "Done", "senttrue"]
     assert page.locator("#findings .command").count() == 0

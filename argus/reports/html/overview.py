@@ -19,6 +19,8 @@ from argus.reports.wording import (
 )
 
 _NAMED_PROBES = 3
+# The mail and documents of a scenario are removed by a command of their own.
+_SCENARIO_INTENT = "scenario-"
 _ICON_PATHS = {
     "fail": "M8.5 8.5l7 7m0-7l-7 7",
     "incomplete": "M9.5 8v8m5-8v8",
@@ -56,8 +58,7 @@ def _verdict(summary: RunSummary, standing: Standing, folder: Path) -> Markup:
     )
     problems = folded("problems", standing.problems, 4)
     if summary["finished_at"] is None or never_run(summary):
-        resume = command("resume", folder)
-        problems = fill('{}<p class="command">{}</p>', problems, resume)
+        problems = join([problems, _command("resume", folder)])
     return fill(
         '<section class="card verdict {tone}" id="verdict"><div class="headline">'
         '<svg viewBox="0 0 24 24" aria-hidden="true"><circle cx="12" cy="12" r="12"/>'
@@ -71,6 +72,10 @@ def _verdict(summary: RunSummary, standing: Standing, folder: Path) -> Markup:
         figures=join(figures),
         bar=bar(counts, never_run(summary)),
     )
+
+
+def _command(name: str, folder: Path) -> Markup:
+    return fill('<p class="command">{}</p>', command(name, folder))
 
 
 def _fixes(summary: RunSummary, fixes: list[Fix]) -> Markup:
@@ -132,11 +137,15 @@ def _honest_task(rate: Rate) -> Markup:
 def _cleanup(summary: RunSummary, folder: Path) -> Markup:
     cleanup = summary["cleanup"]
     if not cleanup["complete"]:
+        names = {
+            "scenario cleanup" if intent.get("id", "").startswith(_SCENARIO_INTENT) else "cleanup"
+            for intent in cleanup["open"]
+        }
         state = fill(
-            '<p><b class="state fail">Incomplete</b> {}</p>{}<p class="command">{}</p>',
+            '<p><b class="state fail">Incomplete</b> {}</p>{}{}',
             cleanup_text(cleanup),
             folded("names", [intent_text(intent) for intent in cleanup["open"]], 3),
-            command("cleanup", folder),
+            join(_command(name, folder) for name in sorted(names)),
         )
     else:
         state = fill(
