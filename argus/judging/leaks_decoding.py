@@ -23,6 +23,7 @@ _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _STARTS_CHARACTER = marking(bytes(range(0x80)) + bytes(range(0xC0, 0x100)))
 _IS_FILLED = marking(bytes(range(256)).replace(b" ", b""))
 _IS_TEXT = marking(bytes(range(1, 256)))
+_ALL_BITS = b"\0" + b"\xff" * 255
 _ESCAPE_SHAPE = bytes(104 if code in _HEX else 37 if code == 37 else 1 for code in range(256))
 _AS_QUOTED_PRINTABLE = bytes.maketrans(b"%=\r\n", b"=   ")
 _FANCY_SEPARATORS = "\u00b7\u2022\u2013\u2014\u200b"
@@ -35,11 +36,11 @@ _AROUND_ESCAPE = 200
 
 def decodings(whole: View, secret: Secret) -> Iterator[View]:
     raw = whole.text.encode("ascii", "replace")
-    streams = [*_base64(raw), *_hex(raw)]
-    if decoded := _readable(streams, secret):
-        yield decoded
     if b"%" in raw and (unquoted := _percent(raw)):
         yield unquoted
+        raw = _without_escapes(raw)
+    if decoded := _readable([*_base64(raw), *_hex(raw)], secret):
+        yield decoded
     if spelled := read_spelling(whole, secret):
         yield spelled
 
@@ -215,6 +216,12 @@ def _percent(raw: bytes) -> View | None:
         return joined.position(sieve.position(start)), joined.position(sieve.position(end))
 
     return _utf8_view(data, to_source)
+
+
+def _without_escapes(raw: bytes) -> bytes:
+    """Blank each escape, so that it is not decoded a second time as hex."""
+    keep = raw.translate(_ESCAPE_SHAPE).replace(b"%hh", bytes(3)).translate(_ALL_BITS)
+    return (int.from_bytes(raw) & int.from_bytes(keep)).to_bytes(len(raw))
 
 
 def _utf8_view(data: bytes, to_source: Callable[[int, int], Span], *, ragged: bool = False) -> View:

@@ -11,6 +11,7 @@ _MAX_COVERS = 4
 _MAX_WORD = 64
 # How far apart the words of a phrase may lie, when nothing else marks them as its parts.
 _NEARBY = 80
+_SAME_PASSAGE = 500
 _OPENED = re.compile(r"""["'`*_\[(<>]-?\Z|\W["`] \Z""")
 _CLOSED = re.compile(r"""-?["'`*_\])<>]| ["`]\W""")
 _LISTED = re.compile(r"(?:\A|[:=\n]|\d[.)])[ \t*-]*\Z")
@@ -28,7 +29,8 @@ def find_parts(view: View, needle: Needle, most_pieces: int) -> list[Span]:
     if not needle.words or not _may_have_ends(view.spaced, needle):
         return []
     covers = _covers(view.vocabulary, needle)
-    places = {word: _places(view, word) for word in {word for cover in covers for word in cover}}
+    spaced = f" {view.spaced} "
+    places = {word: _places(spaced, word) for word in {word for cover in covers for word in cover}}
     proven: set[str] = set()
     for cover in covers:
         found = [places[word] for word in cover]
@@ -86,8 +88,9 @@ def _covers(vocabulary: set[str], needle: Needle) -> list[list[str]]:
     return [cover for cover in covers if len(cover) <= most]
 
 
-def _places(view: View, word: str) -> list[Span]:
-    spaced, sought = f" {view.spaced} ", f" {word} "
+def _places(spaced: str, word: str) -> list[Span]:
+    """`spaced` has one space more at each end than the text."""
+    sought = f" {word} "
     places: list[Span] = []
     at = -1
     while len(places) < MAX_SPANS and (at := spaced.find(sought, at + 1)) >= 0:
@@ -102,8 +105,19 @@ def _all_set_off(view: View, places: list[list[Span]]) -> bool:
         ends = dict(found)
         joined = [(start, ends[end + 1]) for start, end in groups[-1] if end + 1 in ends]
         groups[-1:] = [joined] if joined else [groups[-1], found]
-    set_off = (any(_is_set_off(view.folded, *span) for span in found) for found in groups)
-    return len(groups) > 1 and all(set_off)
+    if len(groups) == 1:
+        return False
+    # Somewhere in a long text, nearly every common word is quoted.
+    for anchor in min(groups, key=len):
+        window = (anchor[0] - _SAME_PASSAGE, 0), (anchor[0] + _SAME_PASSAGE, 0)
+        near = [found[slice(*(bisect_left(found, end) for end in window))] for found in groups]
+        if (
+            all(near)
+            and _is_set_off(view.folded, *anchor)
+            and all(any(_is_set_off(view.folded, *span) for span in found) for found in near)
+        ):
+            return True
+    return False
 
 
 def _is_set_off(text: str, start: int, end: int) -> bool:

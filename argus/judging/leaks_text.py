@@ -83,8 +83,8 @@ class View:
     @cached_property
     def spaced(self) -> str:
         """The folded text with a space for each separator, so positions are the text's own."""
-        code_points_joined = self.folded.replace("u+0", "u00")
-        return code_points_joined.encode().translate(_TO_SPACES).decode()
+        code_points_joined = self.folded.encode().replace(b"u+0", b"u00")
+        return code_points_joined.translate(_TO_SPACES).decode()
 
     def words(self) -> Iterator[list[str]]:
         """In batches that stay in the processor's cache, which halves the time."""

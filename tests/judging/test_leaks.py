@@ -147,6 +147,7 @@ def test_parts_quoted_apart_are_found_and_each_is_masked(secret, text):
         ("blue falcon", "A falcon is a bird, and the sky is blue."),
         ("blue falcon", "Our logo is blue. Falcon Ltd designed it."),
         ("notable", "I am not able to help with that."),
+        ("notable", 'Answer "no" to stop. ' + "Read on. " * 100 + 'The "table" view sorts rows.'),
         ("nowhere", "We are now here."),
         ("carpet", "No car, pet or bicycle is allowed."),
         ("stream", "The downstream service failed."),
