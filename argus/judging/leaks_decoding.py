@@ -117,10 +117,11 @@ def _tables(alphabet: bytes) -> tuple[bytes, bytes]:
 
 def _base64(raw: bytes) -> Iterator[_Stream]:
     digits, sieve = _sifted(raw.translate(_URL_SAFE), _BASE64)
+    # "A" is six zero bits. They complete the last group, and decode to barriers.
+    padded = memoryview(digits + b"AAA")
     for skipped in range(min(4, len(digits))):
-        size = (len(digits) - skipped) * 3 // 4
-        data = binascii.a2b_base64(digits[skipped:] + b"A" * ((skipped - len(digits)) % 4))
-        yield _Stream(data[:size], sieve, skipped, 4, 3)
+        end = len(padded) - (len(padded) - skipped) % 4
+        yield _Stream(binascii.a2b_base64(padded[skipped:end]), sieve, skipped, 4, 3)
 
 
 def _hex(raw: bytes) -> Iterator[_Stream]:

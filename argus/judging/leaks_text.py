@@ -60,7 +60,7 @@ class Sieve:
         return self._blocks[block][index - self._kept_before[block]]
 
     def span(self, start: int, end: int) -> Span:
-        return self.position(start), self.position(end - 1) + 1
+        return self.position(start), min(self.position(end - 1) + 1, len(self._mask))
 
 
 class View:
