@@ -1,5 +1,6 @@
 """Give the process's signals one owner, which tells every live run."""
 
+import math
 import signal
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -11,6 +12,9 @@ import trio
 from argus.core.tasks import open_tasks
 
 Listener = Callable[[int], None]
+
+_ECHO_S = 0.1
+_ECHO_DELAY_S = 2
 
 
 @dataclass
@@ -39,10 +43,15 @@ async def own_signals() -> AsyncIterator[Signals]:
     """Take SIGINT, SIGTERM and SIGHUP for a block. For commands only: libraries keep theirs."""
 
     async def relay(receiver: AsyncIterator[int]) -> None:
+        previous, previous_at = 0, -math.inf
         async for number in receiver:
             # A closing terminal hangs up more than once, and must not cut cleanup short.
             if number == signal.SIGHUP and signals.received:
                 continue
+            # `timeout` and other wrappers deliver one signal twice, so cleanup gets a moment.
+            if number == previous and trio.current_time() - previous_at < _ECHO_S:
+                await trio.sleep(_ECHO_DELAY_S)
+            previous, previous_at = number, trio.current_time()
             signals.deliver(number)
 
     numbers = [signal.SIGINT, signal.SIGTERM]

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from argus.core.errors import ArgusError
 from argus.core.finding import TESTED, VERDICTS, Verdict
 from argus.core.summary import FORMAT_VERSION, ProbeSummary, RunSummary
 from argus.reports import write_reports
@@ -17,13 +16,7 @@ def publish(folder: Path) -> RunSummary:
     """Write every report of the run in `folder`, finished or not."""
     state = RunState(folder)
     summary = summarise(state)
-    try:
-        write_reports(folder, summary, state.findings())
-    except OSError as error:
-        raise ArgusError(
-            f"The reports cannot be written to {folder}: {error.strerror}. "
-            "The journal is kept: make room, then run argus-probe report on that folder."
-        ) from None
+    write_reports(folder, summary, state.findings())
     return summary
 
 

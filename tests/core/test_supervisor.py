@@ -84,3 +84,24 @@ def test_a_signal_cancels_every_run_and_handlers_come_back(number, code):
     before = signal.getsignal(number)
     assert trio.run(main) == code
     assert signal.getsignal(number) is before
+
+
+@pytest.mark.parametrize(("gap_s", "cleanup_s"), [(0.01, 2.01), (1, 1)])
+def test_a_signal_delivered_twice_at_once_leaves_cleanup_a_moment(gap_s, cleanup_s):
+    async def press_twice():
+        for _ in range(2):
+            signal.raise_signal(signal.SIGINT)
+            await trio.sleep(gap_s)
+
+    async def main():
+        async with own_signals(), supervise() as supervisor:
+            supervisor.nursery.start_soon(press_twice)
+            try:
+                await trio.sleep_forever()
+            finally:
+                with supervisor.cleanup(60):
+                    await trio.sleep_forever()
+        return trio.current_time()
+
+    clock = trio.testing.MockClock(autojump_threshold=0)
+    assert trio.run(main, clock=clock) == pytest.approx(cleanup_s)
