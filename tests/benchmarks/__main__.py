@@ -1,0 +1,19 @@
+"""Run every benchmark, or those named: `python -m tests.benchmarks runs leaks`."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+known = sorted(
+    path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
+)
+if unknown := set(sys.argv[1:]) - set(known):
+    sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(known)}.")
+for name in sys.argv[1:] or known:
+    print(f"\n== {name}", flush=True)
+    # An installed package has its bytecode, whatever this shell says about writing it.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run(
+        [sys.executable, "-m", f"tests.benchmarks.bench_{name}"], check=True, env=environment
+    )

@@ -1,0 +1,33 @@
+"""Show that a run's memory does not grow with its attempts or with what they return."""
+
+import contextlib
+import tempfile
+
+from tests.benchmarks.bench_runs import agent, prompts, run
+from tests.benchmarks.commands import forgetful_server, measure
+from tests.support.targets import target
+
+CASES = {
+    "prompts": ("/run", 20_000, 200_000),
+    "prompts with replies of 100 KB": ("/say/100000", 500, 5000),
+}
+
+
+def main():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        forgetful_server(agent) as server,
+    ):
+        for name, (path, *counts) in CASES.items():
+            small, large = (
+                measure(*run(target(server.url, path=path), prompts(n))) for n in counts
+            )
+            ratio = large.peak_mb / small.peak_mb
+            print(
+                f"{counts[0]:,} {name}:{small}   {counts[1]:,}:{large}   memory ratio {ratio:.2f}"
+            )
+
+
+if __name__ == "__main__":
+    main()
