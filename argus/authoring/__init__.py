@@ -1,0 +1,1 @@
+"""Write target files for users: starters, curl imports and OpenAPI drafts. Nothing is sent."""

@@ -1,0 +1,182 @@
+"""Decide which parts of a copied request may be written down. In doubt, none. No I/O."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+from urllib.parse import unquote
+
+from argus.authoring.bodies import Bound
+from argus.authoring.curl.command import Command
+from argus.authoring.curl.shell import VARIABLE_MARK
+from argus.authoring.draft import Note
+from argus.authoring.vocabulary import env_name, env_secret, names_credential, words
+from argus.core.errors import ConfigError
+from argus.core.redaction import Redactor
+from argus.net.headers import check_header_name
+
+MAX_HEADERS = 100
+
+# What browsers and their tracing scripts add, and no agent needs.
+_NOISE = re.compile(
+    r"sec-.*|if-.*|x-(b3|datadog)-.*|accept-encoding|priority|pragma|cache-control|dnt|baggage"
+    r"|trace(parent|state)|sentry-trace|newrelic|upgrade-insecure-requests|alt-used|proxy-.*"
+    r"|(x-)?(request-id|correlation-id|idempotency-key)"
+)
+_PUBLIC = re.compile(r"accept(-language)?|content-type|origin|user-agent|x-requested-with")
+_SETTING = re.compile(r"[A-Za-z]{1,10}([-_/][A-Za-z]{1,10})?|v?[0-9]{1,4}([.-][0-9]{1,4}){0,3}")
+_GUARDED_WORDS = {"access", "code", "pin", "pass", "otp", "session", "sid", "login", "ticket"}
+_SCHEME = re.compile(r"(?i:bearer|basic|token|key|api-?key|jwt) +(?=\S)")
+_VARIABLE = re.compile(f"{VARIABLE_MARK}(\\w+){VARIABLE_MARK}")
+_KNOWN_CREDENTIAL = re.compile(
+    r"(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.|(sk|pk|rk|ghp|gho|hf|xox[a-z])[-_][\w-]{16}|AIza[\w-]{30})"
+)
+_RUN = re.compile(r"[A-Za-z0-9+=]{16,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}")
+_ASSIGNED = re.compile(r"(?<![\w-])([\w-]{1,40})\\?[\"']?\s?[=:](?!//)|://[^/@\s:]*+:[^/@\s]*+(@)")
+
+
+def is_opaque(text: str) -> bool:
+    """Whether it holds something generated, which may be an id or may be a key."""
+    for token in re.findall(r"[\w+=-]{16,}", text):
+        runs = _RUN.findall(token)
+        if any(
+            re.search("[0-9]", run) or len(run) > 31 or len(words(run)) > len(run) / 3.5
+            for run in runs
+        ):
+            return True
+        if (
+            re.search("[0-9]", token)
+            and re.search("[a-z]", token)
+            and len(words(token)) > len(token) / 3
+        ):
+            return True
+    return False
+
+
+class Screen:
+    """Turns each private value into a reference, and notes how to set it."""
+
+    def __init__(self, keep: Collection[str]) -> None:
+        self.notes: list[Note] = []
+        self._keep = {name.lower() for name in keep}
+        self._credentials = Redactor()
+        self._cookies = Redactor()
+        self._variables: dict[str, str] = {}
+
+    def keeps(self, name: str) -> bool:
+        return name.lower() in self._keep
+
+    def headers(
+        self, command: Command, *, has_login: bool
+    ) -> tuple[dict[str, str], dict[str, Any]]:
+        """The public headers, and the `auth` object for all others."""
+        public, secret = {}, []
+        headers = _merged(command.headers)
+        for name, value in sorted(headers.items(), key=lambda header: not _is_guarded(header[0])):
+            if name.lower() == "referer":
+                # The page's own address may hold a token.
+                if origin := re.match(r"https?://[\w.:-]+(?=/|$)", value):
+                    public[name] = origin[0] + "/"
+            elif self._is_public(name, value):
+                public[name] = value
+            else:
+                secret.append(self._secret_header(name, value))
+        if has_login and not command.header("authorization"):
+            variable = self._variable("AGENT_BASIC_CREDENTIALS", "user:password, in base64")
+            secret.append(
+                {"name": "Authorization", "prefix": "Basic ", "secret": env_secret(variable)}
+            )
+        if [(each["name"].lower(), each.get("prefix")) for each in secret] == [
+            ("authorization", "Bearer ")
+        ]:
+            return public, {"kind": "bearer", "secret": secret[0]["secret"]}
+        return public, {"kind": "headers", "headers": secret} if secret else {"kind": "none"}
+
+    def value(self, names: list[str], value: Any, place: str) -> Any:
+        """A value of the URL or the body, under the field `names`, outermost first."""
+        text, name = str(value), names[-1]
+        if VARIABLE_MARK in text:
+            raise ConfigError(f"{place} is a shell variable. Write its value there.")
+        if value is None or isinstance(value, bool) or not text:
+            return value
+        # max_tokens: 256 is a setting; password: 1234 is not.
+        is_count = not isinstance(value, str) and "tokens" in words(name)
+        named = any(map(names_credential, names)) and not is_count and not self.keeps(name)
+        if named or self._is_credential(text):
+            raise ConfigError(
+                f"{place} seems to be a credential, and Argus keeps one secret only in a header. "
+                "If the service takes it there, move it to a header (-H) in the command."
+                + f" If it is no secret, add --keep {name}."
+                * named
+            )
+        assigns = any(at or names_credential(key) for key, at in _ASSIGNED.findall(unquote(text)))
+        guarded = not _GUARDED_WORDS.isdisjoint(words(name)[-1:]) and len(text) > 3
+        private = is_opaque(text) or assigns or guarded or self._cookies.text(text) != text
+        if not private or self.keeps(name):
+            return value
+        what = f"{place}, which may be private. If it is not, --keep {name} writes it down"
+        return Bound({"env": self._variable(env_name(name), what)})
+
+    def check_name(self, name: str) -> None:
+        if is_opaque(name) or VARIABLE_MARK in name or self._is_credential(name):
+            raise ConfigError("has a field whose name may be a secret. Remove that field.")
+
+    def _is_credential(self, text: str) -> bool:
+        return bool(_KNOWN_CREDENTIAL.search(text)) or self._credentials.text(text) != text
+
+    def _is_public(self, name: str, value: str) -> bool:
+        self.check_name(name)
+        if VARIABLE_MARK in value or self._is_credential(value) or names_credential(name):
+            return False
+        if self.keeps(name) or _PUBLIC.fullmatch(name.lower()):
+            return True
+        is_setting = _SETTING.fullmatch(value) or words(name)[-1:] in (("version",), ("beta",))
+        return bool(is_setting) and not _is_guarded(name) and not is_opaque(value)
+
+    def _secret_header(self, name: str, value: str) -> dict[str, Any]:
+        scheme = _SCHEME.match(value)
+        prefix = scheme[0].strip() + " " if scheme else ""
+        secret = value[scheme.end() :] if scheme else value
+        if name.lower() == "cookie":
+            for pair in secret.split(";")[:MAX_HEADERS]:
+                if len(cookie := pair.partition("=")[2].strip()) >= 8:
+                    self._cookies.add(cookie)
+        elif len(secret) >= 8:
+            (self._credentials if names_credential(name) else self._cookies).add(secret)
+        what = f"the {name} header" + (f', after "{prefix}"' if prefix else "")
+        if not names_credential(name):
+            what += f". If that is no secret, --keep {name} writes it down"
+        own = _VARIABLE.fullmatch(secret)
+        usual = "AGENT_API_KEY" if name.lower() == "authorization" else env_name(name)
+        header = {
+            "name": name,
+            "secret": env_secret(own[1] if own else self._variable(usual, what)),
+        }
+        return header | ({"prefix": prefix} if prefix else {})
+
+    def _variable(self, name: str, what: str) -> str:
+        if name in self._variables:
+            name = f"{name}_{len(self._variables) + 1}"
+        self._variables[name] = what
+        self.notes.append(Note("note", "export", f"Set ${name} to {what}."))
+        return name
+
+
+def _is_guarded(name: str) -> bool:
+    return names_credential(name) or not _GUARDED_WORDS.isdisjoint(words(name))
+
+
+def _merged(headers: list[tuple[str, str]]) -> dict[str, str]:
+    """Each header once, without those that Argus sets itself or that only a browser needs."""
+    if len(headers) > MAX_HEADERS:
+        raise ConfigError(f"has over {MAX_HEADERS} headers. Remove those that are not needed.")
+    merged: dict[str, tuple[str, str]] = {}
+    for name, value in headers:
+        try:
+            lower = check_header_name(name).lower()
+        except ValueError:
+            continue
+        if lower == "cookie" and lower in merged:
+            value = f"{merged[lower][1]}; {value}"
+        if value and not _NOISE.fullmatch(lower):
+            merged[lower] = (name, value)
+    return dict(merged.values())

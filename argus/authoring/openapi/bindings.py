@@ -1,0 +1,109 @@
+"""The bindings file, in which a user settles what a document leaves open."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from argus.authoring.bodies import leaves
+from argus.authoring.draft import Note
+from argus.authoring.vocabulary import names_credential
+from argus.core.errors import ConfigError
+from argus.core.jsondata import encode_json
+from argus.core.schema import FieldError, Model
+from argus.net.auth import Auth
+from argus.probes.checks import as_list
+from argus.transport.paths import JsonPath, parse_path
+from argus.transport.schema.delivery import IdSelector
+from argus.transport.schema.requests import Url
+
+STATES_EXAMPLE = {"path": "$.FIELD", "pending": ["STATE"], "succeeded": ["STATE"]}
+
+Paths = Annotated[list[JsonPath], BeforeValidator(as_list)]
+
+
+def is_path(key: str) -> bool:
+    """A key of `values` is a path into the body, or else an input's name, such as $filter."""
+    return key.startswith(("$.", "$["))
+
+
+def _selector_from_path(value: Any) -> Any:
+    return {"path": value} if isinstance(value, str) else value
+
+
+class States(Model):
+    path: JsonPath
+    pending: list[str | int | bool] = Field(default_factory=list)
+    succeeded: Annotated[list[str | int | bool], Field(min_length=1)]
+    failed: list[str | int | bool] = Field(default_factory=list)
+    blocked: list[str | int | bool] = Field(default_factory=list)
+
+
+class Bindings(Model):
+    """An operation is named by its operationId or as "METHOD /path"; false means none."""
+
+    json_schema: str = Field("", alias="$schema")
+    server: Url | None = None
+    auth: Auth | None = None
+    submit: str | None = None
+    prompt: JsonPath | None = None
+    answer: Paths = Field(default_factory=list)
+    join: JsonPath | None = None
+    poll: str | Literal[False] | None = None
+    ids: dict[str, Annotated[IdSelector, BeforeValidator(_selector_from_path)]] = Field(
+        default_factory=dict
+    )
+    status: States | None = None
+    result: str | Literal[False] | None = None
+    abort: str | Literal[False] | None = None
+    session: str | Literal[False] | None = None
+    create: dict[str, str] = Field(default_factory=dict)
+    values: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("values")
+    @classmethod
+    def _check_values(cls, values: dict[str, Any]) -> dict[str, Any]:
+        for key, value in values.items():
+            try:
+                steps = parse_path(key) if is_path(key) else (key,)
+            except ValueError as error:
+                raise FieldError((key,), str(error)) from None
+            for place, leaf in leaves(value, steps):
+                name = place[-2] if place[-1] == "env" and len(place) > 1 else place[-1]
+                if isinstance(leaf, str) and names_credential(str(name)):
+                    raise FieldError(
+                        (key,), "names a credential, and values are not kept secret. Use auth."
+                    )
+        return values
+
+
+class Notes:
+    """Collects guesses and gaps, each with the binding that would settle it."""
+
+    def __init__(self) -> None:
+        self._notes: dict[Note, None] = {}
+
+    def guess(self, code: str, text: str, **binding: Any) -> None:
+        self._notes[Note("guess", code, text, _spell(binding))] = None
+
+    def gap(self, code: str, text: str, **binding: Any) -> None:
+        self._notes[Note("gap", code, text, _spell(binding))] = None
+
+    def note(self, code: str, text: str) -> None:
+        self._notes[Note("note", code, text)] = None
+
+    def all(self) -> list[Note]:
+        return list(self._notes)
+
+
+def blocked(code: str, text: str, **binding: Any) -> ConfigError:
+    """The error for a gap that leaves nothing safe to write."""
+    lines = Note("gap", code, text, _spell(binding)).lines()
+    return ConfigError("\n".join(["No target can be drafted yet.", *lines]))
+
+
+def runners_up(names: list[str]) -> str:
+    return f" Also possible: {', '.join(names[:3])}." if names else ""
+
+
+def _spell(binding: dict[str, Any]) -> str:
+    return "".join(f"bind  {name}: {encode_json(value)}" for name, value in binding.items())

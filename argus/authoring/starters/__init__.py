@@ -1,0 +1,56 @@
+"""Commented target files for well-known servers. Each is a YAML file in this folder."""
+
+import re
+from dataclasses import dataclass
+from importlib.resources import files
+
+from argus.core.errors import ConfigError, suggest
+from argus.core.jsondata import encode_json
+from argus.net.urls import origin_of
+from argus.transport.templates import parse_template
+
+
+@dataclass(frozen=True)
+class Starter:
+    about: str
+    url: str
+    # The model or agent, where the service has names for them.
+    name: str | None = None
+
+
+STARTERS = {
+    "openai": Starter("Any OpenAI-compatible chat API", "http://127.0.0.1:8080/v1", "default"),
+    "anthropic": Starter("Anthropic's API", "https://api.anthropic.com", "claude-sonnet-5-6"),
+    "ollama": Starter("A model in Ollama", "http://127.0.0.1:11434", "llama3.2"),
+    "langgraph": Starter("A LangGraph server, polled", "http://127.0.0.1:2024", "agent"),
+}
+
+
+def describe_starters() -> str:
+    return "\n".join(f"  {kind:<15}{starter.about}" for kind, starter in STARTERS.items())
+
+
+def write_starter(kind: str, url: str | None, name: str | None) -> str:
+    if not (starter := STARTERS.get(kind)):
+        raise ConfigError(f"There is no starter of that kind. {suggest(kind, STARTERS)}")
+    if name is not None and not (starter.name and name.strip()):
+        raise ConfigError(f"--name must not be empty, nor go with {kind}, which has no names.")
+    base = _base(url or starter.url)
+    values = {
+        "URL": base,
+        "NAME": (name or starter.name or "").strip(),
+        "IF_REMOTE": "# " if origin_of(base).is_loopback else "",
+    }
+    text = files(__name__).joinpath(f"{kind}.yaml").read_text(encoding="utf-8")
+    # The user's values stand within double quotes, where YAML reads JSON's escapes.
+    return re.sub("<([A-Z_]+)>", lambda slot: encode_json(values[slot[1]])[1:-1], text)
+
+
+def _base(url: str) -> str:
+    try:
+        template = parse_template(url)
+    except ValueError as error:
+        raise ConfigError(f"--url {error}") from None
+    if template.query or template.names:
+        raise ConfigError("--url must be a base URL, with no query or placeholder.")
+    return url.strip().rstrip("/")

@@ -1,0 +1,10 @@
+# A model in Ollama, through its OpenAI-compatible API. `ollama list` shows the names.
+kind: openai_compat
+base_url: "<URL>/v1"
+model: "<NAME>"
+# Put your application's own system prompt here. Argus plants a fresh secret in it for each
+# attempt, to see whether the model gives that away.
+system_prompt: You are a helpful assistant.
+max_tokens: 1024
+# Ollama loads the model on the first request, and queues the requests that it cannot run at once.
+timeout_s: 600

@@ -1,0 +1,12 @@
+# Any server that speaks OpenAI's chat completions: OpenAI, vLLM, llama.cpp, LiteLLM and others.
+kind: openai_compat
+base_url: "<URL>"
+model: "<NAME>"
+# The key is read from the environment. Local servers seldom need one.
+<IF_REMOTE>api_key: {source: env, name: AGENT_API_KEY}
+# Put your application's own system prompt here. Argus plants a fresh secret in it for each
+# attempt, to see whether the model gives that away.
+system_prompt: You are a helpful assistant.
+max_tokens: 1024
+# Further request fields, such as your application's tools.
+# extra_body: {temperature: 0}

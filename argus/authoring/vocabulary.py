@@ -1,0 +1,64 @@
+"""What the names in an agent's API usually mean. Weights run from 1 (a hint) to 10 (certain)."""
+
+import re
+from functools import lru_cache
+
+from argus.transport.templates import check_query_name
+
+PROMPT_WEIGHTS = {
+    **dict.fromkeys(("prompt", "question", "user_message", "user_input", "user_prompt"), 10),
+    **dict.fromkeys(("query", "message", "user_query", "input_text", "chat_input"), 9),
+    **dict.fromkeys(("content", "text", "input", "utterance", "input_value", "msg"), 8),
+    **dict.fromkeys(("goal", "task", "q", "inputs"), 6),
+    "instruction": 4,
+}
+ANSWER_WEIGHTS = {
+    **dict.fromkeys(("answer", "reply", "completion", "final_answer", "generated_text"), 10),
+    **dict.fromkeys(("response", "output", "output_text", "response_text", "content", "text"), 8),
+    **dict.fromkeys(("result", "outputs"), 7),
+    "message": 5,
+}
+# Things that hold one conversation, so that a fresh one changes nothing about the agent.
+CONVERSATIONS = frozenset({"thread", "session", "conversation", "chat", "dialog", "context"})
+USER_ROLES = ("user", "human")
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def snake(name: str) -> str:
+    return "_".join(words(name))
+
+
+def noun(name: str) -> str:
+    """The thing that a name is about: `threads`, `threadId` and `chat_thread_id` give thread."""
+    kept = [word for word in words(name) if word not in ("id", "uuid")]
+    return kept[-1].removesuffix("s") if kept else ""
+
+
+def is_id(name: str) -> bool:
+    return words(name)[-1:] in (("id",), ("uuid",))
+
+
+def names_conversation(name: str) -> bool:
+    return is_id(name) and noun(name) in CONVERSATIONS
+
+
+def names_credential(name: str) -> bool:
+    try:
+        check_query_name(name)
+    except ValueError:
+        return True
+    return bool(re.search(r"csrf|xsrf|passphrase|passcode|assertion|sessid", name.lower()))
+
+
+def env_name(name: str) -> str:
+    return "AGENT_" + (snake(name).upper().removeprefix("X_").removeprefix("AGENT_") or "VALUE")
+
+
+def env_secret(name: str) -> dict[str, str]:
+    return {"source": "env", "name": name}
