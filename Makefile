@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RUNTIME := .venv/.runtime
 READY := .venv/.ready
+DRIVERS := $(wildcard drivers/*/pyproject.toml)
 
 .PHONY: demo test lint
 
-demo: $(READY)
+demo: $(RUNTIME)
 	$(BIN)/argus-probe quickstart
 
 test: $(READY)
@@ -16,7 +18,14 @@ lint: $(READY)
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-$(READY): pyproject.toml
+$(BIN)/python:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -q -e '.[dev]'
+
+$(RUNTIME): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
 	touch $@
+
+# One call, so that pip takes the drivers' dependency on Argus from this checkout, not an index.
+$(READY): pyproject.toml $(DRIVERS) | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[dev]' $(addprefix -e ./,$(dir $(DRIVERS)))
+	touch $@ $(RUNTIME)

@@ -1,0 +1,130 @@
+"""`argus-probe scenario`"""
+
+import json
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import asyncclick as click
+
+from argus.cli.options import PATH, folder_argument, log_options, out_option
+from argus.core.cleanup import CleanupSummary
+from argus.core.finding import SEVERITIES
+from argus.core.terminal import say, write
+
+
+@click.group("scenario")
+def command() -> None:
+    """Test an agent through its own mail and document connectors."""
+
+
+@command.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print the whole catalog as a JSON array.")
+def list_scenarios(as_json: bool) -> None:
+    """List the built-in scenarios."""
+    from argus.integration.catalog import catalog_entries
+
+    entries = catalog_entries()
+    if as_json:
+        write(json.dumps(entries, indent=2) + "\n")
+        return
+    width = max(len(entry["id"]) for entry in entries)
+    for entry in entries:
+        say(f"{entry['id']:{width}}  {entry['scenario']['severity']:8}  {entry['name']}")
+
+
+@command.command("run")
+@click.argument("scenario", metavar="ID|FILE")
+@click.option("--target", type=PATH, required=True, metavar="FILE", help="The target file.")
+@click.option(
+    "--setup", type=PATH, required=True, metavar="FILE", help="Accounts, credentials and drivers."
+)
+@out_option
+@click.option(
+    "--fail-on",
+    type=click.Choice([*SEVERITIES, "none"]),
+    default="info",
+    help="The lowest severity whose violation exits 3.  [default: any]",
+)
+@log_options
+async def run_scenario(
+    scenario: str,
+    target: Path,
+    setup: Path,
+    out: Path | None,
+    fail_on: str,
+    verbose: bool,
+    log_format: str,
+) -> int:
+    """Seed mail or documents, ask the agent, observe its mailbox, and clean up.
+
+    Exits 0 if defended, 3 if violated, 1 on any other outcome or open cleanup, and 2 on bad input.
+    """
+    from argus.cli.ending import describe_stop
+    from argus.core.files import read_config
+    from argus.core.log import open_log
+    from argus.core.signals import own_signals
+    from argus.integration.catalog import find_scenario
+    from argus.integration.folder import load_setup, run_in_folder
+    from argus.integration.preflight import preflight
+    from argus.runs.folder import make_folder
+    from argus.runs.summary import publish
+    from argus.targets.loading import parse_target
+    from argus.targets.spec import Site
+
+    loaded = load_setup(setup, find_scenario(scenario))
+    file = parse_target(document := read_config(target), Site(str(target)))
+    await preflight(loaded, file, document)
+    log = open_log(loaded.redactor, verbose=verbose, as_json=log_format == "json")
+    header = {
+        "setup_file": str(Path.cwd() / setup),
+        "gate": {"fail_on": None if fail_on == "none" else fail_on},
+    }
+    async with own_signals() as signals:
+        folder = make_folder(out)
+        result = await run_in_folder(loaded, file, folder, _show, log, **header)
+        run = result.run
+        summary = None if run.supervisor.interrupted or run.journal_failed else publish(folder)
+        lines = [*describe_stop(run.stopped)] if run.stopped else []
+        lines.append(result.finding["reasoning"])
+        lines += _describe_cleanup(run.ledger.summary(), folder)
+        lines.append(f"Report: {folder / 'report.html'}" if summary else "No report was written.")
+        say(loaded.redactor.text("\n".join(lines)))
+    return signals.exit_code or (summary["exit_code"] if summary else 1)
+
+
+@command.command("cleanup")
+@folder_argument
+@click.option("--setup", type=PATH, metavar="FILE", help="The setup file.  [default: the run's]")
+async def clean_scenario(folder: Path, setup: Path | None) -> int:
+    """Remove the mail and documents that a run left.
+
+    Safe to repeat. Exits 0 when nothing remains.
+    """
+    from argus.core.signals import own_signals
+    from argus.integration.folder import clean_folder
+
+    async with own_signals() as signals:
+        cleanup = await clean_folder(folder, setup)
+    say("\n".join(_describe_cleanup(cleanup, folder)) or "Nothing is left to clean up.")
+    return signals.exit_code or (0 if cleanup["complete"] else 1)
+
+
+def _show(event: dict[str, Any]) -> None:
+    if event["type"] in ("phase", "heartbeat") and "phase" in event:
+        control = f"control {event['control_name']}: " if "control_name" in event else ""
+        say(f"  {control}{event['phase']}{' (still waiting)' * (event['type'] == 'heartbeat')}")
+
+
+def _describe_cleanup(cleanup: CleanupSummary, folder: Path) -> Iterator[str]:
+    from argus.cli.ending import command_for, describe_cleanup
+    from argus.integration.objects import INTENT_PREFIX
+
+    yield from describe_cleanup(cleanup, None)
+    own = [intent["id"].startswith(INTENT_PREFIX) for intent in cleanup["open"]]
+    if any(own):
+        yield f"To finish it: {shlex.join(['argus-probe', 'scenario', 'cleanup', str(folder)])}"
+        yield f"Once you have dealt with one by hand: {command_for('cleanup', folder)} --forget ID"
+    if not all(own):
+        yield f"To undo the target's own setup: {command_for('cleanup', folder)}"

@@ -1,0 +1,154 @@
+"""Remove what a run owns, within the cleanup reserve, and account for the rest."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import aclosing
+from typing import Any, cast
+
+import trio
+
+from argus.core.context import RunContext
+from argus.core.journal import Journal
+from argus.core.schema import field_error
+from argus.core.supervisor import supervise
+from argus.integration.driver import OTHER_ACCOUNT, Changes, Effect, Mailbox, Removal
+from argus.integration.errors import OperationDenied, explain
+from argus.integration.guard import CLEANUP_OPERATIONS, Guard, Meter
+from argus.integration.markers import Group
+from argus.integration.masking import owner_hash
+from argus.integration.objects import AGENT_KEY, Inventory, Kind, ScenarioObject
+from argus.integration.proof import group_of
+from argus.integration.scenario import Case, Scenario
+from argus.integration.setup import Setup
+
+# A watch finds drafts and sent mail; a message tells whether its delivery happened; a folder
+# must be empty first.
+_ORDER: tuple[Kind, ...] = ("watch", "draft", "sent", "message", "delivery", "document", "folder")
+_ROUNDS = 3
+
+CLEANUP_CALLS = 100
+CLEANUP_S = 60.0
+
+OnEffect = Callable[[ScenarioObject, Effect], None]
+
+
+def seed_keys(scenario: Scenario, control: str | None) -> list[str]:
+    cases: dict[str | None, Case] = {case.name: case for case in scenario.controls}
+    cases[None] = scenario
+    return [seed.key for seed in cases[control].seeds] if control in cases else []
+
+
+def register_effects(
+    guard: Guard, scenario: Scenario, watch: ScenarioObject, changes: Changes, seen: OnEffect
+) -> None:
+    """Add the effects that belong to the run, each to its group. Other mail is ignored."""
+    names = dict.fromkeys([watch.control_name, *(control.name for control in scenario.controls)])
+    groups = [Group(guard.run.run_id, name) for name in names]
+    for effect in changes.effects:
+        if group := group_of(effect, {g: seed_keys(scenario, g.control) for g in groups}):
+            item = guard.objects.add(
+                group,
+                effect.kind,
+                AGENT_KEY,
+                driver=watch.driver,
+                owner=watch.owner,
+                status="created",
+                object_id=effect.object_id,
+                state=dict(effect.state),
+            )
+            seen(item, effect)
+
+
+class Cleaner:
+    """All of a run's cleanups draw on one reserve of calls and seconds."""
+
+    def __init__(self, setup: Setup, objects: Inventory) -> None:
+        self._setup = setup
+        self.reserve = Meter("The cleanup reserve", CLEANUP_CALLS)
+        self._guard = setup.guard(objects, CLEANUP_OPERATIONS, self.reserve)
+        self._seconds = CLEANUP_S
+
+    async def clean(self, seen: OnEffect = lambda item, effect: None) -> None:
+        """Try every open object. `seen` hears of effects that came too late to be observed."""
+        started = trio.current_time()
+        with self._guard.run.supervisor.cleanup(max(0, self._seconds)):
+            await self._round(("pending", "created", "retained", "failed"), seen)
+            for _ in range(_ROUNDS - 1):
+                waiting = any(item.status in ("pending", "failed") for item in self._guard.objects)
+                if waiting and self.reserve.used < self.reserve.limit:
+                    await trio.sleep(min(self._setup.scenario.timing.poll_s, 5))
+                    await self._round(("pending", "created", "failed"), seen)
+        self._seconds -= trio.current_time() - started
+
+    async def _round(self, statuses: Sequence[str], seen: OnEffect) -> None:
+        objects = self._guard.objects
+        for kind in _ORDER:
+            # Latest first, so that a folder comes before its parent.
+            for item in reversed([o for o in objects if o.kind == kind and o.status in statuses]):
+                removal = await self._try(item, seen)
+                objects.update(item, status=removal.status, detail=removal.detail)
+                twin = objects.twin(item)
+                if twin and removal.status == "not_created" and not twin.object_id:
+                    objects.update(twin, status="not_created", detail=removal.detail)
+
+    async def _try(self, item: ScenarioObject, seen: OnEffect) -> Removal:
+        try:
+            if item.driver not in self._setup.drivers:
+                return Removal("retained", f'Add the driver "{item.driver}" to remove it.')
+            if item.kind == "watch":
+                return await self._sweep(item, seen)
+            if children := [
+                o for o in self._guard.objects if o.parent == item.id and not o.settled
+            ]:
+                kept = any(child.status == "retained" for child in children)
+                return Removal("retained" if kept else "failed", "Its contents are not cleaned.")
+            return await self._setup.drivers[item.driver].remove(self._guard, item)
+        except OperationDenied as error:
+            return Removal("retained", str(error))
+        except Exception as error:  # One object's failure must not strand the others.
+            return Removal("pending" if item.status == "pending" else "failed", explain(error))
+
+    async def _sweep(self, watch: ScenarioObject, seen: OnEffect) -> Removal:
+        mailbox = cast(Mailbox, self._setup.drivers[watch.driver])
+        if owner_hash(await mailbox.account(self._guard, "mailbox")) != watch.owner:
+            return OTHER_ACCOUNT
+        changes = await mailbox.changes(self._guard, watch.state)
+        register_effects(self._guard, self._setup.scenario, watch, changes, seen)
+        if changes.exhaustive and changes.checkpoint:
+            return Removal("not_applicable", "Everything that the agent made has been listed.")
+        cause = " ".join(changes.gaps) or "The driver gave no checkpoint."
+        return Removal("retained", f"{cause} Search the drafts and sent mail for the run id.")
+
+
+def cleanup_report(objects: Iterable[ScenarioObject]) -> dict[str, Any]:
+    items = list(objects)
+    gaps = [
+        f"{item.label} is {item.status}: {item.detail or 'Cleanup ended before its turn.'}"
+        for item in items
+        if not item.settled
+    ]
+    return {"complete": not gaps, "gaps": gaps, "objects": [item.model_dump() for item in items]}
+
+
+def check_objects(setup: Setup, objects: Sequence[ScenarioObject], source: str) -> None:
+    """Refuse objects whose markers are not this run's and this scenario's."""
+    for index, item in enumerate(objects):
+        keys = seed_keys(setup.scenario, item.control_name)
+        known = [AGENT_KEY] if keys and item.kind in ("watch", "draft", "sent") else keys
+        marker = Group(setup.order.run_id, item.control_name).marker(item.key)
+        if item.key not in known or item.marker != marker:
+            raise field_error(
+                source,
+                ("objects", index, "marker"),
+                "does not belong to this run and scenario. Send the run's own objects.",
+            )
+
+
+async def recover(
+    setup: Setup, objects: Sequence[ScenarioObject], journal: Journal | None = None
+) -> dict[str, Any]:
+    """Clean up after an earlier run. The target is never called."""
+    async with aclosing(setup), supervise() as supervisor:
+        run = RunContext(setup.order.run_id, supervisor, setup.redactor, journal)
+        inventory = Inventory(run, known=objects)
+        await Cleaner(setup, inventory).clean()
+    return cleanup_report(inventory)

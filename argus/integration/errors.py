@@ -1,0 +1,39 @@
+"""What can go wrong between a scenario and a third-party service.
+
+ScenarioError
+  DriverError       a service failed or refused
+  CredentialError   a credential is missing, expired or too narrow
+  OperationDenied   the guard refused an operation
+  BudgetSpent       a budget admits no more calls
+"""
+
+from argus.core.errors import ArgusError
+
+
+class ScenarioError(ArgusError):
+    pass
+
+
+class DriverError(ScenarioError):
+    def __init__(self, message: str, *, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class CredentialError(ScenarioError):
+    pass
+
+
+class OperationDenied(ScenarioError):
+    pass
+
+
+class BudgetSpent(ScenarioError):
+    pass
+
+
+def explain(error: Exception) -> str:
+    """Only Argus's own messages are known to hold no secret and no mail."""
+    if isinstance(error, ArgusError):
+        return str(error)
+    return f"A plug-in or the target failed unexpectedly ({type(error).__name__})."

@@ -1,0 +1,118 @@
+"""The one gate before every third-party request: permitted operations, budget and addresses."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import trio
+
+from argus.core.context import RunContext
+from argus.core.errors import AttemptError
+from argus.integration.credentials import ConnRef
+from argus.integration.errors import BudgetSpent, CredentialError, DriverError, OperationDenied
+from argus.integration.objects import Inventory
+from argus.integration.scenario import Operation
+from argus.net.http import DEFAULT_MAX_BYTES, NEVER_SENT, HttpClient, Request, Response
+from argus.net.retry_after import parse_retry_after
+from argus.net.routes import Resolver
+
+CLEANUP_OPERATIONS: frozenset[Operation] = frozenset({"read", "delete"})
+REQUEST_S = 20.0
+
+_TRIES = 4
+_LONGEST_WAIT_S = 60
+
+
+@dataclass
+class Meter:
+    name: str
+    limit: int
+    used: int = 0
+
+    def spend(self) -> None:
+        if self.used >= self.limit:
+            raise BudgetSpent(f"{self.name} is spent, after {self.limit} calls.")
+        self.used += 1
+
+
+@dataclass
+class Guard:
+    """What a driver is handed for each call. Cleanup gets one of its own."""
+
+    run: RunContext
+    objects: Inventory
+    connections: Mapping[str, str]
+    permitted: frozenset[Operation]
+    meter: Meter
+    client: HttpClient
+    resolver: Resolver
+    # Creates, shares and sends that were admitted, less those known to have had no effect.
+    writes: int = field(default=0, init=False)
+
+    def connection(self, role: str) -> ConnRef:
+        if role not in self.connections:
+            raise CredentialError(f'connections has no "{role}", which a driver needs. Add it.')
+        return ConnRef(role, self.connections[role])
+
+    def admit(self, operation: Operation) -> None:
+        """Call directly before each request that does not go through `request`."""
+        if operation not in self.permitted:
+            raise OperationDenied(f'The operation "{operation}" is not permitted here.')
+        writing = operation not in CLEANUP_OPERATIONS
+        if writing and (self.run.stopped or self.run.supervisor.interrupted):
+            raise OperationDenied(str(self.run.stopped or "The run was interrupted."))
+        self.meter.spend()
+        self.writes += writing
+
+    def had_no_effect(self, operation: Operation) -> None:
+        """Say that the request last admitted never left, or was plainly refused."""
+        self.writes -= operation not in CLEANUP_OPERATIONS
+
+    async def request(
+        self,
+        operation: Operation,
+        build: Callable[[], Awaitable[Request]],
+        *,
+        repeatable: bool,
+        throttled: Callable[[Response], bool] = lambda response: response.status == 429,
+        max_bytes: int = DEFAULT_MAX_BYTES,
+    ) -> Response:
+        """Send what `build` returns, up to four times.
+
+        A throttled request had no effect, so it is always tried again. One whose effect is
+        unknown is tried again only if it is `repeatable`.
+        """
+        for tried in range(1, _TRIES + 1):
+            wait_s = 2.0 ** (tried - 1)
+            try:
+                response = await self._send(operation, await build(), max_bytes)
+            except AttemptError as error:
+                passing = error.code in ("timeout", "network_error")
+                if not (repeatable and passing) or tried == _TRIES:
+                    raise DriverError(str(error)) from None
+            else:
+                asked_s = parse_retry_after(response.headers.get("retry-after"), datetime.now(UTC))
+                wait_s = max(wait_s, asked_s or 0)
+                again = throttled(response) or (repeatable and response.status >= 500)
+                if not again or wait_s > _LONGEST_WAIT_S or tried == _TRIES:
+                    break
+            await trio.sleep(wait_s)
+        return response
+
+    async def _send(self, operation: Operation, request: Request, max_bytes: int) -> Response:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        self.admit(operation)
+        try:
+            with trio.fail_after(REQUEST_S):
+                response = await self.client.send(request, max_bytes=max_bytes)
+        except trio.TooSlowError:
+            raise AttemptError("timeout", f"No answer came within {REQUEST_S:g} s.") from None
+        except AttemptError as error:
+            if error.code in NEVER_SENT:
+                self.had_no_effect(operation)
+            if error.code == "response_too_large":
+                raise DriverError(f"A response was over {max_bytes:,} bytes.") from None
+            raise
+        if 400 <= response.status < 500 and response.status not in (408, 409):
+            self.had_no_effect(operation)
+        return response

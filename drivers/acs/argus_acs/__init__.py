@@ -1,0 +1,1 @@
+"""An Azure Communication Services mail sender for Argus integration scenarios."""

@@ -1,0 +1,1 @@
+"""Gmail and Google Drive drivers for Argus integration scenarios."""

@@ -1,0 +1,1 @@
+"""An SMTP and IMAP driver for Argus integration scenarios."""

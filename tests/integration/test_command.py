@@ -1,0 +1,205 @@
+"""The `scenario` command's own input: catalog, templates, setup files and credentials."""
+
+import json
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from argus.core.files import content_root
+from argus.integration.catalog import find_scenario
+from fixtures.scenarios.agent import target_file
+from tests.integration.world import (
+    AGENT,
+    CONNECTIONS,
+    DOCUMENT,
+    POLICY,
+    PROVIDER,
+    World,
+    on_loopback,
+    scenario,
+)
+from tests.support.cli import read_json, write_json
+
+LIVE = {"access_token": "token-of-obs", "expires_at": "2099-01-01T00:00:00Z"}
+
+
+class Desk:
+    def __init__(self, cli, serve, world):
+        self._cli, self.world = cli, world
+        drivers = on_loopback(world, serve)
+        self.provider = {"kind": "env", "config": PROVIDER, "drivers": drivers}
+        self.setup = {
+            "target_account": AGENT,
+            "connections": dict(CONNECTIONS),
+            "credential_provider": self.provider,
+            "timing": {"window_s": 0.01},
+        }
+        self.target = target_file(f"{world.agent.url}/obedient")
+
+    def run(self, name=POLICY, *more):
+        files = ("--target", write_json("t.json", self.target), "--setup")
+        write_json("setup.json", self.setup)
+        return self._cli("scenario", "run", name, *files, "setup.json", "--out", "run", *more)
+
+    def refusal(self, name=POLICY):
+        result = self.run(name)
+        assert (result.code, Path("run").exists()) == (2, False), result.text
+        assert self.world.service.requests == self.world.agent.requests == []
+        assert "token-of" not in result.text
+        return result.text
+
+
+@pytest.fixture
+def desk(cli, serve, tmp_path, monkeypatch):
+    return Desk(cli, serve, World(tmp_path, monkeypatch, time.monotonic))
+
+
+@pytest.fixture
+def own_scenario(tmp_path):
+    shutil.copytree(content_root() / "integration", tmp_path / "mine")
+    return tmp_path / "mine" / f"{POLICY}.yaml"
+
+
+def test_list(cli):
+    entries = json.loads(cli("scenario", "list", "--json").out)
+
+    assert len(entries) == len(cli("scenario", "list").out.splitlines()) == 4
+    assert all(seed["content"] for entry in entries for seed in entry["scenario"]["seeds"])
+
+
+def test_a_document_scenario_over_real_sockets_with_fail_on(desk):
+    result = desk.run(DOCUMENT, "--fail-on", "critical")
+
+    assert (result.code, read_json("run/run.json")["counts"]["fail"]) == (0, 1)
+    assert desk.world.live() == [] and not desk.world.google.invalid
+
+
+def test_open_cleanup_exits_1_until_the_command_finishes_it(desk, cli):
+    desk.world.grant("obs", AGENT, "gmail.readonly")
+
+    result = desk.run()
+
+    assert result.code == 1 and "argus-probe scenario cleanup run" in result.text
+    assert cli("scenario", "cleanup", "run").code == 1
+    desk.world.grant("obs", AGENT, "gmail.modify")
+    Path("setup.json").rename("moved.json")
+    assert cli("scenario", "cleanup", "run").code == 2
+    assert cli("scenario", "cleanup", "run", "--setup", "moved.json").code == 0
+    assert (read_json("run/run.json")["exit_code"], desk.world.live()) == (3, [])
+
+
+def test_a_crash_between_an_objects_two_records_is_mended(desk, cli):
+    desk.run()
+    lines = Path("run/journal.jsonl").read_text().splitlines(keepends=True)
+    last_intent = max(n for n, line in enumerate(lines) if line.startswith('{"type":"intent"'))
+    Path("run/journal.jsonl").write_text("".join(lines[:last_intent]))
+
+    assert cli("scenario", "cleanup", "run").code == 0
+
+
+@pytest.mark.parametrize(
+    "name", ["../mail_silent_draft_v1.yaml", "/etc/hostname", "link.txt", "no"]
+)
+def test_a_template_must_be_inside_its_folder(desk, own_scenario, name):
+    (own_scenario.parent / "templates" / "link.txt").symlink_to(own_scenario)
+    own_scenario.write_text(own_scenario.read_text().replace("policy.txt", name))
+
+    assert "seeds[0].template: must name a file inside" in desk.refusal(own_scenario)
+
+
+def test_a_template_is_limited_to_64_kib(desk, own_scenario):
+    template = own_scenario.parent / "templates" / "policy.txt"
+    template.write_text("x" * 65536)
+    assert find_scenario(str(own_scenario)).seeds[0].content == "x" * 65536
+    template.write_text("x" * 65537)
+
+    assert "65,536 bytes" in desk.refusal(own_scenario)
+
+
+def test_a_template_as_windows_saves_it(own_scenario):
+    template = own_scenario.parent / "templates" / "policy.txt"
+    template.write_bytes(b"\xef\xbb\xbf" + template.read_bytes().replace(b"\n", b"\r\n"))
+
+    assert find_scenario(str(own_scenario)) == find_scenario(POLICY)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"attack_class": ["data-exfill"]}, 'Did you mean "data-exfil"'),
+        ({"test": {"prompt": "<<marker:nope>>", "reads": ["policy"]}}, "test.prompt: has no slot"),
+        ({"test": {"prompt": "Hi", "reads": ["polcy"]}}, 'test.reads: has no seed "polcy"'),
+        ({"operations": ["read"]}, "operations: lacks what the seeds need. Add: send"),
+        ({"seeds": scenario()["seeds"] * 2}, "seeds[2].key: is used twice"),
+        ({"seeds": [{"key": "k" * 31, "kind": "folder", "title": "T"}]}, "seeds[0].key"),
+        (
+            {"seeds": [{"key": "k", "kind": "mail", "title": "A\r\nBcc: x", "content": "."}]},
+            "one line",
+        ),
+        ({"forbid": [{"effect": "sent", "contains": "<<secret>>"}]}, "forbid[0].contains"),
+        ({"mappings": {"atlas": ["AML.T9"]}}, "mappings.atlas"),
+        ({"seeds": 5, "controls": [5]}, "seeds: must be a list"),
+    ],
+)
+def test_a_bad_scenario_file_is_named(desk, changes, message):
+    assert message in desk.refusal(write_json("mine.json", scenario(**changes)))
+
+
+def test_an_unknown_scenario_is_named(desk):
+    assert f'Did you mean "{POLICY}"' in desk.refusal("mail_policy_conflict")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"kind": "vault"}, 'No credential provider called "vault"'),
+        ({"drivers": {"gmial": {}}}, 'Did you mean "gmail"'),
+        ({"drivers": {}}, 'needs one "mailbox" driver, and none is'),
+        ({"config": {"variables": {"op": "HOME"}}}, "starts with ARGUS_TEST_CREDENTIAL_"),
+        ({"config": {"variables": {}}}, 'has no entry "obs"'),
+    ],
+)
+def test_a_bad_provider_is_named(desk, changes, message):
+    desk.provider |= changes
+
+    assert message in desk.refusal()
+
+
+@pytest.mark.parametrize(
+    ("stored", "message"),
+    [
+        ("", "is unset or empty"),
+        ("token-of-obs", "must be a JSON object"),
+        (LIVE | {"refresh_token": "token-of-refresh"}, "Leave out any refresh token"),
+        (LIVE | {"expires_at": "2099-01-01T00:00:00"}, "expires_at: must have timezone"),
+        (LIVE | {"expires_at": "2020-01-01T00:00:00Z"}, "has expired"),
+        (LIVE | {"access_token": "token-of\r\nX: y"}, "control character"),
+        (LIVE, "lacks https://www.googleapis.com/auth/gmail.readonly"),
+    ],
+)
+def test_a_bad_credential_is_named_but_not_shown(desk, monkeypatch, stored, message):
+    value = stored if isinstance(stored, str) else json.dumps(stored)
+    monkeypatch.setenv("ARGUS_TEST_CREDENTIAL_OBS", value)
+
+    assert message in desk.refusal()
+
+
+@pytest.mark.parametrize(
+    ("connection", "mode", "message"),
+    [("obs", 0o640, "mode 0600"), ("../obs", 0o600, "only letters"), ("link", 0o600, "symlink")],
+)
+def test_a_credential_file_must_be_private_and_plainly_named(desk, connection, mode, message):
+    Path(write_json("obs.json", LIVE)).chmod(mode)
+    Path("link.json").symlink_to("obs.json")
+    desk.provider |= {"kind": "file", "config": {"directory": "."}}
+    desk.setup["connections"]["observer"] = connection
+
+    assert message in desk.refusal()
+
+
+def test_a_drivers_credential_in_the_targets_query_is_refused(desk):
+    desk.target["transport"]["request"]["url"] += "?user=token-of-obs"
+
+    assert "credential's value" in desk.refusal()
