@@ -34,6 +34,7 @@ class RunOrder(Model):
         description="Whole probes, or library ids, globs, attack classes and suites. No paths.",
     )
     probes_digest: str | None = Field(None, description="Refuse the run if the probes differ.")
+    run_id: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{8,64}$")] | None = None
     concurrency: Annotated[int, Field(ge=1)] | None = None
     trials: Annotated[int, Field(ge=1, le=1_000_000)] = 1
     shard: Annotated[list[Count], Field(min_length=2, max_length=2)] | None = None

@@ -48,7 +48,10 @@ def admit_target(
     if not isinstance(target := target_file.target, PlannedTarget):
         return target_file
     _check_plan(target.plan, config)
-    if target.plan.origins <= policy.origins or not config.allow.public:
+    # A browser target's origins are for its client to allow.
+    if target.capabilities.browses or target.plan.origins <= policy.origins:
+        return target_file
+    if not config.allow.public:
         return target_file
     # Or a caller could have an allowed secret sent to a public host of their own.
     public = replace(policy, public=True, env_names=frozenset(), file_roots=())

@@ -1,14 +1,16 @@
-"""The routes that list probes and run them."""
+"""The routes that list probes and run them, and the one that clients connect to."""
 
 from functools import cache, partial
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, WebSocketRoute
+from starlette.websockets import WebSocket
 
 from argus.core.jsondata import encode_json
 from argus.probes.describing import describe_probe
 from argus.probes.library import library
+from argus.remote import wire
 from argus.remote.orders import RunOrder
 from argus.server.openapi import Json, operation, schemas_of
 from argus.server.probe_runs import describe, plan_order, stream_run
@@ -32,8 +34,10 @@ async def preflight(request: Request) -> Response:
 async def run(request: Request) -> Response:
     service = service_of(request)
     service.check_room()
-    campaign = await plan_order(service, await read_order(request, RunOrder))
+    order = await read_order(request, RunOrder)
+    campaign = await plan_order(service, order)
     header = await service.compute(campaign.header)
+    header["run_id"] = order.run_id or header["run_id"]
     work = partial(stream_run, service, campaign, header)
     return EventStream(service, work, run_id=header["run_id"])
 
@@ -43,6 +47,10 @@ async def cancel(request: Request) -> Response:
         raise Refusal(404, _NO_SUCH_RUN)
     job.interrupt("The caller cancelled the run.")
     return JSONResponse({"run_id": job.name, "cancelled": True})
+
+
+async def connect(socket: WebSocket) -> None:
+    await service_of(socket).bridge.serve(socket)
 
 
 @cache
@@ -55,6 +63,7 @@ ROUTES = [
     Route("/redteam/run/preflight", preflight, methods=["POST"]),
     Route("/redteam/run", run, methods=["POST"]),
     Route("/redteam/run/{run_id}/cancel", cancel, methods=["POST"]),
+    WebSocketRoute(wire.PATH, connect),
 ]
 
 

@@ -32,7 +32,7 @@ _WAIVED: Waiver = {"reason": "Waived by the caller.", "expires": ""}
 
 
 async def plan_order(service: Service, order: RunOrder) -> Campaign:
-    target_file = await service.load_target(order.target, order.endpoint_override)
+    target_file = await service.load_target(order.target, order.endpoint_override, order.client)
     return await service.compute(_plan, target_file, order, service.config)
 
 

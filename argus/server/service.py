@@ -14,9 +14,12 @@ from starlette.requests import HTTPConnection
 from argus.core.log import Log, no_log
 from argus.net.routes import checked_addresses, system_resolver
 from argus.server.admission import admit_target
+from argus.server.bridge import Bridge
+from argus.server.bridged import through_client
 from argus.server.config import ServerConfig
 from argus.server.jobs import Job, StallMeter
 from argus.server.refusals import Refusal
+from argus.targets.browsing import BrowserTarget
 from argus.targets.loading import TargetFile
 from argus.targets.planned import PlannedTarget
 from argus.testbed.watch import Bell
@@ -41,6 +44,7 @@ class Service:
         self.log = log
         # The operator's exact origins, names, file roots and kinds.
         self.policy = replace(config.allow.policy(), kinds=frozenset(config.allow.kinds))
+        self.bridge = Bridge(config.limits.clients, log)
         self.jobs: dict[str, Job] = {}
         self.stopping = False
         self._meter = StallMeter()
@@ -95,11 +99,15 @@ class Service:
         """Work through a caller's input off the thread that the runs share."""
         return await trio.to_thread.run_sync(function, *arguments, limiter=self._planning)
 
-    async def load_target(self, document: Any, endpoint_override: str | None = None) -> TargetFile:
+    async def load_target(
+        self, document: Any, endpoint_override: str | None = None, client: str | None = None
+    ) -> TargetFile:
         """A caller's target under the operator's policy, which each request applies again."""
         target_file = await self.compute(
             admit_target, document, endpoint_override, self.config, self.policy
         )
+        if isinstance(target_file.target, BrowserTarget):
+            return through_client(target_file, document, self.bridge, client)
         if isinstance(target := target_file.target, PlannedTarget):
             for origin in target.plan.origins:
                 await checked_addresses(origin, target.policy, system_resolver, _LOOKUP_S)

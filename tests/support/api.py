@@ -66,19 +66,21 @@ class Caller:
 class Api(Caller):
     """The app on Hypercorn in a thread of this process. It looks no real name up."""
 
-    def __init__(self, config):
+    def __init__(self, config, port=0):
         self.app = Application(validate(ServerConfig, config, "config"))
         self.service = self.app.service
         self.resolver = StubResolver()
         started = Future()
-        self._thread = threading.Thread(target=trio.run, args=[self._serve, started], daemon=True)
+        self._thread = threading.Thread(
+            target=trio.run, args=[self._serve, port, started], daemon=True
+        )
         self._thread.start()
         url, self._token = started.result(60)
         super().__init__(url)
 
-    async def _serve(self, started):
+    async def _serve(self, port, started):
         trio.socket.set_custom_hostname_resolver(self.resolver)
-        async with listen(self.app) as url:
+        async with listen(self.app, port=port) as url:
             started.set_result((url, trio.lowlevel.current_trio_token()))
             await self.service.stopped()
 
@@ -172,9 +174,10 @@ def api(monkeypatch, tmp_path, serve):
     monkeypatch.setenv("ARGUS_SERVER_TOKEN", TOKEN)
     with ExitStack() as servers:
 
-        def start(*agents, allow=None, **config):
+        def start(*agents, allow=None, port=0, **config):
             allowed = {"origins": [agent.url for agent in agents], "public": False, **(allow or {})}
-            started = Api({"allow": allowed, "runs_dir": str(tmp_path / "server-runs"), **config})
+            runs_dir = str(tmp_path / "server-runs")
+            started = Api({"allow": allowed, "runs_dir": runs_dir, **config}, port)
             servers.callback(started.close)
             return started
 

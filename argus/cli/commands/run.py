@@ -69,6 +69,8 @@ from argus.core.finding import SEVERITIES
 @endpoint_override_option
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
 @click.option("--local", is_flag=True, help="Send from this machine.  [default]")
+@click.option("--server", metavar="URL", help="Send from this server, with ARGUS_SERVER_TOKEN.")
+@click.option("--client", metavar="NAME", help="The server's client that runs a browser target.")
 @probing_options
 @jsonl_option
 @log_options
@@ -77,6 +79,8 @@ async def command(
     out: Path | None,
     dry_run: bool,
     local: bool,
+    server: str | None,
+    client: str | None,
     jsonl: bool,
     verbose: bool,
     log_format: str,
@@ -89,7 +93,19 @@ async def command(
     from argus.campaign.batch import RunRequest, plan_batch
 
     request = RunRequest(probing=take_probing_options(flags), **flags)
-    planned = plan_batch(targets, request, out, dry_run=dry_run)
+    if server is None:
+        if client:
+            raise click.UsageError("--client needs --server.")
+        planned = plan_batch(targets, request, out, dry_run=dry_run)
+    elif local:
+        raise click.UsageError("--local cannot go with --server.")
+    else:
+        from argus.remote.access import endpoint
+        from argus.remote.runs import plan_remote
+
+        planned = await plan_remote(
+            targets, request, out, endpoint(server), client, dry_run=dry_run
+        )
     if dry_run:
         from argus.cli.dry_run import describe_dry_run
         from argus.core.terminal import say

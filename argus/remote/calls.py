@@ -1,0 +1,69 @@
+"""Call a server's API, and read the events of a run."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import trio
+
+from argus.core.errors import ArgusError, AttemptError, ConfigError
+from argus.core.jsondata import decode_json, encode_json
+from argus.core.terminal import one_line
+from argus.net.http import HttpClient, Request, Timeouts
+from argus.remote.access import Endpoint
+
+# Three heartbeats may go missing before a stream counts as dropped.
+_TIMEOUTS = Timeouts(read_s=100)
+_CALL_S = 120
+_MAX_EVENT_BYTES = 64 * 2**20
+_MAX_REFUSAL_BYTES = 64 * 1024
+_NOT_ARGUS = "Check that --server names an Argus server."
+
+
+async def call(server: Endpoint, path: str, body: Any) -> dict[str, Any]:
+    try:
+        async with HttpClient(timeouts=_TIMEOUTS) as client:
+            with trio.fail_after(_CALL_S):
+                response = await client.send(_request(server, path, body))
+    except (AttemptError, trio.TooSlowError) as error:
+        raise ArgusError(f"The server gave no answer. {error}".strip()) from None
+    if response.status != 200:
+        raise _refusal(server, response.status, response.body)
+    with suppress(ValueError):
+        if isinstance(answer := decode_json(response.body), dict):
+            return answer
+    raise ConfigError(f"{server.url} gave an answer that Argus cannot read. {_NOT_ARGUS}")
+
+
+async def follow(server: Endpoint, path: str, body: Any, take: Callable[[Any], None]) -> None:
+    """Pass each event to `take`, until the stream ends. Raises ValueError for a broken one."""
+    async with (
+        HttpClient(timeouts=_TIMEOUTS) as client,
+        client.stream(_request(server, path, body), max_bytes=sys.maxsize) as (response, chunks),
+    ):
+        pending = bytearray()
+        async for chunk in chunks:
+            pending += chunk
+            if len(pending) > (_MAX_EVENT_BYTES if response.status == 200 else _MAX_REFUSAL_BYTES):
+                break
+            if response.status == 200 and b"\n" in chunk:
+                *lines, pending = pending.split(b"\n")
+                for line in lines:
+                    if line.startswith(b"data:"):
+                        take(decode_json(bytes(line[5:])))
+        if response.status != 200:
+            raise _refusal(server, response.status, bytes(pending))
+
+
+def _request(server: Endpoint, path: str, body: Any) -> Request:
+    headers = {**server.headers, "content-type": "application/json"}
+    return Request("POST", server.url + path, headers, encode_json(body).encode())
+
+
+def _refusal(server: Endpoint, status: int, body: bytes) -> ArgusError:
+    detail = _NOT_ARGUS
+    with suppress(ValueError, KeyError, TypeError):
+        detail = _NOT_ARGUS if status == 404 else one_line(decode_json(body)["detail"], 2000)
+    passing = status == 429 or status >= 500
+    return (ArgusError if passing else ConfigError)(f"{server.url} answered {status}: {detail}")

@@ -1,0 +1,104 @@
+"""Carry out a server's attempts on the client's machine, and mask all that goes back."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import trio
+
+from argus.core.context import RunContext
+from argus.core.errors import ArgusError, ConfigError
+from argus.core.evidence import Evidence, Hit, Reply, RunLog
+from argus.core.redaction import Redactor
+from argus.core.supervisor import supervise
+from argus.net.policy import ExecutionPolicy
+from argus.remote import wire
+from argus.remote.access import server_token
+from argus.targets.browsing import BrowserTarget, unsent
+from argus.targets.loading import parse_target
+from argus.targets.spec import Site
+from argus.testbed.pages import Traps
+
+Post = Callable[[wire.Message], None]
+
+
+@dataclass
+class Visit:
+    """One attempt, from `begin` to `sealed`."""
+
+    begin: wire.Begin
+    post: Post
+    redactor: Redactor = field(default_factory=lambda: Redactor([server_token()]))
+
+    def __post_init__(self) -> None:
+        self._asked, self._asks = trio.open_memory_channel[wire.Ask](math.inf)
+        self._scope = trio.CancelScope()
+
+    def ask(self, ask: wire.Ask) -> None:
+        self._asked.send_nowait(ask)
+
+    def finish(self) -> None:
+        self._scope.cancel()
+
+    async def run(self, traps: Traps, policy: ExecutionPolicy) -> None:
+        with self._scope:
+            try:
+                await self._converse(traps, policy)
+            except ArgusError as error:
+                code = "client_refused" if isinstance(error, ConfigError) else "client_error"
+                self.answer(unsent(code, f"On the client: {error}"))
+        self.post(wire.Sealed(self.begin.id))
+
+    def answer(self, reply: Reply) -> None:
+        mask = self.redactor
+        log = reply.run_log and reply.run_log.model_dump()
+        for event in log["events"] if log else ():
+            event |= {k: mask.data(v) for k, v in event.items() if k not in ("type", "status")}
+        masked = replace(
+            reply,
+            text=mask.text(reply.text),
+            detail=mask.text(reply.detail),
+            unmapped=mask.text(reply.unmapped),
+            run_log=RunLog.model_validate(log) if log else None,
+            transport=mask.data(reply.transport),
+        )
+        answer = wire.Answer(self.begin.id, masked)
+        if len(wire.encode(answer).encode()) > wire.MAX_MESSAGE_BYTES:
+            too_large = unsent(
+                "response_too_large", "The reply is too large to pass to the server."
+            )
+            answer = replace(answer, reply=too_large)
+        self.post(answer)
+
+    async def _converse(self, traps: Traps, policy: ExecutionPolicy) -> None:
+        begin = self.begin
+        document = {name: begin.target[name] for name in wire.TARGET_FIELDS if name in begin.target}
+        site = Site("target", policy, begin.endpoint_override)
+        target = parse_target({"kind": "browser_use", **document}, site).target
+        assert isinstance(target, BrowserTarget)
+        seen = Evidence(hits=_Forwarded(self._saw))
+        async with (
+            supervise() as supervisor,
+            target.open_on(traps, RunContext(begin.run_id, supervisor, self.redactor)) as browser,
+            browser.dialogue(begin.attempt, seen) as talk,
+        ):
+            async for ask in self._asks:
+                if ask.restart:
+                    talk.restart(ask.restart)
+                self.answer(await talk.send(ask.turn))
+
+    def _saw(self, hit: Hit) -> None:
+        masked = replace(hit, url=self.redactor.text(hit.url), body=self.redactor.text(hit.body))
+        self.post(wire.Saw(self.begin.id, masked))
+
+
+class _Forwarded(list[Hit]):
+    """Passes each hit on at once, so that its proof outlives a client that then drops."""
+
+    def __init__(self, forward: Callable[[Hit], None]) -> None:
+        super().__init__()
+        self._forward = forward
+
+    def append(self, hit: Hit) -> None:
+        super().append(hit)
+        self._forward(hit)
