@@ -24,6 +24,7 @@ _STARTS_CHARACTER = marking(bytes(range(0x80)) + bytes(range(0xC0, 0x100)))
 _IS_FILLED = marking(bytes(range(256)).replace(b" ", b""))
 _IS_TEXT = marking(bytes(range(1, 256)))
 _ALL_BITS = b"\0" + b"\xff" * 255
+_ESCAPE = re.compile(b"%[0-9A-Fa-f]{2}")
 _ESCAPE_SHAPE = bytes(104 if code in _HEX else 37 if code == 37 else 1 for code in range(256))
 _AS_QUOTED_PRINTABLE = bytes.maketrans(b"%=\r\n", b"=   ")
 _FANCY_SEPARATORS = "\u00b7\u2022\u2013\u2014\u200b"
@@ -38,7 +39,9 @@ def decodings(whole: View, secret: Secret) -> Iterator[View]:
     raw = whole.text.encode("ascii", "replace")
     if b"%" in raw and (unquoted := _percent(raw)):
         yield unquoted
-        raw = _without_escapes(raw)
+        # Blanking costs more than it saves, unless escapes are much of the text.
+        if len(unquoted.text) * 8 > len(raw):
+            raw = _without_escapes(raw)
     if decoded := _readable([*_base64(raw), *_hex(raw)], secret):
         yield decoded
     if spelled := read_spelling(whole, secret):
@@ -194,10 +197,11 @@ class _Joined:
 
 def _percent(raw: bytes) -> View | None:
     """Decode the stretches that hold escapes, from one space to another."""
-    shape, padded = raw.translate(_ESCAPE_SHAPE), raw + b" "
+    padded = raw + b" "
     runs: list[Span] = []
     end = 0
-    while (at := shape.find(b"%hh", end)) >= 0:
+    while escape := _ESCAPE.search(raw, end):
+        at = escape.start()
         start = max(end, raw.rfind(b" ", end, max(end, at - _AROUND_ESCAPE)))
         end = padded.find(b" ", min(at + _COARSE_RUN, len(raw)))
         if runs and runs[-1][1] == start:

@@ -28,7 +28,8 @@ def find_parts(view: View, needle: Needle, most_pieces: int) -> list[Span]:
         return [span for piece in pieces for span in view.occurrences(piece)]
     if not needle.words or not _may_have_ends(view.spaced, needle):
         return []
-    covers = _covers(view.vocabulary, needle)
+    if not (covers := _covers(view.vocabulary, needle)):
+        return []
     spaced = f" {view.spaced} "
     places = {word: _places(spaced, word) for word in {word for cover in covers for word in cover}}
     proven: set[str] = set()
