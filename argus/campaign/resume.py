@@ -1,6 +1,8 @@
 """Finish what an earlier process left: first its cleanup, then its attempts."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -10,12 +12,18 @@ from argus.campaign.schedule import Slot
 from argus.campaign.sources import reload_campaign
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError, suggest
+from argus.core.journal import Record
 from argus.core.log import Log
 from argus.core.redaction import Redactor
 from argus.core.supervisor import supervise
+from argus.net.http import HttpClient
+from argus.net.policy import ExecutionPolicy
+from argus.net.urls import origin_of
 from argus.runs.folder import reopen_journal
 from argus.runs.state import RunState
 from argus.runs.summary import publish
+from argus.transport.engine import open_client
+from argus.transport.plan import Plan
 from argus.transport.recovery import recover
 from argus.transport.undo import intent_record
 
@@ -97,4 +105,12 @@ async def clean_up(
 
 async def _recover(state: RunState, run: RunContext) -> None:
     if state.transport and run.ledger.open:
-        await recover(state.transport, run)
+        await recover(state.transport, run, partial(_open_client, state.header))
+
+
+def _open_client(header: Record, plan: Plan, policy: ExecutionPolicy) -> HttpClient:
+    """A caller wrote the URLs of a server's run, so the server's rule on addresses still holds."""
+    if (allowed := header.get("allowed_origins")) is not None:
+        origins = frozenset(map(origin_of, allowed))
+        policy = replace(policy, local=False, public=True, origins=origins, file_roots=(Path("/"),))
+    return open_client(plan, policy)
