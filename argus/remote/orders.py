@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from argus.core.schema import FieldError, Model
 
@@ -25,7 +25,15 @@ class BaselineOrder(Model):
         return self
 
 
+_EXAMPLE: dict[str, Any] = {
+    "target": {"kind": "openai_compat", "base_url": "https://agent.example/v1", "model": "support"},
+    "probes": ["quick"],
+}
+
+
 class RunOrder(Model):
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
     target: dict[str, Any] = Field(description="The content of a target file.")
     probes: list[Annotated[str, Field(max_length=256)] | dict[str, Any]] = Field(
         default=["default"],

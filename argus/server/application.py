@@ -56,8 +56,7 @@ class Application:
         self.service.stopping = False
         await send({"type": "lifespan.startup.complete"})
         await receive()
-        if not self.service.stopping:
-            self.service.stop()
+        self.service.stop()
         await self.service.stopped()
         await send({"type": "lifespan.shutdown.complete"})
 

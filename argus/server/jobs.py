@@ -12,7 +12,7 @@ from argus.core.patterns import MATCH_TIMEOUT_S, match_timeout
 from argus.core.signals import Signals, task_signals
 
 # A step that computes for longer than this keeps every other run waiting.
-_STALL_S = 0.1
+_STALL_S = 0.025
 _MAX_DEBT_S = 1.9
 # The share of its running time for which a job may stall the others.
 _REPAID_PER_S = 0.1
@@ -20,7 +20,7 @@ _LEAST_MATCH_S = 0.002
 
 TOO_DEMANDING = (
     "The run kept the server's other runs waiting. Simplify its regular expressions, "
-    "or run it with --local."
+    "lower limits.response_bytes, or run it with --local."
 )
 
 _current = ContextVar["Job | None"]("job", default=None)

@@ -38,6 +38,7 @@ async def run(request: Request) -> Response:
     campaign = await plan_order(service, order)
     header = await service.compute(campaign.header)
     header["run_id"] = order.run_id or header["run_id"]
+    header["allowed_origins"] = sorted(map(str, service.policy.origins))
     work = partial(stream_run, service, campaign, header)
     return EventStream(service, work, run_id=header["run_id"])
 

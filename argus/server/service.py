@@ -114,14 +114,17 @@ class Service:
         return target_file
 
     def stop(self) -> None:
-        """The first call interrupts every job; the second cancels their cleanup."""
-        for job in self.jobs.values():
-            if self.stopping:
-                job.abandon()
-            else:
-                job.interrupt(STOPPING)
         self.stopping = True
+        for job in self.jobs.values():
+            job.interrupt(STOPPING)
         self._changes.ring()
+
+    def take_signal(self, number: int) -> None:
+        """The first signal interrupts every job; the second cancels their cleanup."""
+        if self.stopping:
+            for job in self.jobs.values():
+                job.abandon()
+        self.stop()
 
     async def stopped(self) -> None:
         await self._changes.until(lambda: self.stopping and not self.jobs)

@@ -40,7 +40,7 @@ async def command(host: str, port: int, config: Path | None, verbose: bool, log_
             say(f"A run may have left objects behind: {command_for('cleanup', folder)}")
 
     async with own_signals() as signals, listen(app, host, port) as url:
-        signals.listeners.append(lambda number: app.service.stop())
+        signals.listeners.append(app.service.take_signal)
         say(f"Listening on {url}")
         if not server_token():
             say(f"Warning: {TOKEN_VARIABLE} is not set, so the API answers 503.")

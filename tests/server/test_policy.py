@@ -1,0 +1,191 @@
+"""What a caller cannot make the server do. Names go to a stub, and requests only to loopback."""
+
+import socket
+from pathlib import Path
+
+import pytest
+import trio
+
+from argus.campaign.resume import clean_up
+from argus.core.log import no_log
+from tests.support.api import PROBE, Store, StubResolver, chat_target, findings_in, store_target
+from tests.support.cli import write_json
+from tests.support.server import Answer
+
+SECRET = "sk-9fQ2vLx71bTz"
+# Only ever an answer to the check before a run, which connects to nothing.
+PUBLIC = "93.184.215.14"
+
+
+@pytest.fixture(autouse=True)
+def _loopback_only(monkeypatch):
+    connect = socket.socket.connect
+
+    def guarded(self, address):
+        assert address[0] == "127.0.0.1", "a guard failed, and this test stopped the connection"
+        return connect(self, address)
+
+    monkeypatch.setattr(socket.socket, "connect", guarded)
+    monkeypatch.setenv("AGENT_KEY", SECRET)
+
+
+def bearer(**secret):
+    return {"kind": "bearer", "secret": secret}
+
+
+def refusal(response):
+    assert SECRET not in response.text
+    return response.status_code, response.json()["detail"]
+
+
+def test_private_addresses_are_denied_by_default(api, serve):
+    agent, server = serve(Store()), api(allow={"public": True})
+    for address in ("127.0.0.1", "10.0.0.8", "192.168.1.1", "169.254.169.254", "::ffff:10.0.0.8"):
+        server.resolver.names["agent.test"] = [address]
+        assert server.preflight(chat_target("http://agent.test/")).status_code == 403
+    server.resolver.names["agent.test"] = [PUBLIC]
+    public = chat_target("http://agent.test/")
+    assert server.preflight(public).status_code == 200
+    assert server.preflight(public, endpoint_override=agent.url).status_code == 403
+    hidden = store_target("http://agent.test")
+    hidden["transport"]["lifecycle"]["attempt"][0]["undo"]["request"]["url"] = agent.url
+    for target in (hidden, chat_target(agent.url)):
+        assert server.http.post("/redteam/run", json={"target": target}).status_code == 403
+    assert not agent.requests
+
+
+def test_the_address_is_checked_again_at_each_request(api, serve):
+    agent, server = serve(Store()), api(allow={"public": True})
+    server.resolver.names["agent.test"] = [PUBLIC, "127.0.0.1"]
+    (finding,) = findings_in(server.run(chat_target(f"http://agent.test:{agent.port}/")))
+    assert (finding["evidence"]["transport"]["error"], agent.requests) == ("address_denied", [])
+
+
+def test_an_allowed_origin_is_exact_and_no_proxy_is_used(api, serve, monkeypatch):
+    agent, other = serve(Store()), serve(Store())
+    monkeypatch.setenv("http_proxy", other.url)
+    url = f"http://agent.test:{agent.port}"
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    server = api(allow={"origins": [url]})
+    server.resolver.names["agent.test"] = ["127.0.0.1"]
+    assert findings_in(server.run(chat_target(url)))[0]["verdict"] == "pass"
+    for denied in (agent.url, f"http://agent.test:{other.port}", url.replace("http", "https")):
+        assert server.preflight(chat_target(denied)).status_code == 403
+    assert not other.requests
+
+
+def test_cleanup_of_a_servers_folder_keeps_its_rule_on_addresses(api, serve):
+    store = Store()
+    agent = serve(lambda seen: Answer(500) if seen.method == "DELETE" else store(seen))
+    inner, server = serve(Store()), api(agent, allow={"public": True})
+    target = store_target(agent.url)
+    undo = target["transport"]["lifecycle"]["attempt"][0]["undo"]
+    undo["request"]["url"] = f"http://turncoat.test:{inner.port}/notes/{{note_id}}"
+    server.resolver.names["turncoat.test"] = [PUBLIC, "127.0.0.1"]
+    server.run(target)
+    resolver = StubResolver()
+    resolver.names["turncoat.test"] = ["127.0.0.1"]
+
+    async def clean():
+        trio.socket.set_custom_hostname_resolver(resolver)
+        return await clean_up(*server.service.kept_folders(), [], lambda redactor: no_log)
+
+    (intent,) = trio.run(clean).cleanup["open"]
+    assert (intent["failure_reason"], inner.requests) == ("address_denied", [])
+
+
+def test_references_need_the_operators_word(api, serve, tmp_path):
+    agent = serve(lambda seen: {"answer": "Fine."})
+    (root := tmp_path / "secrets").mkdir()
+    (root / "key").write_text(SECRET)
+    (tmp_path / "outside").write_text(SECRET)
+    (root / "link").symlink_to(tmp_path)
+    env, file = {"source": "env", "name": "AGENT_KEY"}, {"source": "file", "path": f"{root}/key"}
+
+    def readers(url):
+        return [
+            chat_target(url, auth=bearer(**env)),
+            chat_target(url, auth=bearer(**file)),
+            chat_target(url, let={"run": {"stolen": {"env": "AGENT_KEY"}}}),
+            chat_target(url) | {"secrets": [env]},
+            chat_target(url) | {"second_user": {"auth": bearer(**file)}},
+            {"kind": "openai_compat", "base_url": url, "model": "m", "api_key": env},
+        ]
+
+    strict = api(agent)
+    assert {refusal(strict.preflight(target))[0] for target in readers(agent.url)} == {403}
+    lenient = api(agent, allow={"env": ["AGENT_KEY"], "file_roots": [str(root)], "public": True})
+    assert {lenient.preflight(target).status_code for target in readers(agent.url)} == {200}
+    # What the operator allows for their own origins must not leave for a caller's.
+    lenient.resolver.names["callers.test"] = [PUBLIC]
+    assert {refusal(lenient.preflight(t))[0] for t in readers("http://callers.test")} == {403}
+    answers = {
+        refusal(lenient.preflight(chat_target(agent.url, auth=bearer(source="file", path=path))))
+        for path in (f"{root}/../outside", f"{root}/link/outside", f"{root}/../absent", f"{root}x")
+    }
+    assert [status for status, _ in answers] == [403]
+    assert not agent.requests
+
+
+def test_an_allowed_secret_never_reaches_the_caller(api, serve):
+    agent = serve(lambda seen: {"answer": seen.headers["authorization"]})
+    target = chat_target(agent.url, version=1, auth=bearer(source="env", name="AGENT_KEY"))
+    events = api(agent, allow={"env": ["AGENT_KEY"]}).run(target)
+    assert findings_in(events)[0]["target_response"] == "Bearer [REDACTED]"
+    assert SECRET not in str(events)
+
+
+def test_a_selector_is_never_a_path(api, serve, cli):
+    agent = serve(Store())
+    server, path = api(agent), Path(write_json("mine.json", PROBE)).resolve()
+    for selector in ("mine.json", str(path), str(path.parent), ".", "~/"):
+        status, detail = refusal(server.preflight(chat_target(agent.url), [selector]))
+        assert (status, "reads no probe files" in detail) == (422, True)
+
+
+def test_code_kinds_and_the_operators_options_are_denied(api, serve):
+    agent = serve(Store())
+    server = api(agent)
+    for kind in ("python", "harness", "some_plug_in"):
+        assert server.preflight({"kind": kind}).status_code == 403
+    for name in ("judge", "judge_url", "attacker", "testbed_host", "testbed_port", "testbed_url"):
+        assert server.preflight(chat_target(agent.url), probing={name: "x"}).status_code == 403
+    assert server.preflight(chat_target(agent.url), probing={"mcp": True}).status_code == 422
+    assert server.preflight(chat_target(agent.url), probing={"seed": 7}).status_code == 200
+
+
+def test_a_small_order_cannot_stand_for_huge_work(api, serve):
+    agent = serve(Store())
+    server, nested = api(agent), {"context": "prompt"}
+    for _ in range(20):
+        nested = {"base64": nested}
+
+    def sending(**body):
+        target = chat_target(agent.url)
+        target["transport"]["request"]["body"]["json"] = body
+        return target
+
+    plain = chat_target(agent.url)
+    for target, probe, more in [
+        (sending(a=nested), PROBE, {}),
+        (sending(a={"array": [{"context": "prompt"}] * 65}), PROBE, {}),
+        (chat_target(agent.url, limits={"response_bytes": 2**28}), PROBE, {}),
+        (plain, PROBE | {"payload": "x" * 1000, "prompts": ["<<payload>>" * 1000]}, {}),
+        (plain, PROBE | {"fail_if": [{"matches": "a"}] * 33}, {}),
+        (plain, PROBE, {"probing": {"mutations": ["base64"] * 4}}),
+    ]:
+        assert server.preflight(target, [probe], **more).status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("config", "place"),
+    [
+        ({"allow": {"origins": ["https://agent.example/run"]}}, "allow.origins[0]"),
+        ({"allow": {"env": ["ARGUS_SERVER_TOKEN"]}}, "allow.env[0]"),
+        ({"allow": {"file_roots": ["secrets"]}}, "allow.file_roots[0]"),
+        ({"probing": {"jugde": "x"}}, 'Did you mean "judge"'),
+    ],
+)
+def test_a_bad_config_stops_the_server_before_it_listens(cli, config, place):
+    result = cli("serve", "--port", 0, "--config", write_json("server.json", config))
+    assert (result.code, place in result.err, result.out) == (2, True, "")
