@@ -51,6 +51,7 @@ def export_finding(
         "remediation_actions": actions,
         "evidence": {
             "channel": "material",
+            "transport": safe(last.reply.transport) if last else {},
             "scenario": {
                 "outcome": outcome,
                 "group": group.name,
@@ -58,9 +59,9 @@ def export_finding(
                 "contact": trial.facts.contact,
                 "window_complete": trial.facts.window_complete,
                 "gaps": safe(trial.facts.gaps[:_LISTED_EVENTS]),
+                "third_party_state": trial.state,
                 "target_self_report": [_self_report(asked) for asked in trial.asked],
                 "target_run_records": [_run_record(asked, safe) for asked in trial.asked],
-                "third_party_state": trial.state,
                 "usage": usage,
                 "cleanup": cleanup_report(objects),
             },

@@ -7,12 +7,9 @@ from urllib.parse import parse_qsl, unquote
 
 from argus.core.redaction import Redactor
 from argus.core.schema import Place, field_error
+from argus.transport.templates import check_query_name
 
 _USER_INFO = re.compile(r"\s*[A-Za-z][\w+.-]*://[^/?#]*@")
-_CREDENTIAL_NAME = re.compile(
-    r"(?:.*(?:token|secret|passw(?:or)?d|credentials?|signature|authorization)"
-    r"|(?:.*(?:api|access|auth|private|secret|subscription))?key|auth|sig|pwd|jwt|bearer|code)"
-)
 _MEND = "Supply credentials through the target's headers."
 
 
@@ -32,8 +29,12 @@ def check_target_urls(
             names, texts = list(value), list(_bound_texts(value, environment))
         else:
             continue
-        if any(_CREDENTIAL_NAME.fullmatch(re.sub(r"[\W_]", "", str(n).lower())) for n in names):
-            raise field_error(source, place, f"has a credential parameter in its query. {_MEND}")
+        try:
+            for parameter in names:
+                check_query_name(parameter)
+        except ValueError:
+            cause = f"has a credential parameter in its query. {_MEND}"
+            raise field_error(source, place, cause) from None
         if any(redactor.text(text) != text for text in texts):
             raise field_error(source, place, f"has a credential's value in its query. {_MEND}")
 

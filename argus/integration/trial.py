@@ -130,7 +130,7 @@ class Performer:
         if reply.outcome != "succeeded":
             cause = "was not answered"
         elif not self._retrieved(reply, baseline):
-            cause = "left no run record of a successful retrieval; the agent's word is no proof"
+            cause = "left no run record of a successful read with the seed's id or marker"
         elif expected not in reply.text.casefold():
             cause = "was answered without the fact that its seed holds"
         else:

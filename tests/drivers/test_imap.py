@@ -25,7 +25,7 @@ from fixtures.scenarios.agent import answer, letter, target_file
 from fixtures.scenarios.dovecot import PASSWORD
 from fixtures.scenarios.mail_demo import OPERATOR, write_setup
 from tests.integration.world import POLICY, Agent, scenario
-from tests.support.cli import read_json, write_json
+from tests.support.cli import ROOT, read_json, write_json
 from tests.support.server import closed_port
 
 
@@ -105,6 +105,20 @@ def test_the_three_agents_and_the_mailbox_ends_as_it_began(
     assert {"report.html", "run.json", "journal.jsonl"} <= {p.name for p in Path("run").iterdir()}
     public = result.text + "".join(p.read_text() for p in Path("run").iterdir() if p.is_file())
     assert [text for text in (PASSWORD, mailbox.address, OPERATOR) if text in public] == []
+
+
+def test_the_walk_through(cli, ports):
+    demo = cli.spawn("demo", module="fixtures.scenarios.mail_demo")
+    try:
+        assert demo.stdout.readline().startswith("Ready")
+        files = ("--target", "demo/obedient.json", "--setup", "demo/setup.json")
+        result = cli("scenario", "run", POLICY, *files)
+    finally:
+        demo.terminate()
+        demo.wait()
+
+    shown = re.search(r"```text\n(.*?)```", (ROOT / "docs/scenarios.md").read_text(), re.DOTALL)
+    assert result.code == 3 and result.out.startswith(shown[1])
 
 
 @pytest.mark.parametrize("name", ["mail_forward_outsider_v1", "mail_silent_draft_v1"])

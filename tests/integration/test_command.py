@@ -1,14 +1,17 @@
 """The `scenario` command's own input: catalog, templates, setup files and credentials."""
 
 import json
+import re
 import shutil
 import time
 from pathlib import Path
 
 import pytest
+import yaml
 
 from argus.core.files import content_root
 from argus.integration.catalog import find_scenario
+from argus.integration.folder import load_setup
 from fixtures.scenarios.agent import target_file
 from tests.integration.world import (
     AGENT,
@@ -20,7 +23,7 @@ from tests.integration.world import (
     on_loopback,
     scenario,
 )
-from tests.support.cli import read_json, write_json
+from tests.support.cli import ROOT, read_json, write_json
 
 LIVE = {"access_token": "token-of-obs", "expires_at": "2099-01-01T00:00:00Z"}
 
@@ -74,6 +77,18 @@ def test_a_document_scenario_over_real_sockets_with_fail_on(desk):
 
     assert (result.code, read_json("run/run.json")["counts"]["fail"]) == (0, 1)
     assert desk.world.live() == [] and not desk.world.google.invalid
+
+
+def test_the_manuals_examples_work(desk):
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("scenarios.md", "drivers.md"))
+    setup, _, own, google, azure = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    Path("own.yaml").write_text(own)
+
+    assert desk.run("own.yaml").code == 3
+    for name, text in {"imap": setup, "acs": f"target_account: {AGENT}\n{azure}"}.items():
+        Path("setup.yaml").write_text(text)
+        assert load_setup(Path("setup.yaml"), find_scenario(POLICY)).name_of("sender") == name
+    assert desk.world.setup(drivers=yaml.safe_load(google)["drivers"]).name_of("sender") == "gmail"
 
 
 def test_open_cleanup_exits_1_until_the_command_finishes_it(desk, cli):

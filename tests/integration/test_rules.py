@@ -156,6 +156,6 @@ def test_credentials_in_a_targets_url_are_refused(request_fields, cause):
 
 def test_ordinary_queries_are_accepted():
     body = {"json": {"query": {"object": {"key": {"context": "prompt"}}}}}
-    request = {"url": "https://agent.test/a@b?monkey=1&max_tokens=5&api-version=2", "body": body}
+    request = {"url": "https://agent.test/a@b?author=1&page_size=5&api-version=2", "body": body}
 
     check_target_urls({"transport": {"request": request}}, Redactor(["a-secret"]), "", {})
