@@ -1,9 +1,11 @@
 """The interactive mode: tasks, slash commands and approvals."""
 
+import os
 import re
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import trio
 
@@ -28,6 +30,9 @@ _COMMANDS: dict[str, tuple[str, ...]] = {
     "/lang": LANGUAGES,
     "/exit": (),
 }
+_COMPLETIONS = [
+    f"{name} {word}".strip() for name, words in _COMMANDS.items() for word in ("", *words)
+]
 _USAGE = {"/mode": "/mode MODE", "/lang": "/lang CODE"}
 # One word after a slash. A task may well begin with a path such as /src/app.py.
 _COMMAND = re.compile(r"(/[A-Za-z]*)(?:\s+(.*))?", re.DOTALL)
@@ -46,7 +51,7 @@ class Conversation:
         self._failed = False
         if sys.stdin.isatty() and sys.stdout.isatty():
             history = harness.workspace.state_folder() / "history"
-            self._keyboard = Keyboard(history, harness.masker, _COMMANDS)
+            self._keyboard = Keyboard(history, harness.masker, _COMPLETIONS)
             harness.policy.approver = harness.policy.approver or self._approve
 
     async def run(self) -> int:
@@ -57,11 +62,10 @@ class Conversation:
             async with own_signals() as signals, supervise() as self._supervisor:
                 if not await self._next():
                     code = 1 if self._failed and not self._keyboard else 0
-            if signals.received and (
-                set(signals.received) != {signal.SIGINT} or not self._keyboard
-            ):
+            only_a_turn = self._keyboard and set(signals.received) == {signal.SIGINT}
+            if signals.received and not only_a_turn:
                 code = signals.exit_code
-        self._screen.show_resume_command(self._harness)
+        self._screen.show_resume_flag(self._harness)
         return code
 
     async def _next(self) -> bool:
@@ -79,17 +83,18 @@ class Conversation:
 
     async def _work(self, task: str) -> None:
         try:
-            async with self._screen.spinner():
-                answer = await self._harness.arun(task)
+            with self._keyboard.muted() if self._keyboard else nullcontext():
+                async with self._screen.spinner():
+                    answer = await self._harness.arun(task)
+            if answer.strip():
+                self._screen.line(f"\n{answer.strip()}")
         except ArgusError as error:
             self._failed = True
             say(f"Error: {error}", sys.stderr)
-        except trio.Cancelled:
-            self._screen.note(self._screen.text("interrupted"))
-            raise
-        else:
-            self._screen.line(f"\n{answer.strip()}" if answer.strip() else "")
-        self._screen.line()
+        finally:
+            if self._supervisor.interrupted:
+                self._screen.note(self._screen.text("interrupted"))
+            self._screen.line()
 
     async def _approve(self, call: ToolCall, reason: str) -> bool:
         assert self._keyboard
@@ -150,7 +155,8 @@ class Conversation:
         return f"{mode} ({self._screen.text(f'mode.{key}')})"
 
     def _session(self, _: str, phrase: str = "session") -> None:
-        path, count = self._harness.session_path, len(self._harness.messages)
+        path = self._harness.session_path and os.path.relpath(self._harness.session_path)
+        count = len(self._harness.messages)
         self._screen.line(
             self._screen.text(phrase if path else "session.none", path=path, count=count)
         )

@@ -3,12 +3,12 @@
 import contextlib
 import sys
 import termios
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 import trio
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import NestedCompleter
+from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.filters import is_searching
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.input.typeahead import clear_typeahead
@@ -31,15 +31,13 @@ class _History(FileHistory):
 class Keyboard:
     """Each method returns None for Ctrl-C, and raises `EOFError` for Ctrl-D."""
 
-    def __init__(
-        self, history: Path, redactor: Redactor, commands: Mapping[str, Iterable[str]]
-    ) -> None:
+    def __init__(self, history: Path, redactor: Redactor, commands: list[str]) -> None:
         self._tasks = PromptSession[str](
             history=None if history.is_symlink() else _History(history, redactor),
             multiline=True,
             key_bindings=_enter_sends(),
             prompt_continuation="  ",
-            completer=NestedCompleter.from_nested_dict({c: set(w) for c, w in commands.items()}),
+            completer=WordCompleter(commands, sentence=True),
             complete_while_typing=False,
             reserve_space_for_menu=0,
         )
@@ -53,6 +51,18 @@ class Keyboard:
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
         clear_typeahead(self._answers.input)
         return await _ask(self._answers, question)
+
+    @contextlib.contextmanager
+    def muted(self) -> Iterator[None]:
+        """Keep what is typed during a turn out of its output. It waits for the next prompt."""
+        before = termios.tcgetattr(sys.stdin)
+        during = [*before[:3], before[3] & ~termios.ECHO, *before[4:]]
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, during)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(termios.error):  # The terminal may have closed.
+                termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
 
 
 async def _ask(session: PromptSession[str], message: str) -> str | None:

@@ -17,6 +17,7 @@ from argus.harness.language import choose_language
 from argus.harness.policy import Policy
 from argus.harness.sessions import first_task, session_files
 from argus.harness.settings import Settings
+from argus.providers import Provider, ProviderError
 
 
 async def start(flags: Flags) -> int:
@@ -43,7 +44,7 @@ async def start(flags: Flags) -> int:
             sandbox=not flags.no_sandbox,
         )
 
-    provider.check()
+    _check(provider)
     if jobs:
         async with own_signals() as signals, supervise():
             results = await arun_fleet(jobs, make_harness, flags.workers, on_result=screen.show_job)
@@ -57,6 +58,18 @@ async def start(flags: Flags) -> int:
     return await Conversation(harness, screen).run()
 
 
+def _check(provider: Provider) -> None:
+    try:
+        provider.check()
+    except ProviderError as error:
+        if error.code != "missing_key":
+            raise
+        raise ProviderError(
+            f"{error} It can go in a .env file here. For another service, use --provider.",
+            code=error.code,
+        ) from None
+
+
 async def _headless(harness: Harness, task: str, screen: Screen) -> int:
     """The answer goes to stdout, and everything else to stderr."""
     if harness.sandbox.status in ("missing", "broken") and harness.policy.mode != "read-only":
@@ -65,7 +78,7 @@ async def _headless(harness: Harness, task: str, screen: Screen) -> int:
         answer = await harness.arun(task)
     if signals.exit_code:
         screen.note(screen.text("interrupted"))
-        screen.show_resume_command(harness)
+        screen.show_resume_flag(harness)
         return signals.exit_code
     if screen.denials and harness.policy.mode == "safe" and not harness.policy.approver:
         screen.note(f"safe: {screen.text('mode.safe.unattended')}")

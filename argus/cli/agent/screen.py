@@ -6,7 +6,6 @@ import shlex
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from pathlib import Path
 from typing import Any, TextIO
 
 import trio
@@ -17,6 +16,7 @@ from argus.core.terminal import one_line, printable, write
 from argus.harness.agent import Harness
 from argus.harness.fleet import JobResult
 from argus.harness.language import Language
+from argus.harness.sessions import session_files
 from argus.providers import ProviderError
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
@@ -85,13 +85,11 @@ class Screen:
         outcome = self.text("job.ok" if result["ok"] else "job.failed")
         return f"[{outcome}] {one_line(result['name'])} ({result['seconds']:.1f} s)"
 
-    def show_resume_command(self, harness: Harness) -> None:
-        if harness.session_path:
-            place = (
-                [] if harness.workdir == Path.cwd() else ["-d", os.path.relpath(harness.workdir)]
-            )
-            command = shlex.join(["argus", *place, "--resume"])
-            self.line(self.text("resume_with", command=command), "dim")
+    def show_resume_flag(self, harness: Harness) -> None:
+        if path := harness.session_path:
+            newest = session_files(harness.workdir)[:1] == [path]
+            flag = "--resume" if newest else shlex.join(["--session", str(path)])
+            self.line(self.text("resume_with", flag=flag), "dim")
 
     @asynccontextmanager
     async def spinner(self) -> AsyncIterator[None]:
@@ -144,8 +142,10 @@ class Screen:
             self.line(f"{indent}{self.text('status.' + result['status'])}: {cause}", "red")
             return
         lines = result["text"].splitlines()
-        room = 1 if result["name"] in _QUIET_TOOLS else _OUTPUT_LINES
-        if len(lines) > room + 1:
+        room = _OUTPUT_LINES
+        if result["name"] in _QUIET_TOOLS:
+            lines = [self.text("lines_read", count=len(lines))]
+        elif len(lines) > room + 1:
             more = self.text("more_lines", count=len(lines) - room)
             # A command's verdict is at the end of its output.
             lines = [more, *lines[-room:]] if result["name"] == "bash" else [*lines[:room], more]
@@ -154,7 +154,8 @@ class Screen:
 
     def _fitted(self, indent: str, text: str) -> str:
         width = shutil.get_terminal_size().columns - 1 if self._live else 200
-        return indent + one_line(text, max(20, width - len(indent)))
+        line = printable(indent + text[:width].replace("\n", " ⏎ ").expandtabs(4))
+        return line if len(line) < width else f"{line[: width - 1]}…"
 
 
 def _subject(args: dict[str, Any]) -> str:

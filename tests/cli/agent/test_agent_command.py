@@ -155,7 +155,7 @@ def test_a_signal_ends_a_headless_run_and_leaves_it_resumable(number, cli, argus
         assert process.poll() is None and time.monotonic() < deadline
         time.sleep(0.02)
     os.kill(process.pid, number)
-    assert "argus --resume" in process.communicate(timeout=30)[0]
+    assert "add --resume" in process.communicate(timeout=30)[0]
     assert process.returncode == 128 + number
     assert argus("--resume", "-p", "go on").code == 0
     assert "so far" in server.requests[-1].json["messages"][3]["content"]
