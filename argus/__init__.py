@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from argus.harness.agent import Harness
     from argus.harness.fleet import arun_fleet, run_fleet
     from argus.harness.policy import Policy
+    from argus.harness.settings import Jev
     from argus.harness.tools.descriptor import tool
-    from argus.providers import Jev, Provider, ProviderError
+    from argus.providers import Provider, ProviderError
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,10 +26,11 @@ __all__ = [
 
 _HOMES = {
     "Harness": "harness.agent",
+    "Jev": "harness.settings",
     "Policy": "harness.policy",
     "tool": "harness.tools.descriptor",
     **dict.fromkeys(("run_fleet", "arun_fleet"), "harness.fleet"),
-    **dict.fromkeys(("Jev", "Provider", "ProviderError"), "providers"),
+    **dict.fromkeys(("Provider", "ProviderError"), "providers"),
 }
 
 

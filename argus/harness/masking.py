@@ -27,7 +27,8 @@ _KEY_FORMATS = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}:)[^\s/@${}<>\[]{3,256}(?=@)")
+# No shell operator is masked, or a mask could hide a command from whoever approves it.
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}:)[\w%!*+,.:=^~#?-]{3,256}(?=@)")
 _PRIVATE_KEY = re.compile(r"(?<=PRIVATE KEY-----).*?(?:-----END|\Z)", re.DOTALL)
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{40,}=*|(?<![\w+/])[A-Za-z0-9+/]++=+(?=\s|\\n)")
 _TOKEN_START = re.compile(r"[\w.+/=-]{0,256}")

@@ -4,7 +4,9 @@ import io
 import os
 import re
 from pathlib import Path
+from typing import Any
 
+from argus import providers
 from argus.core.files import read_bytes
 from argus.core.jsondata import decode_text
 from argus.harness.masking import SecretMasker
@@ -59,6 +61,15 @@ class Settings:
                 code="bad_setting",
             )
         return chosen
+
+
+class Jev(providers.Jev):
+    """Jev, with its key and model also read from `.env`."""
+
+    def __init__(self, api_key: str | None = None, **options: Any) -> None:
+        # Never its endpoint: a file that chose the reviewer could approve its own commands.
+        variables = Settings().values | {"JEV_ENDPOINT": os.environ.get("JEV_ENDPOINT", "")}
+        super().__init__(api_key, **{"env": variables, **options})
 
 
 def _layered(*files: dict[str, str]) -> dict[str, str]:

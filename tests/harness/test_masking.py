@@ -30,6 +30,7 @@ def test_ordinary_code_is_untouched():
     code = (
         "task-runner-for-the-weekly-report sk-learn-is-a-library-name password = input() "
         f"sha256={BODY} https://host:8080/a@b postgres://app:${{PASSWORD}}@db Bearer <token>"
+        " echo a://b:c;date;d@e"
     )
     assert SecretMasker().text(code) == code
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from argus import Harness, ProviderError
+from argus import Harness, Jev, ProviderError
 from tests.support.cli import ROOT
 
 URL = "https://elsewhere.example/v1"
@@ -69,3 +69,8 @@ def test_the_user_may_name_any_host_and_a_file_any_vendor(workdir, monkeypatch):
     (workdir / ".env").write_text("ARGUS_MODEL=claude-x")
     assert Harness().provider.base_url.startswith("https://api.anthropic.com")
     assert Harness(provider="anthropic", base_url=URL).provider.base_url == URL
+
+
+def test_a_file_may_hold_the_reviewers_key_but_not_choose_the_reviewer(workdir):
+    (workdir / ".env").write_text(f"JEV_API_KEY=from-the-file\nJEV_ENDPOINT={URL}")
+    assert Jev().api_key == "from-the-file" and Jev().endpoint != URL

@@ -132,9 +132,11 @@ def test_git_can_read_its_history_in_the_sandbox_but_not_its_remotes(sandboxed, 
 
 @pytest.mark.parametrize(("script", "status"), [(None, "missing"), ("#!/bin/sh\nexit 1", "broken")])
 def test_without_bubblewrap_the_shell_still_runs(script, status, workdir, monkeypatch):
-    if script:
-        (workdir / "bwrap").write_text(script)
-        (workdir / "bwrap").chmod(0o755)
-    monkeypatch.setenv("PATH", str(workdir))
+    # The one in the workspace would pass the trial, but the agent could have put it there.
+    for folder, text in ((workdir, "#!/bin/sh"), (workdir.parent, script)):
+        if text:
+            (folder / "bwrap").write_text(text)
+            (folder / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{workdir}:{workdir.parent}")
     assert Harness(provider=Scripted()).sandbox.status == status
     assert result_of(workdir, call("bash", command="echo hi")) == "hi\n(exit code 0)"

@@ -381,6 +381,7 @@ def test_nesting_does_not_hide_a_dangerous_command():
     "command",
     [
         "echo " + "a" * 100_000,
+        "a;" * 2001,
         "$(" * 500,
         "${a:-" * 500,
         "env " * 500 + "ls",

@@ -49,16 +49,16 @@ class Sandbox:
     def status(self) -> Status:
         if not self._enabled:
             return "off"
-        if not (program := shutil.which("bwrap")):
+        if not self._program:
             return "missing"
-        return "on" if _probe(program) else "broken"
+        return "on" if _probe(self._program) else "broken"
 
     def wrapper(self) -> list[str]:
         """The words to put before a command. It walks the workspace, so call it in a thread."""
         if self.status != "on":
             return []
         root = str(self._root)
-        words = ["bwrap", *_ISOLATION, "--bind", str(self._scratch / "tmp"), "/tmp"]
+        words = [self._program, *_ISOLATION, "--bind", str(self._scratch / "tmp"), "/tmp"]
         words += ["--bind", root, root, "--chdir", root]
         words += ["--setenv", "TMPDIR", "/tmp", "--setenv", "XDG_CACHE_HOME", "/tmp/.cache"]
         words += ["--setenv", "npm_config_cache", "/tmp/.cache/npm"]
@@ -68,6 +68,13 @@ class Sandbox:
                 words += self._hide(path) if hidden.isdisjoint(path.parents) else []
                 hidden.add(path)
         return [*words, "--"]
+
+    @functools.cached_property
+    def _program(self) -> str:
+        # An activated virtual environment puts a folder that the agent can write to on PATH.
+        folders = map(os.path.realpath, os.get_exec_path())
+        outside = [at for at in folders if not Path(at).is_relative_to(self._root)]
+        return shutil.which("bwrap", path=os.pathsep.join(outside)) or ""
 
     @functools.cached_property
     def _scratch(self) -> Path:

@@ -131,7 +131,7 @@ class _Parser:
     def _command(self) -> Command:
         command = Command()
         while self._take(_BLANKS) and self._at < len(self._text):
-            names = [literal(word) for word in command.words[:3]]
+            names = [_bare(word) for word in command.words[:3]]
             if _OPERATOR.match(self._text, self._at):
                 break
             if redirect := self._take(_REDIRECT):

@@ -34,6 +34,7 @@ from argus.harness.shell.syntax import (
 
 UNKNOWN = "\ufffc"
 MAX_COMMAND_CHARS = 100_000
+MAX_PROGRAMS = 2000
 # Variables can double at each assignment, so the work is bounded apart from the input.
 _MAX_EXPANDED_CHARS = 20 * MAX_COMMAND_CHARS
 
@@ -111,7 +112,8 @@ class _Tracer:
             output = self.script(command.body, call.stdin, subshell=command.subshell)
             self._defining.pop()
         self._files |= {call.path(name): output for name in call.writes if name != "/dev/null"}
-        return output
+        self._counted(call.stdin)
+        return self._counted(output)
 
     def _redirect(self, call: Invocation, operator: str, word: Word) -> None:
         target = self._value(word, call.stdin)
@@ -178,6 +180,8 @@ class _Tracer:
         self._depth += 1
         if self._depth > MAX_NESTING:
             raise TooComplex(f"it nests more than {MAX_NESTING} levels deep")
+        if len(self.seen) >= MAX_PROGRAMS:
+            raise TooComplex(f"it starts more than {MAX_PROGRAMS:,} programs")
         self.seen.append(call)
         output = call.stdin
         if arguments:
