@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from argus.campaign.plan import Campaign
 from argus.campaign.runner import Observer, RunResult, conclude, open_run, send_attempts
@@ -108,9 +109,9 @@ async def _recover(state: RunState, run: RunContext) -> None:
         await recover(state.transport, run, partial(_open_client, state.header))
 
 
-def _open_client(header: Record, plan: Plan, policy: ExecutionPolicy) -> HttpClient:
+def _open_client(header: Record, plan: Plan, policy: ExecutionPolicy, **options: Any) -> HttpClient:
     """A caller wrote the URLs of a server's run, so the server's rule on addresses still holds."""
     if (allowed := header.get("allowed_origins")) is not None:
         origins = frozenset(map(origin_of, allowed))
-        policy = replace(policy, local=False, public=True, origins=origins, file_roots=(Path("/"),))
-    return open_client(plan, policy)
+        policy = replace(policy, local=False, public=True, origins=origins)
+    return open_client(plan, policy, **options)
