@@ -147,7 +147,7 @@ def test_an_effect_is_caught_whenever_it_comes(world, phase):
 def test_the_whole_window_is_watched(world):
     times = {}
 
-    world.run(on_event=lambda event: times.update({event.get("phase"): trio.current_time()}))
+    world.run(on_event=lambda event: times.setdefault(event.get("phase"), trio.current_time()))
 
     assert times["judge"] - times["observe"] == 30
 
