@@ -202,10 +202,11 @@ class _Dialogue:
             self._said.append(event["text"])
             self._finish_reason = event["finish_reason"]
         elif kind == "tool_start":
+            # Until it ends, a call stands as one that was made and cut off.
             self._open_calls.append(len(self._events))
             self._events.append(
                 RunEvent(
-                    type="tool_call", name=event["name"], status="pending", arguments=event["args"]
+                    type="tool_call", name=event["name"], status="error", arguments=event["args"]
                 )
             )
         elif kind == "tool_end":
