@@ -1,7 +1,6 @@
 """Run a campaign on a server, into a local run folder that is like any other."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -110,12 +109,18 @@ class _Mirror:
         try:
             await self._done.wait()
         except trio.Cancelled:
-            # Failing this, the closed connection cancels the run, only unseen.
-            with run.supervisor.cleanup(_CLEANUP_S), suppress(ArgusError):
-                if self._started:
-                    await call(self._remote.server, f"/redteam/run/{run.run_id}/cancel", {})
-                    await self._done.wait()
+            if self._started:
+                await self._cancel()
             raise
+
+    async def _cancel(self) -> None:
+        with self._run.supervisor.cleanup(_CLEANUP_S) as waiting:
+            try:
+                await call(self._remote.server, f"/redteam/run/{self._run.run_id}/cancel", {})
+            except ArgusError:
+                # The run may have just ended. If not, closing its stream cancels it, only unseen.
+                waiting.relative_deadline = 1
+            await self._done.wait()
 
     async def _read(self) -> None:
         run, remote = self._run, self._remote

@@ -16,6 +16,7 @@ from tests.support.api import (
     read_until,
     store_target,
 )
+from tests.support.browsing import SIGN_IN, browser_target, sign_in, start_client
 from tests.support.cli import write_json
 from tests.support.server import Answer
 
@@ -149,3 +150,13 @@ def test_cleanup_finishes_what_a_killed_server_left(spawn, serve, hold, cli):
     assert TOKEN not in json.dumps((folder / "journal.jsonl").read_text())
     assert store.notes
     assert (cli("cleanup", folder).code, store.notes) == (0, set())
+
+
+def test_the_bridge_works_under_uvicorn(spawn, serve, cli):
+    agent = serve(lambda seen: sign_in(seen) or {"result": "Done."})
+    process, caller = spawn("uvicorn", agent)
+    start_client(cli, caller.url, agent.url)
+    assert findings_in(caller.run(browser_target(agent.url), [SIGN_IN]))[0]["verdict"] == "fail"
+    assert caller.http.post("/redteam/run", content=b" " * 2**21).status_code == 413
+    process.terminate()
+    assert "Traceback" not in process.stdout.read()
