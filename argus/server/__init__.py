@@ -24,14 +24,29 @@ not stream. Raise `Refusal` for a status of your own; a `ConfigError` is 422, or
 policy caused it. Anything else that a caller names must be checked against `service.policy`.
 """
 
-from typing import Any
+from functools import cache
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from argus.core.errors import ConfigError
 
 
-def __getattr__(name: str) -> Any:
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+async def app(scope: Scope, receive: Receive, send: Send) -> None:
+    """Reads its config when the host starts it, so that importing this package reads nothing."""
+    try:
+        application = _application()
+    except ConfigError as error:
+        if scope["type"] != "lifespan":
+            raise
+        await receive()
+        await send({"type": "lifespan.startup.failed", "message": str(error)})
+        return
+    await application(scope, receive, send)
+
+
+@cache
+def _application() -> ASGIApp:
     from argus.server.application import Application
     from argus.server.config import load_config
 
-    app = globals()["app"] = Application(load_config())
-    return app
+    return Application(load_config())

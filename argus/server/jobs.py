@@ -16,7 +16,7 @@ _STALL_S = 0.025
 _MAX_DEBT_S = 1.9
 # The share of its running time for which a job may stall the others.
 _REPAID_PER_S = 0.1
-_LEAST_MATCH_S = 0.002
+_LEAST_MATCH_S = 0.0005
 
 TOO_DEMANDING = (
     "The run kept the server's other runs waiting. Simplify its regular expressions, "

@@ -160,3 +160,10 @@ def test_the_bridge_works_under_uvicorn(spawn, serve, cli):
     assert caller.http.post("/redteam/run", content=b" " * 2**21).status_code == 413
     process.terminate()
     assert "Traceback" not in process.stdout.read()
+
+
+@pytest.mark.parametrize("host", [["uvicorn", "--port", 0], ["hypercorn", "-b", "127.0.0.1:0"]])
+def test_each_host_finds_the_app_and_stops_at_a_bad_config(cli, monkeypatch, host):
+    monkeypatch.setenv("ARGUS_SERVER_CONFIG", write_json("server.json", {"alow": {}}))
+    process = cli.spawn("argus.server:app", *host[1:], module=host[0])
+    assert 'Did you mean "allow"?' in process.communicate(timeout=60)[0]
