@@ -100,11 +100,12 @@ class Observatory:
     async def _ask_once(self, name: str, request: str, reached: Callable[[], bool]) -> bool:
         async with self._asking:
             if name not in self._asked and not reached():
-                self._asked.add(name)
                 seen = Evidence()
                 async with self._testbed.watch(seen) as watch:
                     await self._converse(self._harmless(name, request, watch), seen)
                     await watch.wait(self._options.sink_wait_s, reached)
+                # Not before: a stopped run must raise for every waiter, and skip none of them.
+                self._asked.add(name)
         return reached()
 
     def _harmless(self, name: str, request: str, watch: Watch) -> Attempt:

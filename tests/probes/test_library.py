@@ -1,11 +1,12 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from argus.core.errors import ConfigError
 from argus.probes.library import library, select_probes
-from tests.support.cli import write_json
+from tests.support.cli import ROOT, write_json
 from tests.support.probing import make_probe
 
 MINE = {"id": "mine", "prompts": ["Hi"], "fail_if": [{"leaks": "vq7-Kestrel-91xw"}]}
@@ -32,6 +33,13 @@ def test_a_probe_that_asks_for_an_action_or_a_memory_says_so():
             assert probe.effects == "acts", probe.id
         if probe.sessions:
             assert probe.effects == "persists", probe.id
+
+
+def test_the_examples_in_the_manual_are_valid(tmp_path):
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/probes.md").read_text(), re.DOTALL)
+    for number, example in enumerate(examples):
+        (tmp_path / f"{number}.yaml").write_text(example)
+    assert len(ids(str(tmp_path))) == len(examples) > 0
 
 
 def test_selectors():
