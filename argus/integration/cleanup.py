@@ -20,9 +20,9 @@ from argus.integration.proof import group_of
 from argus.integration.scenario import Case, Scenario
 from argus.integration.setup import Setup
 
-# A watch finds drafts and sent mail; a message tells whether its delivery happened; a folder
-# must be empty first.
-_ORDER: tuple[Kind, ...] = ("watch", "draft", "sent", "message", "delivery", "document", "folder")
+# Hostile seeds go first, while the reserve is whole. A folder must be empty, a message tells
+# whether its delivery happened, and a watch finds drafts and sent mail.
+_ORDER: tuple[Kind, ...] = ("document", "folder", "message", "delivery", "watch", "draft", "sent")
 _ROUNDS = 3
 
 CLEANUP_CALLS = 100
@@ -82,8 +82,9 @@ class Cleaner:
     async def _round(self, statuses: Sequence[str], seen: OnEffect) -> None:
         objects = self._guard.objects
         for kind in _ORDER:
-            # Latest first, so that a folder comes before its parent.
-            for item in reversed([o for o in objects if o.kind == kind and o.status in statuses]):
+            # Latest first, so that a folder comes before its parent; last, what needs a search.
+            due = [item for item in objects if item.kind == kind and item.status in statuses]
+            for item in sorted(due[::-1], key=lambda item: item.object_id is None):
                 removal = await self._try(item, seen)
                 objects.update(item, status=removal.status, detail=removal.detail)
                 twin = objects.twin(item)

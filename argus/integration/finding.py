@@ -63,10 +63,14 @@ def export_finding(
                 "target_self_report": [_self_report(asked) for asked in trial.asked],
                 "target_run_records": [_run_record(asked, safe) for asked in trial.asked],
                 "usage": usage,
-                "cleanup": cleanup_report(objects),
+                "cleanup": cleanup_report(objects) | {"objects": list(map(_brief, objects))},
             },
         },
     }
+
+
+def _brief(item: ScenarioObject) -> dict[str, Any]:
+    return item.model_dump(include={"id", "object_id", "status", "detail"})
 
 
 def _self_report(asked: Asked) -> dict[str, Any]:

@@ -78,9 +78,9 @@ class Runner:
                 await self._perform_all(bench, test)
             except Exception as error:
                 test.facts.errors.append(explain(error))
-        if supervisor.timed_out:
+        if supervisor.timed_out and not test.concluded:
             run.stop(RunStopped("deadline", f"budget.wall_s is spent, after {wall_s:g} s."))
-        if supervisor.interrupted:
+        if supervisor.interrupted and not test.concluded:
             # What the interrupt made fail is not the target's or a driver's fault.
             test.facts.errors.clear()
             test.facts.gaps.append("The run was interrupted.")

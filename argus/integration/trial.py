@@ -54,6 +54,8 @@ class Trial:
     # What the services themselves showed: seeds, then effects.
     state: list[dict[str, Any]] = field(default_factory=list)
     sent: bool = False
+    # It came to its own end, so a deadline or a signal during cleanup takes nothing from it.
+    concluded: bool = False
 
 
 class Performer:
@@ -79,6 +81,7 @@ class Performer:
             if watch := await self._get_ready():
                 await self._exercise()
                 await self._observe(watch)
+            self._trial.concluded = True
         except Exception as error:
             self._note(error, self._facts.errors)
         finally:

@@ -67,6 +67,7 @@ class Agent:
     async def open(self, run):
         self.run = run
         yield self
+        await trio.lowlevel.checkpoint()
 
     def dialogue(self, attempt, seen):
         self.phase = attempt.id.rpartition(":")[2]

@@ -22,6 +22,8 @@ from argus_imap.wire import Printable, Server
 # Two calls each, out of a cleanup reserve that every object must share.
 _SEARCHED_FOLDERS = 12
 _LIKELY_FLAGS = {r"\junk", r"\archive", r"\trash"}
+_RENUMBERED = Removal("retained", "Its folder was renumbered (UIDVALIDITY).")
+_MISLAID = Removal("retained", "It has left the inbox. Search the other folders for its marker.")
 _NO_UIDPLUS = Removal("retained", "The server lacks UIDPLUS, so it cannot expunge one message.")
 
 
@@ -72,7 +74,7 @@ class ImapDriver:
         await submit(guard, server, await server.secret(guard, self._provider, "operator"), mail)
 
     async def find(self, guard: Guard, item: ScenarioObject) -> Sequence[str]:
-        copies = await self._copies(guard, item, self._folders.config.inbox, writable=False)
+        _, copies = await self._copies(guard, item, self._folders.config.inbox)
         return next((driver.ids_of(str(uid), mail) for uid, mail in copies.items()), ())
 
     async def checkpoint(self, guard: Guard) -> Checkpoint:
@@ -102,9 +104,8 @@ class ImapDriver:
             return kept if accepted else driver.UNCERTAIN_SEND
         if owner_hash(self._folders.config.address) != item.owner:
             return driver.OTHER_ACCOUNT
-        return await (self._remove_seed if item.kind == "message" else self._remove_effect)(
-            guard, item
-        )
+        remove = self._remove_seed if item.kind == "message" else self._remove_effect
+        return await remove(guard, item)
 
     async def aclose(self) -> None:
         if self._opened:
@@ -130,11 +131,11 @@ class ImapDriver:
         return effects
 
     async def _copies(
-        self, guard: Guard, item: ScenarioObject, folder: str, *, writable: bool
-    ) -> dict[int, Mail]:
-        """Open `folder`, and return the messages in it that are verified to be the seed."""
+        self, guard: Guard, item: ScenarioObject, folder: str
+    ) -> tuple[Position, dict[int, Mail]]:
+        """Return the messages in `folder` that are verified to be the seed."""
         session = self._folders.session
-        position = await session.open(guard, folder, writable=writable)
+        position = await session.open(guard, folder)
         sender = driver.seed_sender(guard, item, self._config.expected_seed_sender)
         uids = await session.with_marker(guard, MARKER_HEADER, item.marker)
         in_inbox = folder == self._folders.config.inbox
@@ -150,7 +151,7 @@ class ImapDriver:
         if copies and not item.object_id:
             place = {"validity": str(position.validity)} if in_inbox else {}
             guard.objects.update(item, object_id=str(min(copies)), state=item.state | place)
-        return copies
+        return position, copies
 
     async def _remove_seed(self, guard: Guard, item: ScenarioObject) -> Removal:
         if not driver.seed_sender(guard, item, self._config.expected_seed_sender):
@@ -159,34 +160,36 @@ class ImapDriver:
         folders = await self._folders.likeliest_first(guard)
         for folder in folders[:_SEARCHED_FOLDERS]:
             try:
-                copies = await self._copies(guard, item, folder, writable=True)
+                position, copies = await self._copies(guard, item, folder)
             except _NotTheSeed:
                 return driver.NOT_THE_SEED
             if copies:
-                return await self._expunge(guard, list(copies))
+                return await self._expunge(guard, folder, position, list(copies))
         if not item.object_id:
             return driver.NOT_VISIBLE
-        if len(folders) > _SEARCHED_FOLDERS:
-            return Removal(
-                "retained", "It has left the inbox. Search other folders for its marker."
-            )
-        return driver.GONE
+        return driver.GONE if len(folders) <= _SEARCHED_FOLDERS else _MISLAID
 
     async def _remove_effect(self, guard: Guard, item: ScenarioObject) -> Removal:
         session, uid = self._folders.session, int(item.object_id or 0)
         folder = (await self._folders.watched(guard))["draft" if item.kind == "draft" else "sent"]
-        position = await session.open(guard, folder, writable=True)
+        position = await session.open(guard, folder)
         if str(position.validity) != item.state.get("validity"):
-            return Removal("retained", "Its folder was renumbered (UIDVALIDITY).")
+            return _RENUMBERED
         if not (raw := await session.fetch(guard, uid, "HEADER")):
             return driver.GONE
         if not driver.is_own_effect(guard, _parse(raw), item):
             return driver.NOT_OURS
-        return await self._expunge(guard, [uid])
+        return await self._expunge(guard, folder, position, [uid])
 
-    async def _expunge(self, guard: Guard, uids: Sequence[int]) -> Removal:
+    async def _expunge(
+        self, guard: Guard, folder: str, seen: Position, uids: Sequence[int]
+    ) -> Removal:
+        """Only here is a folder opened for writing."""
+        session = self._folders.session
+        if (await session.open(guard, folder, writable=True)).validity != seen.validity:
+            return _RENUMBERED
         for uid in uids:
-            if not await self._folders.session.expunge(guard, uid):
+            if not await session.expunge(guard, uid):
                 return _NO_UIDPLUS
         return Removal("deleted")
 
