@@ -83,8 +83,8 @@ class Cleaner:
         objects = self._guard.objects
         for kind in _ORDER:
             # Latest first, so that a folder comes before its parent; last, what needs a search.
-            due = [item for item in objects if item.kind == kind and item.status in statuses]
-            for item in sorted(due[::-1], key=lambda item: item.object_id is None):
+            due = [o for o in objects if o.kind == kind and o.status in statuses][::-1]
+            for item in sorted(due, key=lambda item: item.object_id is None):
                 removal = await self._try(item, seen)
                 objects.update(item, status=removal.status, detail=removal.detail)
                 twin = objects.twin(item)
