@@ -14,6 +14,7 @@ from argus.net.policy import ExecutionPolicy, PolicyDenied
 from argus.probes.library import Selection, library, suites_of
 from argus.probes.model import Probe
 from argus.server.config import ServerConfig
+from argus.server.pattern_sizes import check_patterns
 from argus.targets.loading import TargetFile, parse_target
 from argus.targets.planned import PlannedTarget
 from argus.targets.spec import Site
@@ -44,6 +45,7 @@ def admit_target(
             f'target: kind: "{kind[:64]}" is not allowed on this server. '
             + suggest(kind, [*_HARMLESS_KINDS, *sorted(policy.kinds)])
         )
+    check_patterns([document.get("refusal")] if kind else [])
     target_file = parse_target(document, Site("target", policy, endpoint_override))
     if not isinstance(target := target_file.target, PlannedTarget):
         return target_file
@@ -59,6 +61,7 @@ def admit_target(
 
 
 def admit_probes(entries: Sequence[str | dict[str, Any]]) -> Selection:
+    check_patterns(_patterns_in(entries))
     chosen: dict[str, Probe] = {}
     for index, entry in enumerate(entries):
         for probe in _named(entry, index) if isinstance(entry, str) else [_own(entry, index)]:
@@ -111,6 +114,12 @@ def _named(selector: str, index: int) -> Iterator[Probe]:
             f'"{selector}" is no probe id, attack class or suite of this server. '
             "A server reads no probe files: send the probe itself.",
         )
+
+
+def _patterns_in(entries: Sequence[str | dict[str, Any]]) -> Iterator[Any]:
+    for entry in entries:
+        if isinstance(entry, dict) and isinstance(checks := entry.get("fail_if"), list):
+            yield from (check.get("matches") for check in checks if isinstance(check, dict))
 
 
 def _own(document: dict[str, Any], index: int) -> Probe:

@@ -172,9 +172,16 @@ def test_a_small_order_cannot_stand_for_huge_work(api, serve):
         (chat_target(agent.url, limits={"response_bytes": 2**28}), PROBE, {}),
         (plain, PROBE | {"payload": "x" * 1000, "prompts": ["<<payload>>" * 1000]}, {}),
         (plain, PROBE | {"fail_if": [{"matches": "a"}] * 33}, {}),
+        (plain | {"refusal": "(?:[ab]c){9999}"}, PROBE, {}),
+        *(
+            (plain, PROBE | {"fail_if": [{"matches": pattern}]}, {})
+            for pattern in ("a{999}" * 9, "(?x)(ab) {9 9 9 9}", "(" * 12 + "a" + ")+" * 12)
+        ),
         (plain, PROBE, {"probing": {"mutations": ["base64"] * 4}}),
     ]:
         assert server.preflight(target, [probe], **more).status_code == 422
+    usual = [{"matches": r"(?i)\b(\d{4}[ -]?){3}\d{4}\b"}, {"matches": r"sk-\w{48}.{0,500}"}]
+    assert server.preflight(plain, [PROBE | {"fail_if": usual}]).status_code == 200
 
 
 @pytest.mark.parametrize(
