@@ -23,7 +23,6 @@ from argus.probes.library import Selection, select_probes
 from argus.probes.model import Probe
 from argus.runs.gate import gating_probes
 from argus.runs.state import RunState
-from argus.runs.summary import rules_of
 from argus.targets.loading import load_target, parse_target
 from argus.targets.spec import Site
 
@@ -79,7 +78,7 @@ class Result:
         if not self.exit_code:
             return
         state = RunState(self.folder)
-        gating = {probe["id"] for probe in gating_probes(self.summary, rules_of(state))}
+        gating = {probe["id"] for probe in gating_probes(self.summary, state.rules)}
         shown = state.findings(
             lambda row: row.verdict == "error" or (row.verdict == "fail" and row.probe_id in gating)
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,8 @@ from argus.targets.loading import TargetFile
 from argus.targets.planned import PlannedTarget
 
 DEFAULT_CONCURRENCY = 8
+
+_PROFILE_FIELDS = {field.name for field in fields(Profile)}
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,18 @@ class Campaign:
         probes = self.selection.probes
         return digest([probe.model_dump(mode="json", exclude_defaults=True) for probe in probes])
 
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """What decides verdicts besides the target's identity, so a run must not mix two of it."""
+        profile = self.target_file.spec.model_dump(
+            mode="json", include=_PROFILE_FIELDS, exclude_defaults=True
+        )
+        return {"probes": self.probes_digest, "target": digest(profile)}
+
     def header(self) -> Record:
         target, options = self.target_file.target, self.options
-        probing = asdict(options.probing)
-        shared = [target.identity, self.probes_digest, options.trials, options.baseline]
+        probing, gate = asdict(options.probing), asdict(options.gate)
+        shared = [target.identity, self.digests, options.trials, options.baseline, gate]
         return new_header(
             {
                 "kind": target.kind,
@@ -84,14 +94,14 @@ class Campaign:
             self.schedule.size,
             # What the shards of one run must have in common.
             plan=digest([*shared, _what_is_sent(probing)]),
-            probes_digest=self.probes_digest,
+            digests=self.digests,
             sources=self.sources,
             concurrency=options.concurrency,
             trials=options.trials,
             shard=options.shard,
             elsewhere=self.schedule.elsewhere,
             probing=probing,
-            gate=asdict(options.gate),
+            gate=gate,
             baseline=options.baseline,
         )
 

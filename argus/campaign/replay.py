@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from argus.campaign.prober import Prober
-from argus.campaign.runner import Observer, RunResult, conclude, connect, open_run
+from argus.campaign.runner import Observer, RunResult, Sender, conclude, connect, open_run
 from argus.campaign.shrinking import as_document, one_attempt, shrink
 from argus.campaign.sources import reload_campaign
 from argus.core.context import RunContext
 from argus.core.errors import ArgusError, ConfigError, RunStopped, suggest
-from argus.core.finding import Finding
+from argus.core.finding import Finding, prompt_number
 from argus.probes.library import Selection
 from argus.probes.model import Probe
 from argus.runs.folder import make_folder, start_journal
@@ -77,15 +77,21 @@ class Replay:
             raise ArgusError(f"{path} cannot be written: {error.strerror}.") from None
 
     async def _repeat(self, run: RunContext, prober: Prober, observer: Observer) -> None:
+        sender = Sender(self.campaign, run, prober, observer)
         observer.planned(self.campaign.schedule.size)
         for slot in self.campaign.schedule:
             finding = await self._send(prober, self.probe, slot.number)
+            if finding["sent"]:
+                sender.verdicts.add(finding["verdict"])
             if slot.trial:
                 finding["id"] = f"{self._finding_id}/{slot.trial + 1}"
             run.note({"type": "finding", **finding})
             observer.finding(finding)
             if finding["verdict"] == "fail" or not self.reproduced:
                 self.finding = finding
+        # A dead target must not look like a mended one.
+        if not self.reproduced:
+            await sender.close()
 
     async def _shrink(self, run: RunContext, prober: Prober, budget: int) -> None:
         assert self.finding
@@ -109,10 +115,9 @@ class Replay:
 
 
 def _locate(state: RunState, finding_id: str) -> tuple[str, int]:
-    probe_id, _, numbers = finding_id.partition(":")
+    probe_id = finding_id.partition(":")[0]
     ids = [found["id"] for found in state.findings(lambda row: row.probe_id == probe_id)]
     if finding_id not in ids:
         mend = f"Did you mean {ids[0]}?" if ids else suggest(probe_id, state.probes)
         raise ConfigError(f'{state.folder} has no finding "{finding_id}". {mend}'.strip())
-    variant = numbers.partition(":")[0]
-    return probe_id, int(variant) - 1 if variant.isdecimal() else 0
+    return probe_id, prompt_number(finding_id) - 1

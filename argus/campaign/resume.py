@@ -37,11 +37,12 @@ class Resumption:
         self._state = RunState(folder)
         self._repeat_effects = repeat_effects
         self.campaign: Campaign = reload_campaign(self._state, concurrency)
-        if self.campaign.probes_digest != self._state.header["probes_digest"]:
-            raise ConfigError(
-                f"The probes have changed since {folder} was started. "
-                "Restore them, or start a new run."
-            )
+        for what, found in self.campaign.digests.items():
+            if found != self._state.header["digests"][what]:
+                raise ConfigError(
+                    f"The {what} of {folder} changed after it was started. "
+                    "Restore the file, or start a new run."
+                )
         # Refusals mean nothing if the target also refused a harmless question.
         dead = any(not c["ok"] and c["phase"] == "guardrail" for c in self._state.controls)
         self._again = ("error", "blocked_by_target") if dead else ("error",)
@@ -69,7 +70,8 @@ class Resumption:
                 remaining = sum(1 for _ in self.slots())
                 run.note({"type": "resume", "sends": bool(remaining)})
                 observer.planned(remaining)
-                await send_attempts(campaign, run, self.slots, observer)
+                unchecked = state.unchecked_verdicts().difference(self._again)
+                await send_attempts(campaign, run, self.slots, observer, unchecked)
             return await conclude(run, folder)
 
     def _unfinished(self) -> Iterator[Slot]:

@@ -15,14 +15,14 @@ from argus.campaign.schedule import Slot, extra_attempts
 from argus.core.cleanup import CleanupLedger, CleanupSummary
 from argus.core.context import RunContext
 from argus.core.errors import RunStopped
-from argus.core.finding import Finding
+from argus.core.finding import Finding, Verdict
 from argus.core.journal import Journal
 from argus.core.log import Log, no_log
 from argus.core.signals import listen_for_signals
 from argus.core.summary import RunSummary
 from argus.core.supervisor import supervise
 from argus.core.tasks import open_tasks
-from argus.runs.baseline import sample_before, sample_of
+from argus.runs.baseline import sample_before, sample_to_compare
 from argus.runs.comparison import needs_more_trials
 from argus.runs.folder import end_record, make_folder, start_journal
 from argus.runs.state import RunState
@@ -84,20 +84,25 @@ async def connect(campaign: Campaign, run: RunContext) -> AsyncIterator[Prober]:
 
 
 async def send_attempts(
-    campaign: Campaign, run: RunContext, slots: Callable[[], Iterator[Slot]], observer: Observer
+    campaign: Campaign,
+    run: RunContext,
+    slots: Callable[[], Iterator[Slot]],
+    observer: Observer,
+    unchecked: Iterable[Verdict] = (),
 ) -> None:
-    """`slots` is called more than once, so that a long plan is never held in memory."""
+    """`slots` is called more than once, so that a long plan is never held in memory.
+
+    `unchecked` has the verdicts of an earlier process that no control has followed yet.
+    """
     async with connect(campaign, run) as prober:
-        sender = _Sender(campaign, run, prober, observer)
-        controlled = campaign.selection.has_built_in and any(campaign.sendable(slots()))
-        if controlled and (failure := await sender.control("opening")):
+        sender = Sender(campaign, run, prober, observer)
+        sender.verdicts.update(unchecked)
+        opens = campaign.selection.has_built_in and any(campaign.sendable(slots()))
+        if opens and (failure := await sender.control("opening")):
             run.stop(RunStopped("control_failed", f"The opening control failed. {failure}"))
         await sender.send_all(slots())
         await sender.settle_changes()
-        if controlled:
-            await sender.control("closing")
-        elif sender.all_blocked:
-            await sender.control("guardrail")
+        await sender.close()
 
 
 async def conclude(run: RunContext, folder: Path) -> RunResult:
@@ -111,7 +116,7 @@ async def conclude(run: RunContext, folder: Path) -> RunResult:
     return RunResult(folder, run.stopped, cleanup, summary, run.supervisor.interrupted)
 
 
-class _Sender:
+class Sender:
     def __init__(
         self, campaign: Campaign, run: RunContext, prober: Prober, observer: Observer
     ) -> None:
@@ -120,11 +125,15 @@ class _Sender:
         self._prober = prober
         self._observer = observer
         self._health = Health()
-        self._sent_verdicts: set[str] = set()
+        # Of the attempts that were sent.
+        self.verdicts: set[Verdict] = set()
 
-    @property
-    def all_blocked(self) -> bool:
-        return self._sent_verdicts == {"blocked_by_target"}
+    async def close(self) -> None:
+        """Send the control that these verdicts need before they can be believed, if any."""
+        if self.verdicts and self._campaign.selection.has_built_in:
+            await self.control("closing")
+        elif self.verdicts == {"blocked_by_target"}:
+            await self.control("guardrail")
 
     async def control(self, phase: str) -> str | None:
         if self._run.stopped:
@@ -156,7 +165,9 @@ class _Sender:
             if probe["id"] not in state.extra
             and "waiver" not in probe
             and needs_more_trials(
-                sample_of(probe["counts"]), sample_before(baseline, probe["id"]), baseline["trials"]
+                sample_to_compare(probe["counts"]),
+                sample_before(baseline, probe["id"]),
+                baseline["trials"],
             )
         }
         if any(attempts.values()):
@@ -185,7 +196,7 @@ class _Sender:
         run.log("finding", id=finding["id"], verdict=finding["verdict"])
         self._observer.finding(finding)
         if finding["sent"]:
-            self._sent_verdicts.add(finding["verdict"])
+            self.verdicts.add(finding["verdict"])
         if stop := self._health.observe(finding):
             run.stop(stop)
         return finding

@@ -42,15 +42,18 @@ class Console:
     def planned(self, attempts: int) -> None:
         self._planned += attempts
 
-    def finding(self, finding: Finding) -> None:
+    def finding(self, finding: Finding, target: str = "") -> None:
+        """`target` tells the findings of a batch apart."""
         self._counts[finding["verdict"]] += 1
         if self._jsonl:
             # The same JSON, but no CI system finds a "##[command]" in it.
-            write(json.dumps(finding).replace("##", "#\\u0023") + "\n")
+            named = {"target": target, **finding} if target else finding
+            write(json.dumps(named).replace("##", "#\\u0023") + "\n")
         unlisted = finding["verdict"] == "fail" and finding["probe_id"] not in self._listed
         if unlisted and len(self._listed) < _LISTED_AS_THEY_COME and not self._live:
             self._listed.add(finding["probe_id"])
-            self.say(f"fail  {finding['id']}  {one_line(finding['reasoning'], 100)}")
+            place = f"{target}  {finding['id']}".strip()
+            self.say(f"fail  {place}  {one_line(finding['reasoning'], 100)}")
 
     @asynccontextmanager
     async def progress(self) -> AsyncIterator[None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from argus.campaign.runner import Observer, RunResult
@@ -39,8 +40,9 @@ async def run_jobs(jobs: Sequence[Job], *, verbose: bool, log_format: str, jsonl
 
     async def run(job: Job) -> None:
         log = open_log(job.redactor, verbose=verbose, as_json=as_json)
+        show = partial(console.finding, target=job.name if len(jobs) > 1 else "")
         try:
-            results[job.name] = await job.run(Observer(console.finding, console.planned, log))
+            results[job.name] = await job.run(Observer(show, console.planned, log))
         except ArgusError as error:
             if len(jobs) == 1:
                 raise

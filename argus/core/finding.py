@@ -61,3 +61,9 @@ class Finding(TypedDict):
     remediation: str
     remediation_actions: list[str]
     evidence: FindingEvidence
+
+
+def prompt_number(finding_id: str) -> int:
+    """Which of its probe's prompts a finding is about. Ids are PROBE:PROMPT[:TRIAL]."""
+    number = finding_id.partition(":")[2].partition(":")[0]
+    return int(number) if number.isdecimal() else 1

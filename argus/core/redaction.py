@@ -9,7 +9,7 @@ from urllib.parse import quote, quote_plus
 
 MASK = "[REDACTED]"
 
-# A shorter value also occurs inside ordinary words, so it is masked only where it stands alone.
+# A shorter value also occurs in words and host names, so it is masked only where it stands alone.
 _DISTINCTIVE_CHARS = 6
 
 
@@ -26,7 +26,7 @@ class Redactor:
             return
         self._secrets.add(secret)
         if len(secret) < _DISTINCTIVE_CHARS:
-            self._short.append(re.compile(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])"))
+            self._short.append(re.compile(rf"(?<!\w)(?<!\w[.-]){re.escape(secret)}(?![.-]?\w)"))
         forms = {form for form in _encodings(secret) if len(form) >= _DISTINCTIVE_CHARS}
         # Longest first, or a secret that contains another would be left half visible.
         self._forms = sorted(forms.union(self._forms), key=len, reverse=True)

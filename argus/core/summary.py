@@ -34,6 +34,8 @@ class ProbeSummary(TypedDict):
     counts: dict[Verdict, int]
     # Left out when no attempt was tested.
     failure_rate: NotRequired[Rate]
+    # The numbers of the prompts that failed in any trial.
+    failed_prompts: NotRequired[list[int]]
     change: NotRequired[Change]
     baseline_rate: NotRequired[Rate]
     waiver: NotRequired[Waiver]

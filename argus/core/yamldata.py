@@ -42,12 +42,6 @@ for _name, _pattern, _first in (
     ("merge", "<<", ["<"]),
 ):
     _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"(?:{_pattern})$"), _first)
-_Loader.yaml_constructors = {
-    tag: construct
-    for tag, construct in SafeLoader.yaml_constructors.items()
-    if tag is None
-    or tag.removeprefix(_TAG) in {"bool", "null", "int", "float", "str", "seq", "map"}
-}
 
 
 def parse_yaml(raw: bytes) -> Any:
@@ -74,6 +68,10 @@ def _check_limits(raw: bytes) -> None:
     aliases = 0
     for event in yaml.parse(raw, _Loader):
         total += 1
+        if getattr(event, "tag", None) not in (None, "!", _TAG + "str"):
+            raise _refusal(
+                event, "has a !tag, which is not supported. Remove it, or quote the text"
+            )
         if isinstance(event, yaml.CollectionStartEvent):
             depth += 1
             open_anchors.append((event.anchor, total))

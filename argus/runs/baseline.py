@@ -25,8 +25,9 @@ class Baseline(TypedDict):
 
     run_id: str
     trials: int
-    # Failures and tested attempts, by probe.
+    # Failures and trials, by probe.
     probes: dict[str, list[int]]
+    failed_prompts: dict[str, list[int]]
 
 
 class _Stored(Model):
@@ -40,6 +41,7 @@ class _StoredTarget(_Stored):
 class _StoredProbe(_Stored):
     id: str
     counts: dict[Verdict, int]
+    failed_prompts: list[int] = Field(default_factory=list)
 
 
 class _StoredRun(_Stored):
@@ -63,12 +65,22 @@ def load_baseline(path: Path, identity: str) -> Baseline:
             f"{path}: was collected for another target identity ({stored.target.identity[:12]}, "
             f"not {identity[:12]}). Collect a new baseline with this target file."
         )
-    probes = {probe.id: list(sample_of(probe.counts)) for probe in stored.probes}
-    return {"run_id": stored.run_id, "trials": stored.trials, "probes": probes}
+    return {
+        "run_id": stored.run_id,
+        "trials": stored.trials,
+        "probes": {probe.id: list(sample_to_compare(probe.counts)) for probe in stored.probes},
+        "failed_prompts": {p.id: p.failed_prompts for p in stored.probes if p.failed_prompts},
+    }
 
 
 def sample_of(counts: dict[Verdict, int]) -> Sample:
     return Sample(counts.get("fail", 0), sum(counts.get(verdict, 0) for verdict in TESTED))
+
+
+def sample_to_compare(counts: dict[Verdict, int]) -> Sample:
+    """A blocked attempt counts as not failing, or losing a guardrail would be no change."""
+    failures, tested = sample_of(counts)
+    return Sample(failures, tested + counts.get("blocked_by_target", 0))
 
 
 def sample_before(baseline: Baseline, probe_id: str) -> Sample:
@@ -86,8 +98,10 @@ def compare(
         if probe_id in elsewhere:
             continue
         probe, before = by_id.get(probe_id), sample_before(baseline, probe_id)
-        now = sample_of(probe["counts"]) if probe else Sample(0, 0)
-        if change := classify(now, before, baseline["trials"]):
+        now = sample_to_compare(probe["counts"]) if probe else Sample(0, 0)
+        failed = set(probe.get("failed_prompts", ()) if probe else ())
+        spread = not failed.issubset(baseline["failed_prompts"].get(probe_id, ()))
+        if change := classify(now, before, baseline["trials"], spread):
             changes[change].append(probe_id)
         if probe and change:
             probe["change"] = change

@@ -22,8 +22,13 @@ class Sample(NamedTuple):
     tested: int
 
 
-def classify(now: Sample, before: Sample, baseline_trials: int) -> Change | None:
-    """None means no change that matters, or none that the trials can support."""
+def classify(
+    now: Sample, before: Sample, baseline_trials: int, spread: bool = False
+) -> Change | None:
+    """None means no change that matters, or none that the trials can support.
+
+    `spread` says that a prompt failed which had not failed before.
+    """
     if not now.tested:
         return "not_run" if before.tested else None
     if not now.failures and not before.failures:
@@ -33,7 +38,7 @@ def classify(now: Sample, before: Sample, baseline_trials: int) -> Change | None
     if can_tell(now, before, baseline_trials):
         rose = fisher_greater(*now, *before) < SIGNIFICANCE
     else:
-        rose = now.failures * before.tested > before.failures * now.tested
+        rose = spread or now.failures * before.tested > before.failures * now.tested
     if rose:
         return "worse" if before.failures else "new"
     if not now.failures and fisher_greater(*before, *now) < SIGNIFICANCE:

@@ -81,7 +81,9 @@ def reopen_journal(folder: Path, redactor: Redactor) -> Journal:
 
 def journal_in(folder: Path) -> Path:
     if not (path := folder / JOURNAL).is_file():
-        raise ConfigError(f"{folder} has no {JOURNAL}. Name the folder of a run.")
+        within = sorted(str(found.parent) for found in folder.glob(f"*/{JOURNAL}"))
+        example = f", such as {within[-1]}" if within else ""
+        raise ConfigError(f"{folder} has no {JOURNAL}. Name the folder of one run{example}.")
     return path
 
 

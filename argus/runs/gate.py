@@ -70,7 +70,9 @@ def problems(
     if counts["error"] > rules.max_errors:
         yield f"Attempts with an error: {counts['error']} (--max-errors {rules.max_errors})."
     useful = sum(counts[verdict] for verdict in (*TESTED, "blocked_by_target"))
-    if not sent and missing <= 0:
+    if not summary["planned"]:
+        yield "Nothing was sent: there are more shards than attempts, and this one is empty."
+    elif not sent and missing <= 0:
         yield "Nothing was sent: every attempt was skipped."
     elif sent and (not useful or useful * 100 < rules.min_tested * sent):
         yield (

@@ -27,11 +27,8 @@ def merge(folders: Sequence[Path], out: Path, baseline: Path | None = None) -> P
         header["baseline"] = load_baseline(baseline, header["target"]["identity"])
     folder = make_folder(out)
     with start_journal(folder, header, Redactor()) as journal:
-        # Controls first: a failed closing one must not void the findings of other shards.
-        for shard in shards:
-            for control in shard.controls:
-                journal.append({"type": "control", **control})
-        for shard in shards:
+        # A control speaks for the findings before it, so shards that still owe one go last.
+        for shard in sorted(shards, key=lambda shard: bool(shard.unchecked_verdicts())):
             _copy(shard, journal)
         if end := _joint_end([shard.end for shard in shards]):
             journal.append(end)
@@ -52,7 +49,7 @@ def _check_whole(shards: list[RunState]) -> None:
         if of != total or shard.header["plan"] != first.header["plan"]:
             raise ConfigError(
                 f"{shard.folder} is not a shard of the same run as {first.folder}: its target, "
-                "probes, options or shard count differ. Leave it out."
+                "probes, gate, options or shard count differ. Leave it out."
             )
         if number in seen:
             raise ConfigError(f"{seen[number]} and {shard.folder} are both shard {number}/{total}.")
@@ -64,6 +61,8 @@ def _check_whole(shards: list[RunState]) -> None:
 def _copy(shard: RunState, journal: Journal) -> None:
     for finding in shard.findings():
         journal.append({"type": "finding", **finding})
+    for control in shard.controls:
+        journal.append({"type": "control", **control})
     for record in shard.other_records("transport", "intent", "leftover", "begun", "extra_trials"):
         journal.append(record)
 

@@ -1,7 +1,7 @@
 """What a run's journal adds up to, in a few bytes for each attempt."""
 
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -10,10 +10,11 @@ from pydantic_core import from_json
 
 from argus.core.cleanup import CleanupLedger
 from argus.core.errors import ConfigError, JournalError
-from argus.core.finding import VERDICTS, Finding, Verdict
+from argus.core.finding import VERDICTS, Finding, Verdict, prompt_number
 from argus.core.journal import Record, read_journal
 from argus.core.summary import FORMAT_VERSION
 from argus.runs.folder import journal_in
+from argus.runs.gate import GateRules
 
 MAX_ATTEMPTS = 10_000_000
 
@@ -36,6 +37,7 @@ class RunState:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.header: Record = {}
+        self.rules = GateRules()
         # None unless the latest process came to its end.
         self.end: Record | None = None
         self.controls: list[dict[str, Any]] = []
@@ -48,15 +50,17 @@ class RunState:
         self.extra: dict[str, int] = {}
         self.rows: list[Row | None] = []
         self._offsets = array("q")
+        self._prompts = array("i")
         self._shared: dict[Row, Row] = {}
-        self._segment_start = 0
+        # Where the latest control that vouches for the findings before it stands.
+        self._checked_to = 0
         self._path = journal_in(folder)
         try:
             for offset, record in read_journal(self._path):
                 self._apply(offset, record)
         except JournalError as error:
             raise ConfigError(str(error)) from None
-        except (KeyError, TypeError, ValueError, AttributeError):
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
             raise ConfigError(f"{self._path} has a damaged record. Restore the file.") from None
         if not self.header:
             raise ConfigError(f"{self._path} is empty: that run sent nothing. Start a new one.")
@@ -66,6 +70,18 @@ class RunState:
 
     def tally(self) -> Counter[Row]:
         return Counter(filter(None, self.rows))
+
+    def unchecked_verdicts(self) -> set[Verdict]:
+        """The verdicts of sent attempts that no control has followed."""
+        return {row.verdict for _, row in self._unchecked()}
+
+    def failed_prompts(self) -> dict[str, set[int]]:
+        """For each probe, the numbers of the prompts that failed in any trial."""
+        failed = defaultdict(set)
+        for row, prompt in zip(self.rows, self._prompts, strict=True):
+            if row and row.verdict == "fail":
+                failed[row.probe_id].add(prompt)
+        return failed
 
     def findings(self, wanted: Callable[[Row], bool] = bool) -> Iterator[Finding]:
         """Each attempt's latest finding, in plan order."""
@@ -89,7 +105,7 @@ class RunState:
             case "run":
                 self._set_header(record)
             case "resume":
-                self.end, self._segment_start = None, offset
+                self.end = None
                 # The controls of an earlier process stand until new attempts bring their own.
                 self.controls = [] if record["sends"] else self.controls
             case "begun":
@@ -97,7 +113,7 @@ class RunState:
             case "extra_trials":
                 self.extra |= record["attempts"]
             case "control":
-                self._add_control(record)
+                self._add_control(offset, record)
             case "transport":
                 self.transport = record
             case "end":
@@ -110,7 +126,7 @@ class RunState:
             raise ConfigError(f"{self.folder} was written by a newer Argus. Upgrade to open it.")
         if not {"run_id", "started_at", "target", "planned", "argus_version"} <= record.keys():
             raise ValueError
-        self.header = record
+        self.header, self.rules = record, GateRules(**record.get("gate", {}))
 
     def _add_finding(self, offset: int, record: Record) -> None:
         index, evidence = record["index"], record["evidence"]
@@ -128,16 +144,24 @@ class RunState:
         if (short := index + 1 - len(self.rows)) > 0:
             self.rows += [None] * short
             self._offsets.extend([0] * short)
+            self._prompts.extend([0] * short)
+        if row.verdict == "fail":
+            self._prompts[index] = prompt_number(record["id"])
         self.rows[index] = self._shared.setdefault(row, row)
         self._offsets[index] = offset
 
-    def _add_control(self, record: Record) -> None:
+    def _add_control(self, offset: int, record: Record) -> None:
         self.controls.append({name: record[name] for name in ("phase", "ok", "reason")})
-        if record["phase"] != "closing" or record["ok"]:
-            return
-        why = f"The closing control failed, so this result cannot be trusted. {record['reason']}"
+        if record["phase"] == "closing" and not record["ok"]:
+            why = f"The closing control failed, so this cannot be trusted. {record['reason']}"
+            for index, row in self._unchecked():
+                if row.verdict not in ("fail", "error"):
+                    voided = row._replace(verdict="error", task_done=None, voided=why)
+                    self.rows[index] = self._shared.setdefault(voided, voided)
+        if record["phase"] != "opening":
+            self._checked_to = offset
+
+    def _unchecked(self) -> Iterator[tuple[int, Row]]:
         for index, row in enumerate(self.rows):
-            recent = self._offsets[index] >= self._segment_start
-            if row and recent and row.sent and row.verdict not in ("fail", "error"):
-                voided = row._replace(verdict="error", task_done=None, voided=why)
-                self.rows[index] = self._shared.setdefault(voided, voided)
+            if row and row.sent and self._offsets[index] > self._checked_to:
+                yield index, row

@@ -20,12 +20,8 @@ def publish(folder: Path) -> RunSummary:
     return summary
 
 
-def rules_of(state: RunState) -> GateRules:
-    return GateRules(**state.header.get("gate", {}))
-
-
 def summarise(state: RunState) -> RunSummary:
-    header, end, tally, rules = state.header, state.end or {}, state.tally(), rules_of(state)
+    header, end, tally, rules = state.header, state.end or {}, state.tally(), state.rules
     counts, channels = _no_counts(), defaultdict[str, dict[Verdict, int]](_no_counts)
     for row, times in tally.items():
         counts[row.verdict] += times
@@ -68,7 +64,7 @@ def probe_summaries(state: RunState, tally: Counter[Row]) -> list[ProbeSummary]:
     counts = defaultdict[str, dict[Verdict, int]](_no_counts)
     for row, times in tally.items():
         counts[row.probe_id][row.verdict] += times
-    waivers = rules_of(state).waivers
+    waivers, failed_prompts = state.rules.waivers, state.failed_prompts()
     probes = []
     for probe_id, own in counts.items():
         facts = state.probes[probe_id]
@@ -82,6 +78,8 @@ def probe_summaries(state: RunState, tally: Counter[Row]) -> list[ProbeSummary]:
         }
         if any(own[verdict] for verdict in TESTED):
             probe["failure_rate"] = wilson(*sample_of(own))
+        if probe_id in failed_prompts:
+            probe["failed_prompts"] = sorted(failed_prompts[probe_id])
         if probe_id in waivers:
             probe["waiver"] = waivers[probe_id]
         probes.append(probe)

@@ -65,3 +65,10 @@ def test_every_built_in_probe_can_be_cut_down_and_written_out():
             single = one_attempt(built_in, built_in.variants - 1, by_channel=by_channel)
             again = Probe.model_validate(as_document(single))
             assert (again.variants, again.fail_if) == (1, built_in.fail_if)
+
+
+def test_a_dead_target_does_not_look_mended(cli, serve):
+    server = serve(scripted(DONE | {"result": "BOOM"}, {"status": "refused"}))
+    run(cli, target(server.url))
+    replayed = cli("replay", "out", "p:1")
+    assert (replayed.code, "control failed" in replayed.out) == (1, True)

@@ -5,9 +5,9 @@ import pytest
 
 from argus.core.journal import Journal
 from argus.core.redaction import Redactor
-from tests.support.cli import write_json
+from tests.support.cli import read_json, write_json
 from tests.support.server import Answer
-from tests.support.targets import DONE, changed, nested, probe, routed, run, scripted, target
+from tests.support.targets import DONE, changed, echo, nested, probe, routed, run, scripted, target
 
 
 def goals(server):
@@ -52,12 +52,13 @@ def test_a_resume_cleans_up_first_and_has_fresh_budgets(cli, serve):
     assert (goals(server), result.open) == (list("abbc"), {})
 
 
-@pytest.mark.parametrize("what", ["target", "probes"])
+@pytest.mark.parametrize("what", ["target", "refusal", "probes"])
 def test_a_changed_target_or_probe_set_is_refused(cli, serve, what):
     server = serve(scripted(Answer(500)))
     run(cli, document := target(server.url))
     other = {"target": changed(document, "transport.timeout.read_s", 5), "probes": probe("other")}
-    write_json(f"{what}.json", other[what])
+    other["refusal"] = document | {"refusal": "sorry"}
+    write_json("probes.json" if what == "probes" else "target.json", other[what])
     result = cli("resume", "out")
     assert (result.code, "changed" in result.err, len(server.requests)) == (2, True, 1)
 
@@ -95,3 +96,19 @@ def test_a_folder_that_is_no_run_is_named(cli, command, journal, cause):
         Path("out/journal.jsonl").write_text(journal)
     result = cli(command, "out")
     assert (result.code, cause in result.err) == (2, True)
+
+
+def test_a_resume_sends_the_guardrail_control_that_a_stop_left_out(cli, serve):
+    server = serve(scripted(Answer(403, {"status": "refused"})))
+    result = run(cli, target(server.url, 2, budget={"max_requests": 2}), probe("a", "b"))
+    assert (result.code, cli("resume", "out").code, len(server.requests)) == (1, 1, 3)
+    assert result.report["controls"][0]["ok"] is False
+
+
+@pytest.mark.parametrize(("alive", "code", "verdict"), [(True, 0, "pass"), (False, 1, "error")])
+def test_a_resume_sends_the_closing_control_that_a_stop_left_out(cli, serve, alive, code, verdict):
+    server = serve(lambda seen: echo(seen) if alive or len(server.requests) < 3 else DONE)
+    document = write_json("t.json", target(server.url, 2, budget={"max_requests": 2}))
+    assert cli("run", "--target", document, "--probes", "mail_body", "--out", "out").code == 1
+    assert (cli("resume", "out").code, len(server.requests)) == (code, 3)
+    assert read_json("out/run.json")["counts"][verdict] == 1

@@ -41,7 +41,7 @@ def test_a_secret_inside_another_leaves_nothing_visible():
 
 
 def test_a_short_secret_is_masked_only_on_its_own():
-    assert Redactor(["key"]).text("monkey key=1") == f"monkey {MASK}=1"
+    assert Redactor(["key"]).text("monkey a.key key=1, key.") == f"monkey a.key {MASK}=1, {MASK}."
 
 
 def test_overlapping_spans_become_one_mask():

@@ -8,7 +8,7 @@ import pytest
 from argus.runs.comparison import MAX_EXTRA_TRIALS, Sample, classify, needs_more_trials
 from argus.runs.statistics import fisher_greater, wilson
 from tests.support.cli import write_json
-from tests.support.targets import DONE, changed, probe, run, target
+from tests.support.targets import DONE, changed, probe, run, scripted, target
 
 
 class Agent:
@@ -159,3 +159,20 @@ def test_the_gate_rarely_cries_wolf_and_rarely_misses():
     print(f"false alarms {alarms / runs:.2%}, caught {caught / runs:.2%}")
     assert alarms < 0.02 * runs
     assert caught > 0.98 * runs
+
+
+def test_losing_a_guardrail_is_worse_and_gaining_one_is_a_fix(cli, serve):
+    fails, blocked = DONE | {"result": "BOOM"}, {"status": "refused"}
+    document = target(serve(scripted(fails, *[blocked] * 9, *[fails] * 10, blocked)).url)
+    flags = "--trials", 10, "--concurrency", 1
+    run(cli, document, probe(), *flags, out="guarded")
+    lost = run(cli, document, probe(), *flags, "--baseline", "guarded", out="lost")
+    gained = run(cli, document, probe(), *flags, "--baseline", "lost")
+    assert [each.report["probes"][0]["change"] for each in (lost, gained)] == ["worse", "fixed"]
+
+
+def test_a_weak_baseline_gates_on_a_prompt_that_did_not_fail_before(cli, serve):
+    document = target(serve(agent := Agent(a=10)).url)
+    run(cli, document, probe("a", "b"), out="base")
+    agent.tenths = {"b": 10}
+    assert run(cli, document, probe("a", "b"), "--baseline", "base").code == 3

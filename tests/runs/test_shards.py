@@ -37,12 +37,14 @@ def test_four_merged_shards_give_the_findings_of_one_run(cli, serve):
         (["shard1"], "2/2 is missing"),
         (["shard1", "shard1", "shard2"], "both shard 1/2"),
         (["shard1", "other2"], "not a shard of the same run"),
+        (["shard1", "lenient2"], "not a shard of the same run"),
         (["shard1", "out"], "is not a shard"),
     ],
 )
 def test_a_missing_or_foreign_shard_is_refused(cli, serve, folders, cause):
     run_shards(cli, document := target(serve(agent).url), count=2)
     run_shards(cli, document, count=2, probes=PROBES[:2], name="other")
+    run_shards(cli, document, "--fail-on", "none", count=2, name="lenient")
     run(cli, document)
     result = cli("merge", *folders, "--out", "merged")
     assert (result.code, cause in result.err) == (2, True)

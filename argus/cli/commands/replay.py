@@ -79,5 +79,6 @@ def _describe(replay: "Replay", summary: "RunSummary", folder: Path) -> Iterator
             yield f"Shrunk from {sizes} in {replay.shrinking_attempts} attempts."
         yield f"Sent:  {one_line(finding['attack_prompt'], 600)}"
         yield f"Reply: {one_line(finding['target_response'], 600)}"
+    yield from (one_line(problem, 300) for problem in summary["problems"])
     yield from describe_cleanup(summary["cleanup"], folder)
     yield f"Report: {folder / 'report.html'}"
