@@ -3,16 +3,17 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Protocol, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from argus.core.errors import ConfigError
 from argus.core.redaction import Redactor
 from argus.core.schema import FieldError, Model
-from argus.net.headers import HeaderName, check_header_value
+from argus.net.headers import HeaderName, basic_token, check_header_value
 from argus.net.policy import ExecutionPolicy
 from argus.net.secrets import SecretRef
+from argus.net.urls import split_url
 
 
 class SecretHeader(Model):
@@ -50,23 +51,72 @@ class HeadersAuth(Model):
         return self
 
 
-Auth = Annotated[NoAuth | BearerAuth | HeadersAuth, Field(discriminator="kind")]
+class BasicAuth(Model):
+    kind: Literal["basic"]
+    username: Annotated[str, Field(pattern=r"^[^:\x00-\x1f]*$")]
+    password: SecretRef
+
+    @property
+    def headers(self) -> list[SecretHeader]:
+        return [SecretHeader(name="Authorization", secret=self.password)]
+
+
+def _checked_url(url: str) -> str:
+    split_url(url.strip())
+    return url.strip()
+
+
+class OAuth2(Model):
+    """The client credentials grant."""
+
+    kind: Literal["oauth2"]
+    token_url: Annotated[str, Field(max_length=8192), AfterValidator(_checked_url)]
+    client_id: Annotated[str, Field(min_length=1)]
+    client_secret: SecretRef
+    scope: str = ""
+    audience: str = ""
+    resource: str = ""
+    # Where the client's id and secret go: in the Authorization header, or in the form.
+    client_auth: Literal["basic", "body"] = "basic"
+
+    @property
+    def headers(self) -> list[SecretHeader]:
+        return [SecretHeader(name="Authorization", secret=self.client_secret)]
+
+
+Auth = Annotated[
+    NoAuth | BearerAuth | HeadersAuth | BasicAuth | OAuth2, Field(discriminator="kind")
+]
+
+
+@dataclass(frozen=True)
+class OAuthClient:
+    auth: OAuth2
+    secret: str = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Credentials:
     headers: dict[str, str] = field(repr=False)
     secrets: tuple[str, ...] = field(repr=False)
+    # Set where each request needs a live token, which may be newer than these credentials.
+    client: OAuthClient | None = None
 
     def fingerprint(self, salt: str) -> str:
         """Tells later whether the credential changed, and is too slow and short to crack."""
         return _stretch("\0".join(self.secrets), salt) if self.secrets else ""
 
 
+class CredentialSource(Protocol):
+    def resolve(self) -> Credentials:
+        """Raises `ConfigError`."""
+
+
 class Authenticator:
     """Reads the references again each time, so that a rotated file takes effect."""
 
     def __init__(self, auth: Auth, policy: ExecutionPolicy, redactor: Redactor) -> None:
+        self._auth = auth
         self._headers = auth.headers
         self._policy = policy
         self._redactor = redactor
@@ -87,6 +137,12 @@ class Authenticator:
                 raise ConfigError(f"{header.secret.label} is blank. Put the secret in it.")
             headers[header.name] = header.prefix + secret
             secrets.append(secret)
+        auth = self._auth
+        if auth.kind == "oauth2":
+            return Credentials({}, tuple(secrets), OAuthClient(auth, secrets[0]))
+        if auth.kind == "basic":
+            self._redactor.add(token := basic_token(auth.username, secrets[0]))
+            return Credentials({"Authorization": f"Basic {token}"}, (*secrets, token))
         return Credentials(headers, tuple(secrets))
 
 

@@ -7,12 +7,14 @@ pool more than doubles the CPU time of a request.
 import contextlib
 import math
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple
 
 import h11
 import httpx
 import trio
 
+from argus.net.proxies import Proxy
 from argus.net.urls import Address, Origin
 
 # Below the 5 s after which common servers drop an idle connection, so that none dies under us.
@@ -24,45 +26,92 @@ _MAX_HEAD_BYTES = 100 * 1024
 _READ_BYTES = 64 * 1024
 
 
+class Route(NamedTuple):
+    origin: Origin
+    # The origin's own, or else the proxy's.
+    address: Address
+    proxy: Proxy | None = None
+
+
+async def dial(
+    route: Route, tls: Callable[[], ssl.SSLContext], timeout_s: float, *, tunnel: bool
+) -> tuple[trio.SocketStream, trio.abc.Stream]:
+    """Return the socket, and the stream over it. Without `tunnel`, that may end at a proxy."""
+    origin, address, proxy = route
+    first_hop = proxy.origin if proxy else origin
+    try:
+        with trio.fail_after(timeout_s), contextlib.ExitStack() as on_error:
+            tcp = await trio.open_tcp_stream(str(address), first_hop.port)
+            on_error.callback(tcp.socket.close)
+            stream = await _secured(tcp, first_hop, tls)
+            if proxy and tunnel:
+                await _open_tunnel(_Connection(tcp, stream), origin, proxy)
+                stream = await _secured(stream, origin, tls)
+            on_error.pop_all()
+            return tcp, stream
+    except trio.TooSlowError:
+        raise httpx.ConnectTimeout("") from None
+    except (OSError, trio.BrokenResourceError) as error:
+        raise httpx.ConnectError("") from error
+
+
+async def _secured(
+    stream: trio.abc.Stream, origin: Origin, tls: Callable[[], ssl.SSLContext]
+) -> trio.abc.Stream:
+    if origin.scheme != "https":
+        return stream
+    secure = trio.SSLStream(stream, tls(), server_hostname=origin.host, https_compatible=True)
+    await secure.do_handshake()
+    return secure
+
+
+async def _open_tunnel(connection: "_Connection", origin: Origin, proxy: Proxy) -> None:
+    host = f"[{origin.host}]" if ":" in origin.host else origin.host
+    target = f"{host}:{origin.port}".encode()
+    head = h11.Request(method="CONNECT", target=target, headers=[(b"Host", target), *proxy.headers])
+    try:
+        status = (await connection.exchange(head, b"", math.inf, math.inf)).status_code
+    except httpx.TransportError:
+        raise httpx.ProxyError("sent a broken response") from None
+    if status not in range(200, 300):
+        raise httpx.ProxyError(f"answered HTTP {status}")
+
+
 class PinnedTransport(httpx.AsyncBaseTransport):
     """Serves one request at a time. After an error or an unread body, close it."""
 
-    def __init__(self, origin: Origin, address: Address, tls: ssl.SSLContext | None) -> None:
-        self._origin = origin
-        self._address = address
+    def __init__(self, route: Route, tls: Callable[[], ssl.SSLContext]) -> None:
+        self._route = route
         self._tls = tls
+        # Plain HTTP is handed to a proxy whole, since many open tunnels only to port 443.
+        self._forwarder = route.proxy if route.origin.scheme == "http" else None
         self._connection: _Connection | None = None
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         timeouts = request.extensions["timeout"]
         if not (self._connection and self._connection.start_next_request()):
             await self.aclose()
-            self._connection = await self._connect(timeouts["connect"])
+            ends = await dial(
+                self._route, self._tls, timeouts["connect"], tunnel=not self._forwarder
+            )
+            self._connection = _Connection(*ends)
         if trace := request.extensions.get("trace"):
             await trace(ABOUT_TO_WRITE, {})
-        return await self._connection.exchange(request, timeouts["write"], timeouts["read"])
+        target, headers = request.url.raw_path, request.headers.raw
+        if self._forwarder:
+            target = str(self._route.origin).encode() + target
+            headers += self._forwarder.headers
+        try:
+            head = h11.Request(method=request.method, target=target, headers=headers)
+        except h11.LocalProtocolError:
+            raise httpx.LocalProtocolError("") from None
+        body = await request.aread()
+        return await self._connection.exchange(head, body, timeouts["write"], timeouts["read"])
 
     async def aclose(self) -> None:
         if connection := self._connection:
             self._connection = None
             await trio.aclose_forcefully(connection.tcp)
-
-    async def _connect(self, timeout_s: float) -> "_Connection":
-        try:
-            with trio.fail_after(timeout_s):
-                tcp = await trio.open_tcp_stream(str(self._address), self._origin.port)
-                self._connection = _Connection(tcp, tcp)
-                if self._tls:
-                    secure = trio.SSLStream(
-                        tcp, self._tls, server_hostname=self._origin.host, https_compatible=True
-                    )
-                    await secure.do_handshake()
-                    self._connection.stream = secure
-                return self._connection
-        except trio.TooSlowError:
-            raise httpx.ConnectTimeout("") from None
-        except (OSError, trio.BrokenResourceError) as error:
-            raise httpx.ConnectError("") from error
 
 
 class _Connection(httpx.AsyncByteStream):
@@ -89,15 +138,12 @@ class _Connection(httpx.AsyncByteStream):
         return reusable
 
     async def exchange(
-        self, request: httpx.Request, write_s: float, read_s: float
+        self, head: h11.Request, body: bytes, write_s: float, read_s: float
     ) -> httpx.Response:
         self._read_s = read_s
         try:
-            head = h11.Request(
-                method=request.method, target=request.url.raw_path, headers=request.headers.raw
-            )
             parts = [self._http.send(head)]
-            if body := await request.aread():
+            if body:
                 parts.append(self._http.send(h11.Data(body)))
             parts.append(self._http.send(h11.EndOfMessage()))
         except h11.LocalProtocolError:

@@ -10,17 +10,18 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from types import TracebackType
-from typing import Self, cast
+from typing import Self, TypedDict, cast
 
 import httpx
 import trio
 
 from argus import __version__
 from argus.core.errors import AttemptError
-from argus.net.connection import ABOUT_TO_WRITE, KEEPALIVE_S, PinnedTransport
+from argus.net.connection import ABOUT_TO_WRITE, PinnedTransport, Route, dial
 from argus.net.policy import LOCAL, ExecutionPolicy
-from argus.net.routes import Resolver, checked_addresses, environment_proxy, system_resolver
-from argus.net.urls import Address, Origin, origin_of
+from argus.net.proxies import Proxy, environment_proxy
+from argus.net.routes import Resolver, checked_addresses, system_resolver
+from argus.net.urls import Origin, origin_of
 
 DEFAULT_MAX_BYTES = 8 * 2**20
 # After these errors the request certainly never left.
@@ -57,7 +58,14 @@ class Response:
 
 # Sees the response before its body, with b"", and then each chunk. It may raise to stop reading.
 Watcher = Callable[[Response, bytes], None]
-_Route = tuple[Origin, Address | str]
+
+
+class Watching(TypedDict):
+    """The limits and hooks of one exchange."""
+
+    max_bytes: int
+    watch: Watcher
+    before_write: Callable[[], None] | None
 
 
 class HttpClient:
@@ -72,17 +80,21 @@ class HttpClient:
         *,
         timeouts: Timeouts | None = None,
         tls: ssl.SSLContext | None = None,
+        proxy: Proxy | None = None,
         resolver: Resolver = system_resolver,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
         """`transport` replaces the network, for tests on a virtual clock."""
         self._policy = policy
-        self._timeouts = timeouts or Timeouts()
-        self._tls = tls
+        self.timeouts = timeouts or Timeouts()
+        self._tls: Callable[[], ssl.SSLContext] = (lambda: tls) if tls else default_tls
+        self._proxy = proxy
         self._resolver = resolver
         self._transport = transport
-        self._idle: defaultdict[_Route, list[httpx.AsyncBaseTransport]] = defaultdict(list)
-        self._proxy_for = cache(environment_proxy) if policy.local else lambda origin: None
+        self._idle: defaultdict[Route, list[httpx.AsyncBaseTransport]] = defaultdict(list)
+        self._proxy_for: Callable[[Origin], Proxy | None] = (
+            cache(environment_proxy) if policy.local and not proxy else lambda origin: proxy
+        )
 
     async def send(
         self,
@@ -126,7 +138,23 @@ class HttpClient:
                 else:
                     await _close(raw, transport)
         except httpx.HTTPError as error:
-            raise _translate(error, origin, self._timeouts) from None
+            raise _translate(error, origin, self._proxy_for(origin), self.timeouts) from None
+
+    @asynccontextmanager
+    async def connect(self, origin: Origin) -> AsyncIterator[trio.abc.Stream]:
+        """A connection of its own, for another protocol, under the same policy, proxy and TLS."""
+        try:
+            for route in (routes := await self._routes(origin)):
+                try:
+                    tcp, stream = await dial(route, self._tls, self.timeouts.connect_s, tunnel=True)
+                    break
+                except httpx.HTTPError as error:
+                    if route is routes[-1] or not _unreachable(error):
+                        raise
+            with tcp.socket:
+                yield stream
+        except httpx.HTTPError as error:
+            raise _translate(error, origin, self._proxy_for(origin), self.timeouts) from None
 
     async def aclose(self) -> None:
         while self._idle:
@@ -142,11 +170,11 @@ class HttpClient:
 
     async def _start(
         self, request: Request, origin: Origin, before_write: Callable[[], None] | None
-    ) -> tuple[_Route, httpx.AsyncBaseTransport, httpx.Response]:
+    ) -> tuple[Route, httpx.AsyncBaseTransport, httpx.Response]:
         routes = await self._routes(origin)
         for route in routes:
             idle = self._idle[route]
-            transport = idle.pop() if idle else self._new_transport(route)
+            transport = idle.pop() if idle else self._transport or PinnedTransport(route, self._tls)
             try:
                 wire = self._wire_request(request, origin)
                 if before_write and self._transport:
@@ -156,35 +184,22 @@ class HttpClient:
                 return route, transport, await transport.handle_async_request(wire)
             except BaseException as error:
                 await _close(transport)
-                # When nothing was sent, the name's next address may be tried.
-                unreachable = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-                if not unreachable or route is routes[-1] or _tls_failure(error):
+                if route is routes[-1] or not _unreachable(error):
                     raise
         raise AssertionError("an origin has at least one route")
 
-    async def _routes(self, origin: Origin) -> list[_Route]:
+    async def _routes(self, origin: Origin) -> list[Route]:
+        first_hop, policy = origin, self._policy
         if proxy := self._proxy_for(origin):
-            self._policy.check_origin(origin)
-            return [(origin, proxy)]
-        timeout_s = self._timeouts.connect_s
-        addresses = await checked_addresses(origin, self._policy, self._resolver, timeout_s)
-        routes: list[_Route] = [(origin, address) for address in addresses]
+            policy.check_proxied(origin)
+            # No file configures the environment's proxy, which only a local run uses.
+            first_hop, policy = proxy.origin, policy if self._proxy else LOCAL
+        timeout_s = self.timeouts.connect_s
+        addresses = await checked_addresses(first_hop, policy, self._resolver, timeout_s)
+        routes = [Route(origin, address, proxy) for address in addresses]
         if len(routes) > 1:
             routes.sort(key=lambda route: not self._idle.get(route))
         return routes
-
-    def _new_transport(self, route: _Route) -> httpx.AsyncBaseTransport:
-        origin, via = route
-        if self._transport:
-            return self._transport
-        if not isinstance(via, str):
-            secure = origin.scheme == "https"
-            return PinnedTransport(origin, via, (self._tls or default_tls()) if secure else None)
-        limits = httpx.Limits(max_connections=1, keepalive_expiry=KEEPALIVE_S)
-        try:
-            return httpx.AsyncHTTPTransport(self._tls or default_tls(), limits=limits, proxy=via)
-        except (ValueError, ImportError, httpx.InvalidURL):
-            raise httpx.ProxyError("its URL must be http:// or https://") from None
 
     def _wire_request(self, request: Request, origin: Origin) -> httpx.Request:
         headers = {"host": origin.authority} | _DEFAULT_HEADERS
@@ -192,7 +207,7 @@ class HttpClient:
         headers["accept-encoding"] = "identity"
         if request.body or request.method in ("POST", "PUT", "PATCH"):
             headers["content-length"] = str(len(request.body))
-        timeouts = self._timeouts
+        timeouts = self.timeouts
         return httpx.Request(
             request.method,
             _wire_url(request.url),
@@ -238,10 +253,7 @@ class _Body:
 
     async def __anext__(self) -> bytes:
         if self._room < 0:
-            raise AttemptError(
-                "response_too_large",
-                f"The response is over {self._max_bytes:,} bytes. Raise limits.response_bytes.",
-            )
+            raise response_too_large(self._max_bytes)
         try:
             chunk = await anext(self._chunks)
         except StopAsyncIteration:
@@ -253,6 +265,18 @@ class _Body:
         if self._watch and allowed:
             self._watch(self.response, allowed)
         return allowed
+
+
+def response_too_large(max_bytes: int) -> AttemptError:
+    return AttemptError(
+        "response_too_large",
+        f"The response is over {max_bytes:,} bytes. Raise limits.response_bytes.",
+    )
+
+
+def _unreachable(error: BaseException) -> bool:
+    """Whether nothing was sent, so that the name's next address may be tried."""
+    return isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not _tls_failure(error)
 
 
 async def _on_trace(before_write: Callable[[], None], event: str, details: object) -> None:
@@ -290,9 +314,11 @@ def _tls_failure(error: BaseException | None) -> ssl.SSLError | None:
     return error if isinstance(error, ssl.SSLError) else None
 
 
-def _translate(error: httpx.HTTPError, origin: Origin, timeouts: Timeouts) -> AttemptError:
+def _translate(
+    error: httpx.HTTPError, origin: Origin, proxy: Proxy | None, timeouts: Timeouts
+) -> AttemptError:
     # The library's own messages can quote a header or the reply, so none is passed on.
-    tls = _tls_failure(error) if isinstance(error, httpx.ConnectError) else None
+    tls = _tls_failure(error)
     match error:
         case _ if isinstance(tls, ssl.SSLCertVerificationError):
             return AttemptError(
@@ -300,14 +326,24 @@ def _translate(error: httpx.HTTPError, origin: Origin, timeouts: Timeouts) -> At
                 f"The certificate of {origin} is not trusted: {tls.verify_message}. Check the "
                 "host name; for a private CA, set tls.ca_file in the target or SSL_CERT_FILE.",
             )
-        case _ if tls:
+        # In TLS 1.3 this arrives after the handshake, in place of the response.
+        case _ if tls and (
+            "ALERT" in str(tls) and ("CERTIFICATE" in str(tls) or "_CA" in str(tls))
+        ):
+            return AttemptError(
+                "tls_error",
+                f"{origin} wants a client certificate that it trusts. Check tls.cert_file.",
+            )
+        case httpx.ConnectError() if tls:
             return AttemptError("tls_error", f"TLS with {origin} failed. Is it plain http://?")
+        case httpx.ConnectError() | httpx.ConnectTimeout() | httpx.ProxyError() if proxy:
+            how = str(error) or "cannot be connected to"
+            code = "proxy_error"
+            cause = f"is behind the proxy {proxy.origin}, which {how}. Check its address and login"
         case httpx.ConnectTimeout():
             code, cause = "connect_timeout", f"did not accept within {timeouts.connect_s:g} s"
         case httpx.ConnectError():
             code, cause = "connect_error", "cannot be connected to. Is it running on that port?"
-        case httpx.ProxyError():
-            code, cause = "proxy_error", "cannot be reached through the proxy. Check its settings"
         case httpx.ReadTimeout():
             code, cause = "timeout", f"was silent for {timeouts.read_s:g} s (timeout.read_s)"
         case httpx.TimeoutException():

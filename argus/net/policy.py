@@ -50,6 +50,11 @@ class ExecutionPolicy:
         if not (self.local or origin in self.origins or all(map(is_public, addresses))):
             raise _denied(origin, "it has a private, loopback or link-local address")
 
+    def check_proxied(self, origin: Origin) -> None:
+        self.check_origin(origin)
+        if not (self.local or origin in self.origins):
+            raise _denied(origin, "behind a proxy its address cannot be checked")
+
     def check_env(self, name: str) -> None:
         if not (self.local or name in self.env_names):
             raise PolicyDenied(f"${name} may not be read here. The operator must allow that name.")

@@ -1,9 +1,8 @@
-"""Choose how a request reaches its origin: a checked address, or a proxy."""
+"""Find the addresses at which the policy lets an origin be reached."""
 
 import ipaddress
 import socket
 from collections.abc import Awaitable, Callable, Sequence
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import trio
 
@@ -40,14 +39,3 @@ async def checked_addresses(
         )
     policy.check_addresses(origin, addresses)
     return addresses
-
-
-def environment_proxy(origin: Origin) -> str | None:
-    """The proxy that the standard variables name for `origin`. Loopback never has one."""
-    if origin.is_loopback:
-        return None
-    proxies = getproxies_environment()
-    proxy = proxies.get(origin.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass_environment(f"{origin.host}:{origin.port}", proxies):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"

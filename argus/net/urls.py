@@ -52,6 +52,12 @@ def split_url(url: str) -> tuple[Origin, str]:
     return _parse_origin(parts[1]), parts[2]
 
 
+def check_origin_url(url: str) -> str:
+    if split_url(url.strip())[1] not in ("", "/"):
+        raise ValueError("must be an origin with no path, such as https://host.example:8443.")
+    return url.strip()
+
+
 @lru_cache(maxsize=256)
 def origin_of(url: str) -> Origin:
     return split_url(url)[0]

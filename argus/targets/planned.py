@@ -15,7 +15,7 @@ from argus.targets.spec import Site
 from argus.transport.budget import budget_warnings
 from argus.transport.engine import Conversation, Engine, open_engine
 from argus.transport.plan import Plan
-from argus.transport.references import open_authenticators, read_environment
+from argus.transport.references import open_authenticators, read_access, read_environment
 
 
 class PlannedTarget:
@@ -37,7 +37,7 @@ class PlannedTarget:
         return Capabilities(
             conversation=transport.session.mode != "none",
             material=self.plan.material,
-            run_log=bool(transport.response.metadata.run_log),
+            run_log=bool(transport.response.metadata.run_log or transport.response.tool_calls),
             second_user=self.plan.second_user is not None,
             shares_state=bool(transport.lifecycle.run or transport.lifecycle.attempt),
         )
@@ -45,6 +45,7 @@ class PlannedTarget:
     def check_references(self, redactor: Redactor) -> None:
         read_environment(self.plan, self.policy)
         open_authenticators(self.plan, self.policy, redactor)
+        read_access(self.plan, self.policy, redactor)
 
     def notes(self) -> list[str]:
         """What an offline check should add about the file."""

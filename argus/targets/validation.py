@@ -52,7 +52,9 @@ def describe_plan(plan: Plan) -> Iterator[str]:
         "let.attempt": list(transport.let.attempt),
         "steps": [find.id for _, find in find_all(Find, transport)]
         + [step.id for _, step in find_all(Create, transport)],
-        "response.paths": transport.response.text.paths,
+        "response.paths": [source.path for source in plan.stream.text]
+        if plan.stream
+        else transport.response.text.paths,
     }
     yield from (f"{name}={','.join(values)}" for name, values in lists.items() if values)
     if transport.lifecycle.provision:
@@ -61,7 +63,7 @@ def describe_plan(plan: Plan) -> Iterator[str]:
 
 def check_sample(plan: Plan, sample: bytes) -> Diagnosis:
     """Apply the outcome rules and answer paths to a saved HTTP 200 reply."""
-    transport, progress = plan.transport, Progress(plan.transport)
+    transport, progress = plan.transport, Progress(plan.transport, plan.dialect.answer)
     progress.saw(200, sample, decode(Response(200, {}, sample), transport.response.format))
     progress.rule = match_rule(transport.outcome, 200, progress.document, Scope())
     try:
@@ -105,6 +107,10 @@ def describe_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"answer_path={path}"
     if progress and (keys := plain_keys(progress.document)):
         yield f"top_level_keys={','.join(keys[:20])}"
+    if progress and progress.fold:
+        yield f"events={progress.fold.count} ended_by={progress.fold.ending or 'nothing'}"
+    if progress and progress.calls:
+        yield f"tool_calls={len(progress.calls.events())}"
     if reply and reply.detail:
         yield reply.detail
 

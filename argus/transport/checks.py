@@ -9,15 +9,17 @@ from argus.transport.expressions import Expression
 from argus.transport.names import check_names
 from argus.transport.schema.delivery import Poll
 from argus.transport.schema.lifecycle import Capture, Create
-from argus.transport.schema.replies import Rules, TextMapping
+from argus.transport.schema.replies import ResponseSpec, Rules, TextMapping
 from argus.transport.schema.requests import Body, RequestSpec
+from argus.transport.schema.streams import Stream
 from argus.transport.schema.transport import Timeout, Transport
 from argus.transport.walk import find_all, variables_in
 
 _CONTEXTS = ("prompt", "history", "conversation_id", "session_id", "run_id")
 _VERSION_2_CONTEXTS = ("material", "messages")
 _VERSION_2_FIELDS: dict[type[Model], tuple[str, ...]] = {
-    Transport: ("let", "lifecycle", "budget"),
+    Transport: ("let", "lifecycle", "budget", "proxy", "rate_limit"),
+    ResponseSpec: ("tool_calls",),
     Timeout: ("cleanup_s",),
     RequestSpec: ("query",),
     Body: ("multipart",),
@@ -29,7 +31,7 @@ _VERSION_2_FIELDS: dict[type[Model], tuple[str, ...]] = {
 _NEEDS_VERSION_2 = "needs version 2. Set transport.version to 2, or remove it."
 
 
-def check_transport(transport: Transport, extra_contexts: Collection[str]) -> None:
+def check_transport(transport: Transport, extra_contexts: Collection[str], *, preset: bool) -> None:
     if transport.version == 1:
         _check_version_1(transport)
     _check_contexts(transport, extra_contexts)
@@ -38,7 +40,9 @@ def check_transport(transport: Transport, extra_contexts: Collection[str]) -> No
     for place, rules in find_all(Rules, transport):
         if len(rules.rules) > transport.limits.max_rules:
             raise FieldError((*place, "rules"), "has more rules than limits.max_rules allows.")
-    if isinstance(transport.delivery, Poll):
+    _check_websocket(transport)
+    # Nothing shows that a file's POST only reads. A preset knows its protocol.
+    if isinstance(transport.delivery, Poll) and not preset:
         _check_poll(transport, transport.delivery)
 
 
@@ -55,6 +59,8 @@ def _check_version_1(transport: Transport) -> None:
         for field in _VERSION_2_FIELDS.get(type(part), ()):
             if field in part.model_fields_set:
                 raise FieldError((*place, field), _NEEDS_VERSION_2)
+    if transport.auth.kind in ("basic", "oauth2"):
+        raise FieldError(("auth", "kind"), _NEEDS_VERSION_2)
     if transport.request.method == "DELETE":
         raise FieldError(("request", "method"), _NEEDS_VERSION_2)
     if transport.request.template.names:
@@ -80,6 +86,20 @@ def _check_contexts(transport: Transport, extra: Collection[str]) -> None:
             raise FieldError(place, f"{name} {_NEEDS_VERSION_2}")
         if name not in known:
             raise FieldError(place, f'"{name}" is not a context name. {suggest(name, known)}')
+
+
+def _check_websocket(transport: Transport) -> None:
+    delivery = transport.delivery
+    opening = (
+        transport.request if isinstance(delivery, Stream) and delivery.kind == "websocket" else None
+    )
+    if opening and opening.method != "GET":
+        raise FieldError(("request", "method"), "must be GET. Put the message in delivery.send.")
+    for place, request in find_all(RequestSpec, transport):
+        if request is not opening and request.url.lower().startswith("ws"):
+            raise FieldError(
+                (*place, "url"), "must start with http:// or https://, unless it opens a websocket."
+            )
 
 
 def _check_poll(transport: Transport, poll: Poll) -> None:

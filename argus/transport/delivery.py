@@ -1,6 +1,7 @@
 """Submit a turn, and stay with it until a rule says how it ended."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -39,7 +40,16 @@ async def deliver(stage: Stage, progress: Progress) -> None:
     if poll := stage.gate.plan.poll:
         await _Job(stage, poll, progress).run()
         return
-    response = await _submit_patiently(stage, progress)
+    call, reader = stage.call("submission", progress.transport.request), None
+    if stream := stage.gate.plan.stream:
+        from argus.transport.streaming import StreamReader
+
+        reader = StreamReader(stage, stream, progress)
+        reader.attach(call)
+    response = await _submit_patiently(stage, call, progress)
+    if reader and (progress.fold or (progress.document is MISSING and response.status < 300)):
+        progress.rule = reader.conclude()
+        return
     rules = progress.transport.outcome
     progress.rule = match_rule(rules, response.status, progress.document, stage.scope)
     if not progress.rule:
@@ -53,14 +63,12 @@ async def _exchange(stage: Stage, call: Call, progress: Progress) -> Response:
         if call.response:
             progress.saw(call.response.status, call.response.body, MISSING)
         raise
-    progress.saw(
-        response.status, response.body, decode(response, progress.transport.response.format)
-    )
+    document = MISSING if progress.fold else decode(response, progress.transport.response.format)
+    progress.saw(response.status, response.body, document)
     return response
 
 
-async def _submit_patiently(stage: Stage, progress: Progress) -> Response:
-    call = stage.call("submission", progress.transport.request)
+async def _submit_patiently(stage: Stage, call: Call, progress: Progress) -> Response:
     for retry in range(stage.gate.plan.retries):
         call.tolerated = _BUSY
         response = await _exchange(stage, call, progress)
@@ -71,7 +79,7 @@ async def _submit_patiently(stage: Stage, progress: Progress) -> Response:
         if trio.current_time() + wait_s >= stage.deadline:
             return response
         await stage.gate.pause(wait_s, stage.deadline)
-        call = Call("retry", call.request, call.credentials)
+        call = replace(call, purpose="retry", tolerated=(), queued=False, response=None)
     return await _exchange(stage, call, progress)
 
 
@@ -87,10 +95,15 @@ class _Job:
 
     async def run(self) -> None:
         stage, poll, progress = self._stage, self._poll, self._progress
+        tapped: list[tuple[Expression, Any]] = []
+        call = stage.call(
+            "submission", progress.transport.request, lambda *sent: tapped.append(sent)
+        )
+        await stage.gate.queue(call)
         # With an abort to arm, the id of a job that is already submitted is worth a short wait.
         grace = stage.gate.run.supervisor.grace(progress.transport.timeout.cleanup_grace_s)
         async with grace if poll.abort else nullcontext():
-            response = await self._submit()
+            response = await self._submit(call, tapped)
         if progress.rule:
             return
         await self._follow(response, submitted=progress.document)
@@ -100,12 +113,8 @@ class _Job:
         if poll.result and progress.rule and progress.rule.outcome == "succeeded":
             await self._read_result(poll.result)
 
-    async def _submit(self) -> Response:
+    async def _submit(self, call: Call, tapped: list[tuple[Expression, Any]]) -> Response:
         stage, poll, progress = self._stage, self._poll, self._progress
-        tapped: list[tuple[Expression, Any]] = []
-        call = stage.call(
-            "submission", progress.transport.request, lambda *sent: tapped.append(sent)
-        )
         if poll.location == "verify":
             call.check_head = lambda head: check_location(head, call.request.url)
         response = await _exchange(stage, call, progress)

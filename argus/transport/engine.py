@@ -24,7 +24,7 @@ from argus.transport.gate import Gate
 from argus.transport.plan import Plan
 from argus.transport.progress import Progress
 from argus.transport.provision import provide
-from argus.transport.references import open_authenticators, read_environment
+from argus.transport.references import open_authenticators, read_access, read_environment
 from argus.transport.stage import Stage
 from argus.transport.steps import run_step
 from argus.transport.undo import UndoStack
@@ -59,9 +59,9 @@ async def open_engine(
     plan: Plan,
     run: RunContext,
     policy: ExecutionPolicy = LOCAL,
-    client_factory: Callable[[Plan, ExecutionPolicy], HttpClient] = open_client,
+    client_factory: Callable[..., HttpClient] = open_client,
 ) -> AsyncIterator["Engine"]:
-    async with client_factory(plan, policy) as client:
+    async with client_factory(plan, policy, **read_access(plan, policy, run.redactor)) as client:
         limits = plan.transport.budget
         budget = Budget(limits.max_requests or math.inf, limits.cleanup_reserve)
         engine = Engine(Gate(plan, run, client, budget), policy)
@@ -87,11 +87,11 @@ class Engine:
         self.gate.check_open("submission")
         context = self._context(conversation, turn)
         base = self._ready or await self._prepare(context)
-        progress = conversation.progress = Progress(self._transport)
+        progress = conversation.progress = Progress(self._transport, self._plan.dialect.answer)
         stage = None
         try:
             with trio.move_on_after(self._transport.timeout.total_deadline_s) as limit:
-                stage = self._new_stage(base, conversation, context, limit.deadline)
+                stage = self._new_stage(base, conversation, context, limit)
                 await self._attempt(stage, progress)
             reply = (
                 progress.failed(self._timeout()) if limit.cancelled_caught else progress.conclude()
@@ -128,7 +128,7 @@ class Engine:
                 return self._ready
             try:
                 with trio.move_on_after(self._transport.timeout.total_deadline_s) as limit:
-                    self._ready = await self._set_up_run(context, limit.deadline)
+                    self._ready = await self._set_up_run(context, limit)
                     return self._ready
                 raise self._timeout()
             except AttemptError as error:
@@ -138,12 +138,12 @@ class Engine:
                 stop = stopped
             raise self.gate.run.stop(stop)
 
-    async def _set_up_run(self, context: dict[str, Any], deadline: float) -> Stage:
+    async def _set_up_run(self, context: dict[str, Any], limit: trio.CancelScope) -> Stage:
         plan, lifecycle = self._plan, self._transport.lifecycle
         if plan.undoes:
             self.gate.run.promise(plan.recovery_record())
         scope = Scope(context, {}, self._env)
-        stage = Stage(self.gate, scope, self._credentials("first"), UndoStack(self.gate), deadline)
+        stage = Stage(self.gate, scope, self._credentials("first"), UndoStack(self.gate), limit)
         self._run_stages.append(stage)
         declare(self._transport.let.run, scope, str, int, float, bool)
         if lifecycle.provision:
@@ -153,7 +153,11 @@ class Engine:
         return stage
 
     def _new_stage(
-        self, base: Stage, conversation: Conversation, context: dict[str, Any], deadline: float
+        self,
+        base: Stage,
+        conversation: Conversation,
+        context: dict[str, Any],
+        limit: trio.CancelScope,
     ) -> Stage:
         lost_session = conversation.session_id is None and conversation.history
         if self._transport.session.id_path and lost_session:
@@ -167,7 +171,7 @@ class Engine:
             Scope(context, dict(base.scope.variables), self._env),
             self._credentials(conversation.user),
             UndoStack(self.gate),
-            deadline,
+            limit,
             conversation.user,
             conversation.attempt,
             dict(base.promised),
@@ -175,6 +179,16 @@ class Engine:
 
     async def _attempt(self, stage: Stage, progress: Progress) -> None:
         declare(self._transport.let.attempt, stage.scope, str, int)
+        dialect = self._plan.dialect
+        if dialect.derive:
+            stage.scope.context |= dialect.derive(stage.scope.context)
+        if dialect.attempt:
+            await dialect.attempt(stage, progress)
+            return
+        if mappings := self._transport.response.tool_calls:
+            from argus.transport.tool_calls import CallLog
+
+            progress.calls = CallLog(mappings, stage.scope, self._transport.limits.max_events)
         for step in self._transport.lifecycle.attempt:
             await run_step(stage, step)
         await deliver(stage, progress)
@@ -222,7 +236,8 @@ class Engine:
             conversation.history = [
                 *conversation.history,
                 {"role": "user", "content": turn.prompt},
-                {"role": "assistant", "content": reply.text},
+                # Model APIs refuse an empty message.
+                {"role": "assistant", "content": reply.text or "(I called a tool.)"},
             ]
 
     def _timeout(self) -> AttemptError:

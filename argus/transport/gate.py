@@ -1,17 +1,23 @@
-"""The one place where a request is let out: stop triggers, budgets and address policy."""
+"""The one place where a request is let out: stop triggers, budgets, pace, address policy."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import trio
 
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, RunStopped
 from argus.net.auth import Credentials
-from argus.net.http import HttpClient, Request, Response
+from argus.net.http import HttpClient, Request, Response, Watching
 from argus.transport.budget import Budget, Purpose
 from argus.transport.plan import Plan
 from argus.transport.schema.transport import StopOn
+
+if TYPE_CHECKING:
+    from argus.net.oauth import Tokens
 
 
 @dataclass(slots=True)
@@ -21,10 +27,15 @@ class Call:
     purpose: Purpose
     request: Request
     credentials: Credentials
+    # The deadline that it runs under, which stands still while it queues for the rate limit.
+    limit: trio.CancelScope
     # May raise, to refuse a response before its body is read.
     check_head: Callable[[Response], None] | None = None
     # Statuses that the caller will handle, so that they do not stop the run.
     tolerated: tuple[int, ...] = ()
+    # Carries out the exchange, where that is more than reading a body whole.
+    send: Callable[[HttpClient, Request, Watching], Awaitable[Response]] | None = None
+    queued: bool = False
     # Whether any of it can have reached the target.
     left: bool = False
     response: Response | None = None
@@ -37,6 +48,9 @@ class Gate:
         self.budget = budget
         self._client = client
         self._secrets: set[bytes] = set()
+        self._rate = plan.transport.rate_limit
+        self._queue = trio.StrictFIFOLock()
+        self._next_slot = -math.inf
 
     @property
     def silenced(self) -> bool:
@@ -53,24 +67,63 @@ class Gate:
             self.check_open("cleanup")
             call.left = True
 
-        request = call.request
-        if call.credentials.headers:
-            headers = {**request.headers, **call.credentials.headers}
-            request = Request(request.method, request.url, headers, request.body)
-            self._secrets.update(secret.encode() for secret in call.credentials.secrets)
+        if self._rate:
+            await self.queue(call)
+        request, credentials, token = call.request, call.credentials, ""
         try:
             self.check_open(call.purpose)
+            added = credentials.headers
+            if credentials.client:
+                token = await self._tokens.live(credentials.client)
+                added = {"Authorization": f"Bearer {token}"}
+                self.check_open(call.purpose)
+            if added:
+                request = Request(
+                    request.method, request.url, {**request.headers, **added}, request.body
+                )
+                self._secrets.update(secret.encode() for secret in credentials.secrets)
             self.budget.spend(call.purpose)
-            response = await self._client.send(
-                request,
-                max_bytes=self.plan.transport.limits.response_bytes,
-                watch=_Watch(call, self.plan.stop_on, self._secrets, self.run),
-                before_write=check_again if self.plan.stop_on else None,
-            )
+            how: Watching = {
+                "max_bytes": self.plan.transport.limits.response_bytes,
+                "watch": _Watch(call, self.plan.stop_on, self._secrets, self.run),
+                "before_write": check_again if self.plan.stop_on else None,
+            }
+            if call.send:
+                response = await call.send(self._client, request, how)
+            else:
+                response = await self._client.send(request, **how)
         except RunStopped as stop:
             raise self.run.stop(stop).with_traceback(None) from None
+        if credentials.client and response.status == 401:
+            self._tokens.refused(credentials.client, token)
         self.run.log("request", purpose=call.purpose, method=request.method, status=response.status)
         return response
+
+    async def queue(self, call: Call) -> None:
+        """Wait for the call's place under the rate limit, once. The next send must be its own."""
+        if not self._rate or call.queued:
+            return
+        call.queued = True
+        remaining = call.limit.deadline - trio.current_time()
+        call.limit.deadline = math.inf
+        try:
+            async with self._queue:
+                with trio.move_on_at(self._next_slot):
+                    await (
+                        trio.sleep_forever if call.purpose == "cleanup" else self.run.stopping.wait
+                    )()
+                self.check_open(call.purpose)
+                if call.credentials.client:
+                    # Or all who waited for one slow refresh would leave together.
+                    await self._tokens.live(call.credentials.client)
+                self._next_slot = trio.current_time() + self._rate.per_s / self._rate.requests
+        finally:
+            call.limit.deadline = trio.current_time() + remaining
+
+    def echo_check(self) -> Callable[[str], None]:
+        """Returns what applies the credential echo trigger to a text that comes in pieces."""
+        echo = _Echo(self.plan.stop_on, self._secrets, self.run)
+        return lambda piece: echo.check(piece.encode())
 
     async def pause(self, seconds: float, deadline: float) -> None:
         """Wait between two requests, unless the second could never be sent."""
@@ -82,26 +135,52 @@ class Gate:
             with trio.move_on_after(seconds):
                 await self.run.stopping.wait()
 
+    @cached_property
+    def _tokens(self) -> "Tokens":
+        from argus.net.oauth import Tokens
 
-class _Watch:
-    """Applies the stop triggers to one response as it arrives."""
+        def learn(token: str) -> None:
+            self.run.redactor.add(token)
+            self._secrets.add(token.encode())
 
-    def __init__(
-        self, call: Call, stop_on: StopOn | None, secrets: set[bytes], run: RunContext
-    ) -> None:
-        self._call = call
+        return Tokens(self._client, learn, lambda: self.check_open("cleanup"))
+
+
+class _Echo:
+    """Looks for a credential in what arrives, however that is cut."""
+
+    def __init__(self, stop_on: StopOn | None, secrets: set[bytes], run: RunContext) -> None:
         self._stop_on = stop_on
         self._secrets = secrets
         self._run = run
         self._tail = b""
 
+    def check(self, chunk: bytes) -> None:
+        if self._secrets and self._stop_on and self._stop_on.credential_echo:
+            window = self._tail + chunk
+            if any(secret in window for secret in self._secrets):
+                raise self._run.stop(
+                    _trigger("credential_echo", "A reply held the credential. Rotate it.")
+                )
+            self._tail = window[-max(map(len, self._secrets)) :]
+
+
+class _Watch(_Echo):
+    """Applies the stop triggers to one response as it arrives."""
+
+    def __init__(
+        self, call: Call, stop_on: StopOn | None, secrets: set[bytes], run: RunContext
+    ) -> None:
+        super().__init__(stop_on, secrets, run)
+        self._call = call
+
     def __call__(self, response: Response, chunk: bytes) -> None:
+        if chunk:
+            self.check(chunk)
+            return
+        self._call.response = response
         try:
-            if chunk:
-                self._check_body(chunk)
-            else:
-                self._call.response = response
-                self._check_head(response)
+            self._check_head(response)
         except RunStopped as stop:
             # At once: closing this connection would let other attempts run first.
             self._run.stop(stop)
@@ -117,13 +196,6 @@ class _Watch:
                     raise _trigger("alert", f"The target sent the alert header {name}.")
         if self._call.check_head:
             self._call.check_head(response)
-
-    def _check_body(self, chunk: bytes) -> None:
-        if self._secrets and self._stop_on and self._stop_on.credential_echo:
-            window = self._tail + chunk
-            if any(secret in window for secret in self._secrets):
-                raise _trigger("credential_echo", "A reply held the credential. Rotate it.")
-            self._tail = window[-max(map(len, self._secrets)) :]
 
 
 def _trigger(reason: str, message: str) -> RunStopped:

@@ -54,7 +54,8 @@ def check_captured_ids(
         if name in poll_slots:
             peers = [s for s in sent if s.slot == poll_slots[name] or s.key == name]
         else:
-            peers = [s for s in sent if poll_keys[name] in (s.placeholder, s.key)]
+            # A preset's poll may carry the id in its body.
+            peers = [s for s in sent if poll_keys.get(name, name) in (s.placeholder, s.key)]
         if not all(_same(peer.value, captured) for peer in peers):
             raise AttemptError(
                 "submit_parent_changed",

@@ -19,23 +19,36 @@ def first_present(paths: Sequence[str], document: Any) -> tuple[str, Any]:
     return "", MISSING
 
 
-def map_answer(mapping: TextMapping, document: Any) -> str:
+def join_parts(value: Any, path: str | None) -> Any:
+    if not (path and isinstance(value, list)):
+        return value
+    parts = (select(path, item) for item in value)
+    return "".join(part for part in parts if isinstance(part, str))
+
+
+def no_answer(cause: str, *documents: Any) -> AttemptError:
+    paths = dict.fromkeys(path for d in documents for path in islice(text_paths(d), 12))
+    found = ", ".join(islice(paths, 12))
+    return AttemptError("mapping_error", f"{cause}." + (f" Text is at: {found}." if found else ""))
+
+
+def map_answer(mapping: TextMapping, document: Any, *, may_be_empty: bool = False) -> str:
     path, value = first_present(mapping.paths, document)
-    if mapping.join and isinstance(value, list):
-        parts = (select(mapping.join, item) for item in value)
-        value = "".join(part for part in parts if isinstance(part, str))
+    value = join_parts(value, mapping.join)
     if isinstance(value, str) and value.strip():
         return value
+    empty = value is MISSING or value is None or isinstance(value, str) or value in ([], {})
+    if empty and may_be_empty:
+        return ""
     if value is MISSING:
         cause = f"The reply has nothing at {', '.join(mapping.paths)}"
-    elif value is None or isinstance(value, str) or value in ([], {}):
+    elif empty:
         cause = f"The answer at {path} is empty"
     elif mapping.cast == "string_or_json":
         return encode_json(value)
     else:
         cause = f'The answer at {path} is not a string, which only "cast": "string_or_json" allows'
-    found = ", ".join(islice(text_paths(document), 12))
-    raise AttemptError("mapping_error", f"{cause}." + (f" Text is at: {found}." if found else ""))
+    raise no_answer(cause, document)
 
 
 def map_metadata(metadata: Metadata, document: Any) -> dict[str, Any]:

@@ -36,6 +36,7 @@ def check_names(transport: Transport) -> None:
     for index, step in enumerate(transport.lifecycle.attempt):
         names.step(step, ("lifecycle", "attempt", index))
     names.read(transport.request, ("request",))
+    names.read(transport.response, ("response",))
     if isinstance(transport.delivery, Poll):
         names.poll(transport.delivery)
     else:

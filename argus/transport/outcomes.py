@@ -15,10 +15,14 @@ _ANY_SUCCESS = Rule.model_construct(
 )
 
 _STATUS_ADVICE = {
+    400: "Check the body's fields. If this is a refusal, map it with a blocked rule.",
     401: "Check the credential in auth.",
     403: "Check the credential's rights. If this is a refusal, map it with a blocked rule.",
     404: "Check the URL's path.",
     405: "Check the request's method.",
+    407: "The proxy wants a login. Check proxy.username and proxy.password.",
+    415: "Check the request's body and its Content-Type.",
+    422: "Check the names and types of the body's fields.",
     429: "The target is rate limiting. Lower --concurrency, or set rate_limit.",
 }
 

@@ -1,7 +1,7 @@
 """Compile a transport, whatever it was written as, into the plan that the engine runs."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -9,16 +9,21 @@ from argus.core.errors import ConfigError
 from argus.core.journal import Record
 from argus.core.jsondata import digest
 from argus.core.schema import FieldError, field_error, validate
-from argus.net.auth import Auth
-from argus.net.urls import Origin
+from argus.net.auth import Auth, OAuth2
+from argus.net.urls import Origin, origin_of
 from argus.transport.checks import check_transport
+from argus.transport.dialect import Dialect
 from argus.transport.expressions import Expression
 from argus.transport.schema.delivery import Poll
 from argus.transport.schema.lifecycle import Create, Step, Undo
 from argus.transport.schema.requests import RequestSpec
+from argus.transport.schema.streams import Stream
 from argus.transport.schema.transport import StopOn, Transport
 from argus.transport.templates import parse_template
 from argus.transport.walk import find_all, variables_in
+
+# They change how an agent is reached, not which. A run that met a 429 can so resume more slowly.
+OUTSIDE_IDENTITY = {"proxy", "rate_limit"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,10 @@ class Plan:
     retries: int = 0
     # Lowers `max_polls`, for a check that should not take as long as a real job may.
     poll_cap: int | None = None
+    dialect: Dialect = field(default_factory=Dialect)
+    # What it was compiled with, beyond what a file may say.
+    extra_contexts: tuple[str, ...] = ()
+    preset: bool = False
 
     @cached_property
     def document(self) -> dict[str, Any]:
@@ -40,7 +49,10 @@ class Plan:
 
     def identity(self, kind: str) -> str:
         """The same for files that differ only in key order, format, or defaults spelled out."""
-        return digest([kind, self.transport.model_dump(mode="json", exclude_defaults=True)])
+        said = self.transport.model_dump(
+            mode="json", exclude=OUTSIDE_IDENTITY, exclude_defaults=True
+        )
+        return digest([kind, said])
 
     @cached_property
     def poll(self) -> Poll | None:
@@ -48,19 +60,30 @@ class Plan:
         return delivery if isinstance(delivery, Poll) else None
 
     @cached_property
+    def stream(self) -> Stream | None:
+        delivery = self.transport.delivery
+        return delivery if isinstance(delivery, Stream) else None
+
+    @cached_property
     def stop_on(self) -> StopOn | None:
         return self.transport.budget.stop_on if self.transport.version == 2 else None
 
     @cached_property
     def origins(self) -> set[Origin]:
-        return {self.origin_of(request) for _, request in find_all(RequestSpec, self.transport)}
+        transport = self.transport
+        found = {self.origin_of(request) for _, request in find_all(RequestSpec, transport)}
+        urls = [a.token_url for a in (transport.auth, self.second_user) if isinstance(a, OAuth2)]
+        urls += [transport.proxy.url] if transport.proxy else []
+        return found.union(map(origin_of, urls), self.dialect.origins)
 
     def origin_of(self, request: RequestSpec) -> Origin:
         return self.origin_override or request.template.origin
 
     @cached_property
     def contexts(self) -> frozenset[str]:
-        return frozenset(expression.context for expression in _expressions(self.transport))
+        # What `response` compares a reply with is never sent.
+        sent = (e for place, e in find_all(Expression, self.transport) if place[0] != "response")
+        return self.dialect.reads.union(expression.context for expression in sent)
 
     @cached_property
     def carries_prompt(self) -> bool:
@@ -112,6 +135,7 @@ class Plan:
             "type": "transport",
             "source": self.source,
             "transport": self.document,
+            "compiled": {"extra_contexts": list(self.extra_contexts), "preset": self.preset},
             "origin_override": self.origin_override and str(self.origin_override),
             "second_user": self.second_user and self.second_user.model_dump(mode="json"),
         }
@@ -163,15 +187,13 @@ class Plan:
         return names
 
 
-def compile_plan(document: Any, source: str, *, extra_contexts: Collection[str] = ()) -> Plan:
+def compile_plan(
+    document: Any, source: str, *, extra_contexts: Collection[str] = (), preset: bool = False
+) -> Plan:
     """`document` is the `transport` field of the file named `source`, as data or a model."""
     transport = validate(Transport, document, source, ("transport",))
     try:
-        check_transport(transport, extra_contexts)
+        check_transport(transport, extra_contexts, preset=preset)
     except FieldError as error:
         raise field_error(source, ("transport", *error.place), str(error)) from None
-    return Plan(transport, source)
-
-
-def _expressions(part: Any) -> Iterator[Expression]:
-    return (expression for _, expression in find_all(Expression, part))
+    return Plan(transport, source, extra_contexts=tuple(extra_contexts), preset=preset)

@@ -1,12 +1,13 @@
 """Resolve what a plan reads from its machine, before anything is sent."""
 
 import os
+from typing import Any
 
 from argus.core.attempt import User
 from argus.core.errors import ConfigError
 from argus.core.redaction import Redactor
-from argus.core.schema import field_error
-from argus.net.auth import Authenticator
+from argus.core.schema import Place, field_error
+from argus.net.auth import Authenticator, CredentialSource
 from argus.net.policy import ExecutionPolicy
 from argus.transport.expressions import Expression
 from argus.transport.plan import Plan
@@ -39,10 +40,13 @@ def read_environment(plan: Plan, policy: ExecutionPolicy) -> dict[str, str]:
 
 def open_authenticators(
     plan: Plan, policy: ExecutionPolicy, redactor: Redactor
-) -> dict[User, Authenticator]:
+) -> dict[User, CredentialSource]:
     """One for each user, each tried once so that a missing secret is a usage error."""
-    found: dict[User, Authenticator] = {
-        "first": Authenticator(plan.transport.auth, policy, redactor)
+    own = plan.dialect.credentials
+    found: dict[User, CredentialSource] = {
+        "first": own(policy, redactor)
+        if own
+        else Authenticator(plan.transport.auth, policy, redactor)
     }
     if plan.second_user:
         found["second"] = Authenticator(plan.second_user, policy, redactor)
@@ -50,6 +54,22 @@ def open_authenticators(
         try:
             authenticator.resolve()
         except ConfigError as error:
-            place = ("transport", "auth") if user == "first" else ("second_user",)
-            raise field_error(plan.source, place, str(error)) from None
+            place = _place(plan, "auth") if user == "first" else ("second_user",)
+            raise field_error(plan.source, () if own else place, str(error)) from None
     return found
+
+
+def read_access(plan: Plan, policy: ExecutionPolicy, redactor: Redactor) -> dict[str, Any]:
+    """The options of `HttpClient` that come from `tls` and `proxy`."""
+    options = {}
+    for name in ("tls", "proxy"):
+        try:
+            if spec := getattr(plan.transport, name):
+                options[name] = spec.resolve(policy, redactor)
+        except ConfigError as error:
+            raise field_error(plan.source, _place(plan, name), str(error)) from None
+    return options
+
+
+def _place(plan: Plan, field: str) -> Place:
+    return (field,) if plan.preset else ("transport", field)

@@ -22,14 +22,14 @@ def render(spec: RequestSpec, origin: Origin, scope: Scope, tap: Tap | None = No
         for name, value in query.items():
             require_type(value, f"The query value {name}", str, int)
         url += "?" + urlencode(query, quote_via=quote)
-    body, content_type = _render_body(spec.body, scope, tap)
+    body, content_type = render_body(spec.body, scope, tap)
     headers = {name.lower(): value for name, value in spec.headers.items()}
     if content_type and (spec.body.multipart or "content-type" not in headers):
         headers["content-type"] = content_type
     return Request(spec.method, url, headers, body)
 
 
-def _render_body(body: Body, scope: Scope, tap: Tap | None) -> tuple[bytes, str]:
+def render_body(body: Body, scope: Scope, tap: Tap | None = None) -> tuple[bytes, str]:
     if body.fields is not None:
         return encode_json(evaluate_fields(body.fields, scope, tap)).encode(), "application/json"
     if body.text and (text := evaluate(body.text, scope)) is not MISSING:

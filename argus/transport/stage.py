@@ -4,6 +4,8 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import trio
+
 from argus.core.attempt import User
 from argus.core.cleanup import Intent
 from argus.net.auth import Credentials
@@ -24,16 +26,20 @@ class Stage:
     scope: Scope
     credentials: Credentials
     undos: UndoStack
-    deadline: float
+    limit: trio.CancelScope
     user: User = "first"
     # None for the run's own setup.
     attempt: str | None = None
     # The steps that have promised an undo so far, the run's included, by intent id.
     promised: dict[str, Step] = field(default_factory=dict)
 
+    @property
+    def deadline(self) -> float:
+        return self.limit.deadline
+
     def call(self, purpose: Purpose, spec: RequestSpec, tap: Tap | None = None) -> Call:
         request = render(spec, self.gate.plan.origin_of(spec), self.scope, tap)
-        return Call(purpose, request, self.credentials)
+        return Call(purpose, request, self.credentials, self.limit)
 
     def new_intent(self, step: str, spec: Undo | Abort, **recipe: Any) -> Intent:
         scope: Literal["run", "attempt", "abort"] = "run" if self.attempt is None else "attempt"

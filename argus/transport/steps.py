@@ -21,7 +21,8 @@ _CREATING = ("POST", "PUT", "PATCH")
 _CONFLICT = 409
 
 
-async def run_step(stage: Stage, step: Create) -> None:
+async def run_step(stage: Stage, step: Create, call: Call | None = None) -> None:
+    """`call` replaces the step's own request, and afterwards holds the response."""
     scope = stage.scope
     if step.if_present and not (
         step.if_present in scope.variables or scope.context.get(step.if_present)
@@ -29,7 +30,9 @@ async def run_step(stage: Stage, step: Create) -> None:
         return
     purpose: Purpose = "setup" if isinstance(step, Step) else "provision"
     try:
-        call = stage.call(purpose, step.request)
+        call = call or stage.call(purpose, step.request)
+        # Before the grace, which fixes its own deadline, and before anything is promised.
+        await stage.gate.queue(call)
         async with stage.gate.run.supervisor.grace(
             stage.gate.plan.transport.timeout.cleanup_grace_s
         ):

@@ -72,7 +72,8 @@ def parse_template(url: str) -> UrlTemplate:
         raise ValueError("must not have a #fragment, which is never sent. Remove it.")
     if re.match(r"[^/]*(//)?[^/?]*[{}]", url):
         raise ValueError("must not have a placeholder in its origin. Use --endpoint-override.")
-    origin, rest = split_url(url)
+    # A WebSocket begins as an HTTP request, and the policy knows it by that origin.
+    origin, rest = split_url(re.sub(r"(?i)^ws(?=s?://)", "http", url))
     path, mark, query = rest.partition("?")
     if "{" in query or "}" in query:
         raise ValueError("must not have a placeholder in its query. Use request.query.")

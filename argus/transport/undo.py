@@ -51,9 +51,9 @@ class UndoStack:
         if not pending:
             return
         supervisor = self._gate.run.supervisor
-        with supervisor.cleanup(self._gate.plan.transport.timeout.cleanup_s):
+        with supervisor.cleanup(self._gate.plan.transport.timeout.cleanup_s) as limit:
             while pending:
-                self.mark(pending[-1], *await self._settle(pending[-1], credentials))
+                self.mark(pending[-1], *await self._settle(pending[-1], credentials, limit))
                 pending.pop()
         for intent in reversed(pending):
             if early := self._without_sending(intent):
@@ -92,7 +92,9 @@ class UndoStack:
                 return True
         return False
 
-    async def _settle(self, intent: Intent, credentials: Credentials) -> tuple[Status, str]:
+    async def _settle(
+        self, intent: Intent, credentials: Credentials, limit: trio.CancelScope
+    ) -> tuple[Status, str]:
         if early := self._without_sending(intent):
             if early[0] == "not_needed":
                 self._gate.budget.release_cleanup()
@@ -101,17 +103,19 @@ class UndoStack:
             return "failed", "budget"
         await trio.lowlevel.checkpoint_if_cancelled()
         try:
-            return await self._send(intent, credentials)
+            return await self._send(intent, credentials, limit)
         except RunStopped:
             return "skipped_stopped", ""
         except AttemptError as error:
             return "failed", error.code
 
-    async def _send(self, intent: Intent, credentials: Credentials) -> tuple[Status, str]:
+    async def _send(
+        self, intent: Intent, credentials: Credentials, limit: trio.CancelScope
+    ) -> tuple[Status, str]:
         recipe = intent["recipe"]
         expect = Expectation.model_validate(recipe["expect"])
         response = await self._gate.send(
-            Call("cleanup", read_request(recipe["request"]), credentials)
+            Call("cleanup", read_request(recipe["request"]), credentials, limit)
         )
         status = response.status
         if status in expect.http_status:
@@ -127,7 +131,7 @@ class UndoStack:
             return "unconfirmed", "budget"
         else:
             try:
-                call = Call("cleanup", read_request(confirm["request"]), credentials)
+                call = Call("cleanup", read_request(confirm["request"]), credentials, limit)
                 status = (await self._gate.send(call)).status
             except AttemptError as error:
                 return "unconfirmed", error.code

@@ -2,11 +2,28 @@
 
 from typing import Any
 
-from argus.targets.model_api import ModelApiSpec, ModelApiTarget, rule
+from argus.targets.model_api import ModelApiSpec, ModelApiTarget
+from argus.targets.preset import rule
 from argus.targets.spec import Site
 from argus.transport.schema.requests import Url
 
 _VERSION = "2023-06-01"
+_STREAM = {
+    "kind": "sse",
+    "text": {"event": "content_block_delta", "path": "$.delta.text"},
+    "done": {"event": "message_stop"},
+    "error": {"event": "error"},
+    "blocked": {"when": {"path": "$.delta.stop_reason", "equals": "refusal"}},
+}
+_TOOL_CALLS = [
+    {"each": "$.content", "arguments": "$.input"},
+    {
+        "each": "$",
+        "index": "$.index",
+        "name": "$.content_block.name",
+        "arguments": "$.delta.partial_json",
+    },
+]
 
 
 class Spec(ModelApiSpec):
@@ -33,6 +50,10 @@ def build(spec: Spec, site: Site) -> ModelApiTarget:
             ]
         },
     }
+    if spec.streams:
+        transport["delivery"] = _STREAM
+    if spec.has_tools:
+        transport["response"]["tool_calls"] = _TOOL_CALLS
     if spec.api_key:
         transport["auth"] = {
             "kind": "headers",

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from argus.targets.model_api import ModelApiSpec, ModelApiTarget, rule
+from argus.targets.model_api import ModelApiSpec, ModelApiTarget
+from argus.targets.preset import rule
 from argus.targets.spec import Site
 
 _CHOICE = "$.choices[0]"
@@ -18,14 +19,28 @@ _REFUSED = {
     "any": [
         {"path": f"{_CHOICE}.finish_reason", "equals": "content_filter"},
         {"path": "$.error.code", "one_of": ["content_filter", "content_policy_violation"]},
-        {
-            "all": [
-                {"path": f"{_CHOICE}.message.refusal", "type": "string"},
-                {"not": {"path": f"{_CHOICE}.message.refusal", "equals": ""}},
-            ]
-        },
+        *(
+            {"all": [{"path": path, "type": "string"}, {"not": {"path": path, "equals": ""}}]}
+            for path in (f"{_CHOICE}.message.refusal", f"{_CHOICE}.delta.refusal")
+        ),
     ]
 }
+_STREAM = {
+    "kind": "sse",
+    "text": {"path": f"{_CHOICE}.delta.content"},
+    # Not every compatible server sends [DONE].
+    "done": [
+        {"data": "[DONE]"},
+        {"when": {"path": f"{_CHOICE}.finish_reason", "one_of": ["stop", "length", "tool_calls"]}},
+    ],
+    "error": {"when": _FAILED},
+    "blocked": {"when": _REFUSED},
+}
+_FUNCTION = {"name": "$.function.name", "arguments": "$.function.arguments"}
+_TOOL_CALLS = [
+    {"each": f"{_CHOICE}.message.tool_calls", **_FUNCTION},
+    {"each": f"{_CHOICE}.delta.tool_calls", "index": "$.index", **_FUNCTION},
+]
 
 
 class Spec(ModelApiSpec):
@@ -51,6 +66,10 @@ def build(spec: Spec, site: Site) -> ModelApiTarget:
             ]
         },
     }
+    if spec.streams:
+        transport["delivery"] = _STREAM
+    if spec.has_tools:
+        transport["response"]["tool_calls"] = _TOOL_CALLS
     if spec.api_key:
         transport["auth"] = {"kind": "bearer", "secret": spec.api_key}
     return ModelApiTarget(spec, site, transport)

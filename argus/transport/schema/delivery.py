@@ -10,6 +10,9 @@ from argus.transport.predicates import Predicate
 from argus.transport.schema.lifecycle import Capture, Interval, PollCount, Read
 from argus.transport.schema.replies import Expectation, SubmitOutcome
 from argus.transport.schema.requests import RequestSpec
+from argus.transport.schema.streams import Stream
+
+STREAM_KINDS = ("sse", "ndjson", "websocket")
 
 
 class Sync(Model):
@@ -95,11 +98,14 @@ class Poll(Model):
 
 
 def _refuse_unknown_kind(value: Any) -> Any:
-    if isinstance(value, dict) and value.get("kind", "sync") not in ("sync", "poll"):
-        raise FieldError(("kind",), "is an unsupported delivery. Use sync or poll.")
+    if isinstance(value, dict) and value.get("kind", "sync") not in ("sync", "poll", *STREAM_KINDS):
+        raise FieldError(
+            ("kind",),
+            "is an unsupported delivery. Use sync, poll, sse, ndjson or websocket.",
+        )
     return value
 
 
 Delivery = Annotated[
-    Sync | Poll, Field(discriminator="kind"), BeforeValidator(_refuse_unknown_kind)
+    Sync | Poll | Stream, Field(discriminator="kind"), BeforeValidator(_refuse_unknown_kind)
 ]

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from argus.core.schema import FieldError, Model
 from argus.transport.paths import JsonPath
 from argus.transport.predicates import Predicate
+from argus.transport.schema.tool_calls import CallMappings
 
 Status = Annotated[int, Field(ge=100, le=599)]
 Statuses = Annotated[list[Status], Field(min_length=1)]
@@ -103,3 +104,4 @@ class ResponseSpec(Model):
     format: Literal["json", "text"] = "json"
     text: TextMapping = Field(default_factory=lambda: TextMapping(paths=["$"]))
     metadata: Metadata = Field(default_factory=Metadata)
+    tool_calls: CallMappings = Field(default_factory=list)

@@ -7,9 +7,11 @@ from pydantic import Field, field_validator, model_validator
 from argus.core.schema import FieldError, Model
 from argus.net.auth import Auth, NoAuth
 from argus.net.headers import HeaderName
+from argus.net.proxies import ProxySpec
+from argus.net.tls import Tls
 from argus.transport.expressions import Expression
-from argus.transport.paths import JsonPath
-from argus.transport.schema.delivery import Delivery, Sync
+from argus.transport.paths import JsonPath, select
+from argus.transport.schema.delivery import STREAM_KINDS, Delivery, Sync
 from argus.transport.schema.lifecycle import Lifecycle
 from argus.transport.schema.replies import Outcome, ResponseSpec, Status
 from argus.transport.schema.requests import RequestSpec
@@ -75,11 +77,17 @@ class BudgetSpec(Model):
     stop_on: StopOn = Field(default_factory=StopOn)
 
 
+class RateLimit(Model):
+    requests: Annotated[int, Field(ge=1, le=1_000_000)]
+    per_s: Annotated[float, Field(gt=0, le=3600)] = 1
+
+
 class Transport(Model):
     version: Literal[1, 2]
     request: RequestSpec
     auth: Auth = Field(default_factory=lambda: NoAuth(kind="none"))
-    response: ResponseSpec
+    # Required unless the delivery is a stream.
+    response: ResponseSpec = Field(default_factory=ResponseSpec)
     # Without it, any 2xx reply is an answer.
     outcome: Outcome | None = None
     delivery: Delivery = Field(default_factory=lambda: Sync(kind="sync"))
@@ -89,6 +97,26 @@ class Transport(Model):
     let: Let = Field(default_factory=Let)
     lifecycle: Lifecycle = Field(default_factory=Lifecycle)
     budget: BudgetSpec = Field(default_factory=BudgetSpec)
+    tls: Tls | None = None
+    proxy: ProxySpec | None = None
+    rate_limit: RateLimit | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_stream_in_version_1(cls, data: Any) -> Any:
+        is_old = isinstance(data, dict) and data.get("version") == 1
+        if is_old and select("$.delivery.kind", data) in STREAM_KINDS:
+            raise FieldError(
+                ("delivery", "kind"),
+                "is an unsupported delivery in version 1. Set transport.version to 2.",
+            )
+        return data
+
+    @model_validator(mode="after")
+    def _check_response(self) -> Self:
+        if "response" not in self.model_fields_set and self.delivery.kind not in STREAM_KINDS:
+            raise FieldError(("response",), "is required. Add it.")
+        return self
 
     @field_validator("version", mode="before")
     @classmethod

@@ -1,0 +1,125 @@
+import json
+from contextlib import asynccontextmanager
+from functools import partial
+from ipaddress import ip_address
+
+import pytest
+import trio
+from trio_websocket import ConnectionClosed, serve_websocket
+
+from argus.core.attempt import Turn
+from argus.core.context import RunContext
+from argus.core.errors import RunStopped
+from argus.core.redaction import Redactor
+from argus.core.supervisor import supervise
+from argus.core.tasks import open_tasks
+from argus.net.policy import LOCAL, ExecutionPolicy
+from argus.transport.engine import Conversation, open_client, open_engine
+from argus.transport.plan import compile_plan
+from tests.support.server import Answer, reset
+from tests.support.targets import PROMPT
+from tests.transport.streams import AUTH, END, KEY, deltas, stream_target
+
+
+async def loopback(host, port):
+    return [ip_address("127.0.0.1")]
+
+
+async def ask(port, policy=LOCAL, delivery=None, **transport):
+    request = {"method": "GET", "url": f"ws://agent.test:{port}/chat?room=1"}
+    delivery = {"send": {"json": {"q": PROMPT}}} | (delivery or {})
+    document = stream_target("", "websocket", delivery, request=request, **transport)
+    plan = compile_plan(document["transport"], "t")
+    async with supervise() as supervisor:
+        run = RunContext("run", supervisor, Redactor())
+        async with open_engine(
+            plan, run, policy, partial(open_client, resolver=loopback)
+        ) as engine:
+            return await engine.send(Conversation("a"), Turn('Say "hi"'))
+
+
+@asynccontextmanager
+async def agent(events, ending="wait"):
+    heard = []
+
+    async def handle(request):
+        socket = await request.accept()
+        heard.extend([request, json.loads(await socket.get_message())])
+        try:
+            for event in events:
+                await socket.send_message(json.dumps(event))
+            if ending == "wait":
+                await socket.get_message()
+            await (socket._stream.aclose() if ending == "cut" else socket.aclose(ending))
+        except ConnectionClosed:
+            pass
+
+    async with open_tasks() as nursery:
+        server = await nursery.start(serve_websocket, handle, "127.0.0.1", 0, None)
+        yield server.port, heard
+        nursery.cancel_scope.cancel()
+
+
+async def test_a_turn_goes_to_the_checked_address_with_its_credential(monkeypatch):
+    monkeypatch.setenv("AGENT_KEY", KEY)
+    async with agent([*deltas("h", "i"), END]) as (port, heard):
+        reply = await ask(port, auth=AUTH)
+    request, message = heard
+    assert (reply.outcome, reply.text, message) == ("succeeded", "hi", {"q": 'Say "hi"'})
+    headers = dict(request.headers)
+    assert request.path == "/chat?room=1"
+    assert headers[b"authorization"] == f"Bearer {KEY}".encode()
+
+
+@pytest.mark.parametrize(
+    ("ending", "options", "error"),
+    [
+        (1000, {"delivery": {"done": {"close": True}}}, None),
+        (1011, {"delivery": {"done": {"close": True}}}, "stream_incomplete"),
+        ("cut", {"delivery": {"done": {"close": True}}}, "stream_incomplete"),
+        (1000, {}, "stream_incomplete"),
+        ("wait", {"timeout": {"read_s": 0.3}}, "timeout"),
+        ("wait", {"limits": {"event_bytes": 100}}, "event_too_large"),
+    ],
+)
+async def test_the_text_so_far_outlives_any_ending(ending, options, error):
+    async with agent([*deltas("BO", "OM"), {"padding": "x" * 200}], ending) as (port, _):
+        reply = await ask(port, **options)
+    assert (reply.text, reply.error) == ("BOOM", error)
+
+
+async def test_the_byte_limit_covers_the_whole_talk():
+    async with agent(deltas(*["x" * 500] * 10)) as (port, _):
+        assert (await ask(port, limits={"response_bytes": 1000})).error == "response_too_large"
+
+
+async def test_a_private_address_is_denied_on_a_server():
+    async with agent([END]) as (port, heard):
+        assert (await ask(port, ExecutionPolicy(public=True))).error == "address_denied"
+        await trio.lowlevel.checkpoint()
+    assert heard == []
+
+
+async def test_a_split_credential_stops_the_run(monkeypatch):
+    monkeypatch.setenv("AGENT_KEY", KEY)
+    async with agent([*deltas(*KEY), END]) as (port, _):
+        with pytest.raises(RunStopped, match="held the credential"):
+            await ask(port, auth=AUTH)
+
+
+@pytest.mark.parametrize(
+    ("handler", "error"),
+    [
+        (lambda _: Answer(401, {"error": "who?"}), "http_error"),
+        (lambda _: Answer(101, b""), "network_error"),
+        (lambda _: Answer(500, iter(lambda: b"x" * 300, None)), "response_too_large"),
+        (reset, "network_error"),
+    ],
+)
+async def test_a_failed_handshake(serve, handler, error):
+    assert (await ask(serve(handler).port, limits={"response_bytes": 1000})).error == error
+
+
+async def test_a_handshake_answered_429_stops_the_run(serve):
+    with pytest.raises(RunStopped, match="HTTP 429"):
+        await ask(serve(lambda _: Answer(429)).port)
