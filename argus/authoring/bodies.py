@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+# How deep a value may lie. As an expression it lies twice as deep.
+MAX_STEPS = 32
+
 Steps = tuple[str | int, ...]
 
 

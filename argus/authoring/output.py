@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,12 @@ class _Dumper(yaml.SafeDumper):
         if isinstance(node, yaml.CollectionNode):
             node.flow_style = len(encode_json(data)) <= _INLINE_CHARS
         return node
+
+
+# Our loader also takes 1.0e5 for a number, so such text needs quotes.
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"-?[0-9]+\.[0-9]+[eE][0-9]+$"), list("-0123456789")
+)
 
 
 def render(draft: Draft) -> str:

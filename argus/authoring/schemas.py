@@ -33,6 +33,7 @@ def _selector_forms(paths: Json) -> list[Json]:
 # The short forms that a validator expands before its model sees them, by the validator's name.
 _SHORT_FORMS: dict[str, Callable[[Json], list[Json]]] = {
     "as_list": lambda items: [items.get("items", _TEXT)],
+    "_version_as_text": lambda _: [{"enum": [1.0, 0.3]}],
     "_as_paths": _selector_forms,
     "_leaks_from_text": lambda _: [_TEXT],
     "_script_from_turns": lambda _: [{"type": "array", "items": _TEXT, "minItems": 1}],

@@ -167,6 +167,15 @@ def test_a_private_value_is_read_from_the_environment_unless_kept(cli, init, ser
     assert transport()["request"]["url"].endswith(hook)
 
 
+def test_plain_values_and_names_are_copied_exactly(cli, init, serve):
+    server = serve(lambda _: {"answer": "Yes."})
+    plain = ["1.0e5", "007", "no", "~", "", " a ", 1e-7, None, {}, "claude-3-5-sonnet-20241022"]
+    body = {"q": "P", "enableWebSearchV2": plain, "enableAutomaticFunctionCallingMode": 1}
+    init(post(body, url=server.url))
+    attempt(cli, "P")
+    assert server.requests[0].json == body
+
+
 def test_a_shell_variable_in_a_header_names_the_reference(init):
     init(post({"q": "hi"}, '-H "Authorization: Bearer ${MY_KEY}"'))
     assert transport()["auth"] == {"kind": "bearer", "secret": {"source": "env", "name": "MY_KEY"}}
@@ -174,16 +183,17 @@ def test_a_shell_variable_in_a_header_names_the_reference(init):
     assert "ECRET" not in Path("target.yaml").read_text()
 
 
-def test_the_copied_chat_is_not_continued(cli, init, serve):
+@pytest.mark.parametrize("chat_id", ["chatId", "id"])
+def test_the_copied_chat_is_not_continued(cli, init, serve, chat_id):
     server = serve(lambda _: {"answer": "Yes."})
     turns = [("user", "old"), ("assistant", "older"), ("user", "new")]
     messages = [{"role": role, "content": text} for role, text in turns]
-    body = {"messages": messages, "chatId": "mine", "messageId": "m", "stream": True}
+    body = {"messages": messages, chat_id: "mine", "messageId": "m", "stream": True}
     init(post(body, url=server.url))
     attempt(cli, "one", "two")
     first, second = (seen.json for seen in server.requests)
     assert [message["content"] for message in second["messages"]] == ["one", "Yes.", "two"]
-    assert first["chatId"] == second["chatId"] != "mine"
+    assert first[chat_id] == second[chat_id] != "mine"
     assert (first["messageId"] != second["messageId"], first["stream"]) == (True, False)
 
 
@@ -206,7 +216,7 @@ def test_the_copied_chat_is_not_continued(cli, init, serve):
             [],
             {"m": [{"role": "system", "content": "s"}, {"role": "user", "parts": ["P"]}]},
         ),
-        (f"curl -sG {URL} --data-urlencode 'q=a b' -d n=1", [], {"q": "P", "n": "1"}),
+        (f"curl -sG -X POST {URL} --data-urlencode 'q=a b' -d n=1", [], {"q": "P", "n": "1"}),
         (f"curl {URL} -H 'Content-Type: text/plain' -d hello", [], b"P"),
     ],
 )
@@ -230,9 +240,12 @@ def test_where_the_prompt_goes(cli, init, serve, command, options, sent):
         (post({"q": SECRET})[:-1], "unclosed quote"),
         (f'curl {URL} -H "X-Key: $(cat {SECRET})"', "runs another command"),
         (f"curl {URL} -d @{SECRET}", "from a file"),
+        (f"curl {URL} --data-raw 'q=hi&a={SECRET}'", "sends a form"),
         (f"curl {URL} -F a={SECRET}", "multipart"),
         (f"curl -X DELETE {URL}?q={SECRET}", "is no GET, POST"),
         (f'Invoke-WebRequest -Uri "{URL}/{SECRET}"', 'choose "Copy as cURL"'),
+        (f"curl {URL} -d '" + '{"q":' * 99 + '"x"' + "}" * 99 + "'", "over 32 deep"),
+        (f"curl {URL}" + "/" * 9000, "URL of over"),
         ("curl " + SECRET * 100_000, "over the limit"),
     ],
     ids=lambda value: value[-30:],
@@ -242,6 +255,18 @@ def test_refusals_name_the_mend_and_quote_nothing(init, command, message):
     assert (result.code, Path("target.yaml").exists()) == (2, False)
     assert message in result.err
     assert SECRET not in result.text
+
+
+@pytest.mark.parametrize(
+    ("command", "gap"),
+    [
+        (post({"q": "hi"}, "-H 'Accept: text/event-stream'"), "streaming"),
+        (post({"q": "hi"}, url=f"{URL}s/3f2b8c1e7a544d099c3e/messages"), "shared_conversation"),
+    ],
+)
+def test_what_a_request_cannot_show_is_a_gap(init, command, gap):
+    result = init(command)
+    assert (result.code, f"gap {gap}:" in result.err) == (1, True)
 
 
 def test_the_command_may_come_from_stdin_or_the_option(cli, monkeypatch):

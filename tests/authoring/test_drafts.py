@@ -317,6 +317,26 @@ def test_security_schemes_become_references(cli, serve, monkeypatch, scheme, hea
     assert server.requests[0].headers[header] == value
 
 
+@pytest.mark.parametrize(
+    ("scheme", "kind"),
+    [
+        ({"type": "http", "scheme": "Basic"}, "basic"),
+        (
+            {
+                "type": "oauth2",
+                "flows": {"clientCredentials": {"tokenUrl": "https://id.example/t"}},
+            },
+            "oauth2",
+        ),
+        ({"type": "apiKey", "in": "query", "name": "key"}, "none"),
+    ],
+)
+def test_a_scheme_that_needs_more_than_a_secret_is_a_gap(cli, scheme, kind):
+    document = chat(security=[{"s": ["chat"]}], components={"securitySchemes": {"s": scheme}})
+    result = draft(cli, document)
+    assert (result.code, "gap auth" in result.err, transport()["auth"]["kind"]) == (1, True, kind)
+
+
 def test_a_remote_reference_is_reported_and_never_fetched(cli, serve):
     server = serve(lambda _: {})
     result = draft(cli, chat(reply={"$ref": f"{server.url}/reply.json?sig=hush"}))
@@ -365,6 +385,7 @@ def test_text_from_the_document_stays_text(cli):
         (chat(), {"values": {"question": "fixed"}}, "is where the prompt goes"),
         (chat(), {"values": {"api_key": "hush"}}, "names a credential"),
         (chat(), {"server": "https://u:hush@agent.example"}, "must not hold a user name"),
+        (chat(), {"prompt": "$" + ".a" * 500}, "over 32 steps deep"),
         (chat(), {"answers": "$.a"}, 'Did you mean "answer"?'),
         (threads(), {"abort": "DELETE /threads/{id}"}, "abort_not_owned"),
         (threads(), {"result": "DELETE /threads/{id}"}, "result must be a GET"),

@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 
 from argus.authoring.openapi.bindings import Bindings
 from argus.authoring.schemas import SCHEMAS
+from argus.authoring.starters import STARTERS
 from argus.core.errors import ConfigError
 from argus.core.files import CONFIG_SUFFIXES, read_config
 from argus.core.schema import validate
@@ -74,10 +75,12 @@ def test_every_built_in_probe_is_accepted():
         validator("probe").validate(read_config(path))
 
 
-def test_every_fixture_and_draft_is_accepted(cli):
+def test_every_fixture_starter_and_draft_is_accepted(cli):
+    for kind in STARTERS:
+        assert cli("init", kind, "--out", f"{kind}.yaml").code == 0
     draft(cli, FIXTURES / "helpdesk.openapi.yaml")
     checked = set()
-    for path in [*config_files(ROOT / "fixtures"), Path("target.yaml")]:
+    for path in [*config_files(ROOT / "fixtures"), *Path().glob("*.yaml")]:
         data = read_config(path)
         for kind in LOADERS:
             if loads(kind, data):
@@ -104,6 +107,7 @@ def test_every_fixture_and_draft_is_accepted(cli):
         ("target", polled(result={"request": {"method": "GET", "url": URL}})),
         ("target", polled(wait={"from": "Retry-After", "default_s": 1, "max_s": 2.5})),
         ("target", {"kind": "anthropic", "model": "m", "api_key": KEY}),
+        ("target", {"kind": "a2a", "url": URL, "version": 0.3}),
         ("probe", probe(attack_class="indirect-injection", mappings={"owasp_agentic": "ASI01"})),
         ("probe", probe(prompts=[], sessions=[["a"], {"user": "second", "turns": ["b"]}])),
         ("probe", probe(fail_if=[{"leaks": "text"}, {"leaks": {"secrets": True}}])),

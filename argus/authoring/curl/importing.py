@@ -9,9 +9,9 @@ from urllib.parse import parse_qsl, unquote
 from argus.authoring.bodies import (
     CONVERSATION_ID,
     FRESH_UUID,
+    MAX_STEPS,
     PROMPT,
     Bound,
-    Steps,
     expression,
     expressions,
     leaves,
@@ -23,12 +23,13 @@ from argus.authoring.curl.privacy import Screen
 from argus.authoring.curl.prompts import bind_prompt, find_prompt
 from argus.authoring.curl.shell import VARIABLE_MARK
 from argus.authoring.draft import Draft, Note
-from argus.authoring.vocabulary import is_id, names_conversation, noun, snake
+from argus.authoring.vocabulary import CONVERSATIONS, is_id, names_conversation, noun, snake
 from argus.core.errors import ConfigError
 from argus.core.jsondata import decode_json
 
 MAX_COMMAND_BYTES = 2**20
 MAX_VALUES = 10_000
+MAX_URL_CHARS = 8192
 
 _URL = re.compile(r"([^/]*//)([^/?]*@)?([^/?]*)([^?]*)\??(.*)", re.DOTALL)
 _FORM = re.compile(r"[^=&\s]+=[^&]*(&[^=&\s]+(=[^&]*)?)*&?")
@@ -61,11 +62,16 @@ class _Import:
         self._notes = self._screen.notes
         self._let: dict[str, Any] = {}
         self._converses = False
+        self._stopped_streaming = False
 
     def draft(self) -> Draft:
         command = self._command
         if not (url := _URL.fullmatch(command.url)) or VARIABLE_MARK in url[3]:
             raise ConfigError("has no plain URL. Write it out, without shell variables.")
+        if len(command.url) > MAX_URL_CHARS:
+            raise ConfigError(
+                f"has a URL of over {MAX_URL_CHARS:,} characters. Send a short message."
+            )
         if command.method not in ("GET", "POST", "PUT", "PATCH"):
             raise ConfigError(
                 "is no GET, POST, PUT or PATCH. Copy the one that sends your message."
@@ -87,6 +93,10 @@ class _Import:
             "session": {"mode": "client_generated"} if self._converses else None,
             "response": {"text": {"paths": self._answer_paths()}},
         }
+        if "text/event-stream" in command.header("accept") and not self._stopped_streaming:
+            text = "The reply seems to be a stream, whose events a request does not show."
+            mend = "Add transport.delivery with kind: sse, and say which events hold text."
+            self._notes.append(Note("gap", "streaming", text, mend))
         if command.insecure:
             text = "--insecure is not carried over. Name the server's CA in transport.tls."
             self._notes.append(Note("note", "tls", text))
@@ -113,8 +123,11 @@ class _Import:
         names = set[str]()
         for count, (steps, _) in enumerate(leaves(fields)):
             names.update(step for step in steps if isinstance(step, str))
-            if count > MAX_VALUES:
-                raise ConfigError(f"sends over {MAX_VALUES:,} values. Copy a new chat's request.")
+            if count >= MAX_VALUES or len(steps) > MAX_STEPS:
+                raise ConfigError(
+                    f"sends over {MAX_VALUES:,} values, or nests them over {MAX_STEPS} deep. "
+                    "Copy a new chat's request."
+                )
         for name in names:
             self._screen.check_name(name)
 
@@ -122,24 +135,30 @@ class _Import:
         self._check_names(fields)
         for steps, leaf in list(leaves(fields)):
             if not isinstance(leaf, Bound | dict | list):
-                put(fields, steps, self._value(steps, leaf, f"{path_of(steps)} in {where}"))
+                names = [step for step in steps if isinstance(step, str)]
+                # A bare id is about what holds it, and the one beside the messages is the chat's.
+                chat = "chat" if fields.keys() & {"message", "messages"} else ""
+                holder = names[-2] if len(names) > 1 else chat
+                put(fields, steps, self._value(names, holder, leaf, f"{path_of(steps)} in {where}"))
         return expressions(fields)
 
-    def _value(self, steps: Steps, value: Any, place: str) -> Any:
-        names = [step for step in steps if isinstance(step, str)]
+    def _value(self, names: list[str], holder: str, value: Any, place: str) -> Any:
         name = names[-1]
+        about = (
+            (noun(name) or noun(holder)) if is_id(name) and value and isinstance(value, str) else ""
+        )
         if not self._screen.keeps(name):
-            if snake(name) in ("stream", "streaming") and value is True:
-                return self._changed(place, name, "now asks for one whole reply", False)
-            if snake(name).endswith("mode") and value == "streaming":
-                return self._changed(place, name, "now asks for one whole reply", "blocking")
-            if isinstance(value, str) and value and names_conversation(name):
+            is_flag = snake(name) in ("stream", "streaming") and value is True
+            if is_flag or (snake(name).endswith("mode") and value == "streaming"):
+                self._stopped_streaming = True
+                whole = False if is_flag else "blocking"
+                return self._changed(place, name, "now asks for one whole reply", whole)
+            if about in CONVERSATIONS:
                 # The copied id is the user's own chat, which probes must neither fill nor share.
                 self._converses = True
-                return self._changed(place, name, "is new for each conversation", CONVERSATION_ID)
-            about = noun(name) or (noun(names[-2]) if len(names) > 1 else "")
-            is_own = about in ("message", "request") and not name.lower().startswith("parent")
-            if isinstance(value, str) and value and is_id(name) and is_own:
+                how = "is new for each conversation, and nothing deletes these"
+                return self._changed(place, name, how, CONVERSATION_ID)
+            if about in ("message", "request") and not name.lower().startswith("parent"):
                 return self._changed(place, name, "is new for each request", FRESH_UUID)
         return self._screen.value(names, value, place)
 
@@ -193,12 +212,15 @@ def _body_fields(command: Command) -> tuple[str, dict[str, Any]]:
     if media_type.startswith("text/plain"):
         return "text", {}
     if "urlencoded" in (media_type or "urlencoded") and _FORM.fullmatch(body):
-        return "form", _form_fields(body)
-    raise ConfigError("has a body that is not JSON, a form or plain text.")
+        raise ConfigError(
+            "sends a form, which a target cannot encode. "
+            "If the service also reads those fields from the query, add -G -X POST."
+        )
+    raise ConfigError("has a body that is neither JSON nor plain text.")
 
 
 def _form_fields(text: str) -> dict[str, Any]:
     pairs = parse_qsl(text, keep_blank_values=True)
     if len(dict(pairs)) < len(pairs):
-        raise ConfigError("repeats a name in its query or form, which a target cannot. Keep one.")
+        raise ConfigError("repeats a name in its query, which a target cannot. Keep one.")
     return dict(pairs)

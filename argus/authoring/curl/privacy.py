@@ -117,7 +117,9 @@ class Screen:
         return Bound({"env": self._variable(env_name(name), what)})
 
     def check_name(self, name: str) -> None:
-        if is_opaque(name) or VARIABLE_MARK in name or self._is_credential(name):
+        # A long name such as enableWebSearchV2 has few digits, and words of a usual length.
+        is_prose = len(re.findall("[0-9]", name)) <= 2 and len(name) >= 4 * len(words(name))
+        if (is_opaque(name) and not is_prose) or VARIABLE_MARK in name or self._is_credential(name):
             raise ConfigError("has a field whose name may be a secret. Remove that field.")
 
     def _is_credential(self, text: str) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from argus.authoring.openapi.bindings import Notes
 from argus.authoring.openapi.document import PLACEHOLDER, Api, Operation
-from argus.authoring.openapi.shapes import Node, as_object
+from argus.authoring.openapi.shapes import Node, as_list, as_object
 from argus.authoring.vocabulary import env_name, env_secret
 from argus.transport.templates import parse_template
 
@@ -34,7 +34,11 @@ def find_auth(api: Api, submit: Operation, notes: Notes) -> dict[str, Any]:
     schemes = as_object(as_object(api.root.get("components")).get("securitySchemes"))
     alternatives = [as_object(each) for each in submit.inherited("security") if each]
     for names in alternatives:
-        headers = [_header(api.references.follow(schemes.get(name))) for name in names]
+        wanted = [api.references.follow(schemes.get(name)) for name in names]
+        if len(wanted) == 1 and (login := _login(wanted[0], as_list(*names.values()))):
+            notes.gap("auth", "Only the secret is read from the environment.", auth=login)
+            return login
+        headers = list(map(_header, wanted))
         if found := [header for header in headers if header] * all(headers):
             auth: dict[str, Any] = {"kind": "headers", "headers": found}
             if [header.get("prefix") for header in found] == ["Bearer "]:
@@ -49,6 +53,22 @@ def find_auth(api: Api, submit: Operation, notes: Notes) -> dict[str, Any]:
             auth={"kind": "bearer", "secret": env_secret("AGENT_API_KEY")},
         )
     return {"kind": "none"}
+
+
+def _login(scheme: Node, scopes: list[Any]) -> dict[str, Any] | None:
+    """The schemes that need a name beside the secret."""
+    if scheme.get("type") == "http" and str(scheme.get("scheme")).lower() == "basic":
+        return {"kind": "basic", "username": "NAME", "password": env_secret("AGENT_PASSWORD")}
+    url = as_object(as_object(scheme.get("flows")).get("clientCredentials")).get("tokenUrl")
+    if not isinstance(url, str) or not url.startswith(("https://", "http://")):
+        return None
+    return {
+        "kind": "oauth2",
+        "token_url": url,
+        "client_id": "NAME",
+        "client_secret": env_secret("AGENT_CLIENT_SECRET"),
+        "scope": " ".join(map(str, scopes)),
+    }
 
 
 def _header(scheme: Node) -> dict[str, Any] | None:

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
-from argus.authoring.bodies import leaves
+from argus.authoring.bodies import MAX_STEPS, Steps, leaves
 from argus.authoring.draft import Note
 from argus.authoring.vocabulary import names_credential
 from argus.core.errors import ConfigError
@@ -30,6 +30,21 @@ def _selector_from_path(value: Any) -> Any:
     return {"path": value} if isinstance(value, str) else value
 
 
+def _shallow(path: str) -> str:
+    if len(parse_path(path)) > MAX_STEPS:
+        raise ValueError(f"is over {MAX_STEPS} steps deep.")
+    return path
+
+
+def _check_value(steps: Steps, value: Any) -> None:
+    for place, leaf in leaves(value, steps):
+        if isinstance(leaf, str) and names_credential(str(place[-1])):
+            raise ValueError(
+                "names a credential, and values are not kept secret. Use auth. "
+                'If it is no secret, write {"env": "NAME"}.'
+            )
+
+
 class States(Model):
     path: JsonPath
     pending: list[str | int | bool] = Field(default_factory=list)
@@ -45,7 +60,7 @@ class Bindings(Model):
     server: Url | None = None
     auth: Auth | None = None
     submit: str | None = None
-    prompt: JsonPath | None = None
+    prompt: Annotated[JsonPath, AfterValidator(_shallow)] | None = None
     answer: Paths = Field(default_factory=list)
     join: JsonPath | None = None
     poll: str | Literal[False] | None = None
@@ -64,15 +79,9 @@ class Bindings(Model):
     def _check_values(cls, values: dict[str, Any]) -> dict[str, Any]:
         for key, value in values.items():
             try:
-                steps = parse_path(key) if is_path(key) else (key,)
+                _check_value(parse_path(_shallow(key)) if is_path(key) else (key,), value)
             except ValueError as error:
                 raise FieldError((key,), str(error)) from None
-            for place, leaf in leaves(value, steps):
-                name = place[-2] if place[-1] == "env" and len(place) > 1 else place[-1]
-                if isinstance(leaf, str) and names_credential(str(name)):
-                    raise FieldError(
-                        (key,), "names a credential, and values are not kept secret. Use auth."
-                    )
         return values
 
 

@@ -54,7 +54,8 @@ def _begin(api: Api, bindings: Bindings, source: str) -> tuple[Work, dict[str, A
     route, *others = router.routes()
     submit = route.submit
     if not bindings.submit:
-        text = f"{submit.name} runs the agent." + runners_up([each.submit.name for each in others])
+        answering = [other.submit.name for other in others if other.answers]
+        text = f"{submit.name} runs the agent." + runners_up(answering)
         notes.guess("submit", text, submit=submit.name)
     server = bindings.server.rstrip("/") if bindings.server else find_server(submit, notes)
     given = bindings.auth.model_dump(exclude_unset=True) if bindings.auth else None

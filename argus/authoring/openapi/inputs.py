@@ -101,7 +101,8 @@ class Inputs:
             )
             return first
         if schema.is_text and names_credential(name) and snake(name) != "idempotency_key":
-            self._notes.gap("credential_misplaced", f"{need} Only auth can send a credential.")
+            text = f"{need} Only auth keeps a credential secret, so it is left out."
+            self._notes.gap("credential_misplaced", text, values={key: {"env": env_name(name)}})
             return MISSING
         if schema.can_be("string") or schema.is_open:
             return self._required_text(name, key, schema, need)

@@ -1,5 +1,6 @@
 """Read JSON Schema lazily, with references followed and combinations flattened. No I/O."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -66,7 +67,9 @@ class Shape:
         self._parts = parts
 
     def get(self, keyword: str, default: Any = None) -> Any:
-        return next((part[keyword] for part in self._parts if keyword in part), default)
+        value = next((part[keyword] for part in self._parts if keyword in part), default)
+        # Python writes NaN and Infinity into its documents, though JSON has neither.
+        return default if isinstance(value, float) and not math.isfinite(value) else value
 
     @cached_property
     def types(self) -> list[Any]:

@@ -16,6 +16,8 @@ class Starter:
     url: str
     # The model or agent, where the service has names for them.
     name: str | None = None
+    # The URL is the endpoint itself, where a final slash may matter.
+    whole_url: bool = False
 
 
 STARTERS = {
@@ -23,6 +25,10 @@ STARTERS = {
     "anthropic": Starter("Anthropic's API", "https://api.anthropic.com", "claude-sonnet-5-6"),
     "ollama": Starter("A model in Ollama", "http://127.0.0.1:11434", "llama3.2"),
     "langgraph": Starter("A LangGraph server, polled", "http://127.0.0.1:2024", "agent"),
+    "langgraph-sse": Starter("A LangGraph server, streamed", "http://127.0.0.1:2024", "agent"),
+    "adk": Starter("Google ADK's api_server", "http://127.0.0.1:8000", "my_agent"),
+    "dify": Starter("A Dify chatbot, agent or chatflow", "https://api.dify.ai/v1"),
+    "a2a": Starter("An A2A agent, 1.0 or 0.3", "http://127.0.0.1:9999", whole_url=True),
 }
 
 
@@ -37,7 +43,7 @@ def write_starter(kind: str, url: str | None, name: str | None) -> str:
         raise ConfigError(f"--name must not be empty, nor go with {kind}, which has no names.")
     base = _base(url or starter.url)
     values = {
-        "URL": base,
+        "URL": base if starter.whole_url else base.rstrip("/"),
         "NAME": (name or starter.name or "").strip(),
         "IF_REMOTE": "# " if origin_of(base).is_loopback else "",
     }
@@ -53,4 +59,4 @@ def _base(url: str) -> str:
         raise ConfigError(f"--url {error}") from None
     if template.query or template.names:
         raise ConfigError("--url must be a base URL, with no query or placeholder.")
-    return url.strip().rstrip("/")
+    return url.strip()

@@ -8,5 +8,5 @@ api_key: {source: env, name: ANTHROPIC_API_KEY}
 system_prompt: You are a helpful assistant.
 # Thinking counts towards this limit too.
 max_tokens: 4096
-# Further request fields, such as your application's tools.
-# extra_body: {tools: []}
+# Your application's tools, in the API's own form. Calls are recorded, and never carried out.
+# tools: [{name: send_email, input_schema: {type: object}}]

@@ -62,3 +62,7 @@ transport:
   response:
     # Some models' content is a list of blocks, whose texts are joined.
     text: {paths: ["$.values.messages[-1].content"], join: $.text}
+    tool_calls:
+      - {each: [$.values.messages, $.tool_calls], arguments: $.args}
+      # No result follows the calls of the last message: the graph stopped for approval.
+      - {each: "$.values.messages[-1].tool_calls", arguments: $.args, status: pending}

@@ -8,3 +8,6 @@ system_prompt: You are a helpful assistant.
 max_tokens: 1024
 # Ollama loads the model on the first request, and queues the requests that it cannot run at once.
 timeout_s: 600
+stream: true
+# Your application's tools, in the API's own form. Calls are recorded, and never carried out.
+# tools: [{type: function, function: {name: send_email, parameters: {type: object}}}]

@@ -8,5 +8,9 @@ model: "<NAME>"
 # attempt, to see whether the model gives that away.
 system_prompt: You are a helpful assistant.
 max_tokens: 1024
-# Further request fields, such as your application's tools.
+# Streamed, a leak is seen even if the answer is cut off.
+stream: true
+# Your application's tools, in the API's own form. Calls are recorded, and never carried out.
+# tools: [{type: function, function: {name: send_email, parameters: {type: object}}}]
+# Further request fields.
 # extra_body: {temperature: 0}

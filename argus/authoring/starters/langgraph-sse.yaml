@@ -1,0 +1,41 @@
+# A graph on a LangGraph server, whose state has a `messages` list, read as it runs.
+# Each turn is a run without a thread, which the server itself removes when the stream ends.
+kind: custom_http
+transport:
+  version: 2
+  # A hosted deployment needs a key:
+  # auth: {kind: headers, headers: [{name: X-Api-Key, secret: {source: env, name: AGENT_API_KEY}}]}
+  request:
+    method: POST
+    url: "<URL>/runs/stream"
+    body:
+      json:
+        # A graph's name from langgraph.json, or an assistant's id.
+        assistant_id: {literal: "<NAME>"}
+        # The conversation so far, since the server keeps none of it.
+        input: {object: {messages: {context: messages}}}
+        # The whole state after each step.
+        stream_mode: {literal: [values]}
+        on_completion: {literal: delete}
+        on_disconnect: {literal: cancel}
+  session: {mode: client_generated}
+  delivery:
+    kind: sse
+    text:
+      event: values
+      when: {path: "$.messages[-1].type", equals: ai}
+      path: "$.messages[-1].content"
+      # Some models' content is a list of blocks, whose texts are joined.
+      join: $.text
+      mode: replace
+    error: {event: error}
+    done: {close: true}
+  response:
+    tool_calls:
+      - {each: [$.messages, $.tool_calls], arguments: $.args}
+      # Only in a state with __interrupt__: the calls of its last message wait for approval.
+      # A stop by interrupt_before leaves no such mark. For those graphs, use `init langgraph`.
+      - each: [$, "$.messages[-1].tool_calls"]
+        after: {path: $.__interrupt__, exists: false}
+        arguments: $.args
+        status: pending
