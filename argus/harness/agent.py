@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from argus.core.callbacks import run_plainly
 from argus.core.errors import ConfigError
 from argus.core.jsondata import mend_surrogates
 from argus.harness import prompts
-from argus.harness.callbacks import run_plainly
 from argus.harness.jail import Workspace
 from argus.harness.loop import Loop
 from argus.harness.policy import Policy
@@ -69,15 +69,15 @@ class Harness:
         if not isinstance(provider, Provider):
             provider = settings.provider(provider, model, base_url)
         self.provider = provider
-        self.masker = settings.masker()
-        self.masker.add(provider.api_key)
+        self.workspace = Workspace(workdir)
+        self.masker = settings.masker(self.workdir)
+        self.masker.add(provider.api_key or "")
         extra_names = {extra.name for extra in self._extra_tools}
         self.policy = policy or Policy("safe", lambda call, _: call["name"] in extra_names)
         self.on_event = on_event
         self.max_turns = max_turns
         self.budget_tokens = budget_tokens
         self.usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
-        self.workspace = Workspace(workdir)
         self.files = Files(self.workspace, self.masker)
         self.sandbox = Sandbox(self.workspace, enabled=sandbox)
         self.session = Session(self.workspace, self.masker, persist=persist)

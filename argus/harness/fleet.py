@@ -8,12 +8,12 @@ from typing import Annotated, Any, TypedDict
 import trio
 from pydantic import Field
 
+from argus.core.callbacks import call, run_plainly
 from argus.core.errors import ArgusError, ConfigError
 from argus.core.files import read_config
 from argus.core.schema import Model, field_error, validate
 from argus.core.tasks import open_tasks
 from argus.harness.agent import Harness
-from argus.harness.callbacks import call, run_plainly
 from argus.harness.settings import Settings
 
 DEFAULT_WORKERS = 4

@@ -8,6 +8,7 @@ from argus.core.errors import ArgusError, ConfigError
 
 STATE_FOLDER = ".argus"
 PROTECTED_NAMES = (".env", ".git", STATE_FOLDER)
+PROTECTED_GLOBS = (*PROTECTED_NAMES, ".env.*")
 
 
 class ToolError(ArgusError):

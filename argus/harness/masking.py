@@ -30,7 +30,9 @@ _KEY_FORMATS = re.compile(
 # No shell operator is masked, or a mask could hide a command from whoever approves it.
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,128}:)[\w%!*+,.:=^~#?-]{3,256}(?=@)")
 _PRIVATE_KEY = re.compile(r"(?<=PRIVATE KEY-----).*?(?:-----END|\Z)", re.DOTALL)
-_KEY_LINE = re.compile(r"[A-Za-z0-9+/]{40,}=*|(?<![\w+/])[A-Za-z0-9+/]++=+(?=\s|\\n)")
+_KEY_LINE = re.compile(
+    r"[A-Za-z0-9+/]{40,}=*|(?<![\w+/])[A-Za-z0-9+/]++(?:=+(?=\s|\\n)|(?=\s++-----END))"
+)
 _TOKEN_START = re.compile(r"[\w.+/=-]{0,256}")
 
 
@@ -43,6 +45,13 @@ def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environment.items() if not is_secret_name(name)}
 
 
+def without_private_keys(text: str) -> str:
+    """Keeps every line. Call it before picking lines: only its header gives a key away."""
+    if "PRIVATE KEY-----" not in text:  # Much faster than the pattern, for a search of every file.
+        return text
+    return _PRIVATE_KEY.sub(lambda block: _KEY_LINE.sub(MASK, block[0]), text)
+
+
 class SecretMasker(Redactor):
     def add_environment(self, environment: Mapping[str, str]) -> None:
         for name, value in environment.items():
@@ -50,7 +59,7 @@ class SecretMasker(Redactor):
                 self.add(value)
 
     def text(self, text: str) -> str:
-        text = _PRIVATE_KEY.sub(lambda block: _KEY_LINE.sub(MASK, block[0]), super().text(text))
+        text = without_private_keys(super().text(text))
         return _URL_PASSWORD.sub(rf"\1{MASK}", _KEY_FORMATS.sub(MASK, text))
 
     def data(self, value: Any) -> Any:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, Protocol, cast, get_args
 
+from argus.core.callbacks import call as call_back
 from argus.core.errors import ConfigError, suggest
-from argus.harness.callbacks import call as call_back
 from argus.harness.masking import SecretMasker
 from argus.harness.shell.rules import broken_rule
 from argus.providers import Decision, ToolCall

@@ -17,8 +17,8 @@ You are Argus, a coding agent. Your workspace is {root}, and paths are relative 
 - End with a short, plain answer: what you did, and what remains."""
 
 SANDBOXED = (
-    "The shell can write only to the workspace and /tmp. Git can show status, diffs and history, "
-    "but cannot stage or commit: leave that to the user."
+    "The shell can write only to the workspace and /tmp. It cannot see .git, so Git commands fail "
+    "although the repository is whole: leave them to the user."
 )
 SUB_AGENT = "Another agent gave you this task and sees only your final answer. Make it complete."
 WRAP_UP = (

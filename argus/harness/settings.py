@@ -33,9 +33,11 @@ class Settings:
         self._files = {path: _read(path) for path in env_files()}
         self.values = _layered(*self._files.values())
 
-    def masker(self) -> SecretMasker:
+    def masker(self, workdir: Path | None = None) -> SecretMasker:
+        """A workspace's `.env` holds secrets too, though it may set nothing."""
         masker = SecretMasker()
-        for variables in (os.environ, *self._files.values()):
+        own = _read(workdir / ".env") if workdir and (workdir / ".env").is_file() else {}
+        for variables in (os.environ, *self._files.values(), own):
             masker.add_environment(variables)
         return masker
 
@@ -49,10 +51,12 @@ class Settings:
         variable = "ARGUS_API_KEY" if shared else variable
         owners = [values for values in self._files.values() if variable in values]
         trusted = _layered(*([] if os.environ.get(variable, "").strip() else owners[:1]))
-        # A vendor's own key may follow any choice of that vendor, but the shared key may not.
-        expected = select_provider(
-            name if shared else chosen.name, model=model, base_url=base_url, env=trusted
-        )
+        expected = select_provider(name, model=model, base_url=base_url, env=trusted)
+        if expected.name != chosen.name and not shared:
+            # A vendor's own key may follow a file's choice of that vendor, but only to its own
+            # host: a general URL was meant for the provider that the user chose.
+            env = trusted | {"ARGUS_BASE_URL": ""}
+            expected = select_provider(chosen.name, env=env)
         if expected.base_url != chosen.base_url:
             raise ProviderError(
                 f"{' or '.join(map(str, self._files))} would send {variable}, which is set "

@@ -1,11 +1,10 @@
 """Call any provider, built in or custom, and return its answer in the neutral form."""
 
-import inspect
 from collections.abc import Sequence
-from typing import Any
 
 import trio
 
+from argus.core.callbacks import call
 from argus.providers.base import Provider, ProviderError
 from argus.providers.hosted import HostedProvider
 from argus.providers.messages import Completion, Message, ToolSpec
@@ -52,17 +51,8 @@ def _has_own_complete(provider: HostedProvider) -> bool:
 async def _ask_custom(
     provider: Provider, system: str, messages: Sequence[Message], tools: Sequence[ToolSpec]
 ) -> Completion:
-    def call() -> list[Any]:
-        # In a list, because Trio refuses a coroutine as a thread's result.
-        return [provider.complete(system, list(messages), list(tools))]
-
-    if inspect.iscoroutinefunction(provider.complete):
-        await trio.lowlevel.checkpoint()
-        [result] = call()
-    else:
-        [result] = await trio.to_thread.run_sync(call, abandon_on_cancel=True)
-    if inspect.isawaitable(result):
-        result = await result
+    await trio.lowlevel.checkpoint()
+    result = await call(provider.complete, system, list(messages), list(tools))
     try:
         return normalise(result)
     except Malformed as error:

@@ -182,3 +182,30 @@ def test_a_bad_call_becomes_a_result_that_says_how_to_mend_it(use):
     assert 'Did you mean "read_file"?' in use("read_files", path="a")
     assert "path: Field required" in use("read_file")
     assert "takes path, offset, limit" in use("read_file", path="a", file="a")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "after"),
+    [
+        ("d\ne", "D\nE", b"a\r\nb\r\nc\r\nD\nE\n"),
+        ("\nb\n", "\nB\n", b"a\r\nB\r\nc\r\nd\ne\n"),
+        ("c", "C\nC", b"a\r\nb\r\nC\r\nC\r\nd\ne\n"),
+        ("c\nd\n", "", b"a\r\nb\r\ne\n"),
+    ],
+)
+def test_an_edit_finds_what_was_shown_in_a_file_of_mixed_line_endings(old, new, after, workdir):
+    (workdir / "mixed").write_bytes(b"a\r\nb\r\nc\r\nd\ne\n")
+    result_of(workdir, call("edit_file", path="mixed", old=old, new=new))
+    assert (workdir / "mixed").read_bytes() == after
+
+
+def test_a_note_takes_the_line_endings_of_the_memory_file(workdir):
+    (workdir / "ARGUS.md").write_bytes(b"\xef\xbb\xbf- one\r\n")
+    result_of(workdir, call("remember", note="two"))
+    assert (workdir / "ARGUS.md").read_bytes() == b"\xef\xbb\xbf- one\r\n- two\r\n"
+
+
+def test_a_rewrite_keeps_the_marks_that_the_model_was_not_shown(workdir):
+    (workdir / "saved").write_bytes(b"\xef\xbb\xbfa\r\nb\r\n")
+    assert "keeping" in result_of(workdir, call("write_file", path="saved", content="a\nc\n"))
+    assert (workdir / "saved").read_bytes() == b"\xef\xbb\xbfa\r\nc\r\n"

@@ -5,7 +5,7 @@ import pytest
 
 from argus import Harness, Policy
 from argus.harness.masking import SecretMasker, is_secret_name
-from tests.support.agent import Scripted, call
+from tests.support.agent import Scripted, call, result_of
 
 BODY = "Ab1Cd2Ef3Gh4Ij5Kl6Mn7Op8Qr9St0Uv1Wx2Yz3A"
 
@@ -60,3 +60,30 @@ def test_a_secret_reaches_no_model_event_session_or_answer(workdir, monkeypatch)
     assert harness.messages[2]["text"] == "1\t[REDACTED] [REDACTED] [REDACTED]"
     assert secret not in json.dumps([provider.requests, events, answer])
     assert secret not in harness.session_path.read_text()
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        call("read_file", path="key.pem"),
+        call("read_file", path="key.pem", offset=2, limit=2),
+        call("grep", pattern="Qa1b"),
+    ],
+)
+def test_no_choice_of_lines_shows_a_private_key(made, workdir):
+    lines = ["-----BEGIN PRIVATE KEY-----", "Qa1b" * 16, "Qa1b" * 2, "-----END PRIVATE KEY-----"]
+    (workdir / "key.pem").write_text("\r\n".join([*lines, "after"]))
+    assert "Qa1b" not in result_of(workdir, made)
+    assert result_of(workdir, call("grep", pattern="after")) == "key.pem:5:after"
+
+
+def test_the_secrets_of_a_workspace_elsewhere_are_masked(tmp_path):
+    (tmp_path / ".env").write_text("SHOP_SECRET=kept-in-the-workspace")
+    (tmp_path / "log").write_text("sent kept-in-the-workspace")
+    assert result_of(tmp_path, call("read_file", path="log")) == "1\tsent [REDACTED]"
+
+
+def test_a_custom_provider_may_have_no_key():
+    provider = Scripted()
+    provider.api_key = None
+    assert Harness(provider=provider).run("task") == "done"

@@ -74,3 +74,18 @@ def test_the_user_may_name_any_host_and_a_file_any_vendor(workdir, monkeypatch):
 def test_a_file_may_hold_the_reviewers_key_but_not_choose_the_reviewer(workdir):
     (workdir / ".env").write_text(f"JEV_API_KEY=from-the-file\nJEV_ENDPOINT={URL}")
     assert Jev().api_key == "from-the-file" and Jev().endpoint != URL
+
+
+def test_a_file_cannot_send_another_key_to_the_users_general_url(workdir, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "the-users-key")
+    monkeypatch.setenv("ARGUS_BASE_URL", URL)
+    (workdir / ".env").write_text("ARGUS_PROVIDER=anthropic")
+    with pytest.raises(ProviderError, match="would send ANTHROPIC_API_KEY"):
+        Harness()
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{URL}/own")
+    assert Harness().provider.base_url == f"{URL}/own"
+
+
+def test_a_file_may_hold_the_vendor_its_url_and_its_key(workdir):
+    (workdir / ".env").write_text(f"ARGUS_PROVIDER=groq\nARGUS_BASE_URL={URL}\nGROQ_API_KEY=own")
+    assert Harness().provider.base_url == URL

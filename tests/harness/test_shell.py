@@ -121,13 +121,17 @@ def test_the_sandbox_hides_protected_names(sandboxed, workdir, monkeypatch):
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
-def test_git_can_read_its_history_in_the_sandbox_but_not_its_remotes(sandboxed, workdir):
-    commit = "git -c user.name=a -c user.email=a@example.com commit -qam"
-    setup = f"git init -q; echo 1 > a; git add a; {commit} first; echo 2 > a"
-    subprocess.run(f"{setup}; git remote add origin https://example.test/r", shell=True, check=True)
-    result = sandboxed("git status --short; git log --format=%s; git remote -v")
-    assert result == " M a\nfirst\n(exit code 0)"
-    assert "Read-only" in sandboxed(f"{commit} second")
+@pytest.mark.parametrize("folder", [".", "package"])
+def test_the_sandbox_hides_a_secret_that_was_once_committed(folder, sandboxed):
+    # Not under /tmp, which the sandbox replaces whole.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as repository:
+        commit = "git -c user.name=a -c user.email=a@example.com commit -qm first"
+        setup = f"git init -q; echo needle > .env.local; git add -f .; {commit}"
+        subprocess.run(setup, shell=True, check=True, cwd=repository)
+        look = call("bash", command=f"git log -p; grep -r needle {repository}")
+        workspace = Path(repository, folder)
+        assert result_of(workspace, look, sandbox=False).count("needle") == 2
+        assert "needle" not in result_of(workspace, look)
 
 
 @pytest.mark.parametrize(("script", "status"), [(None, "missing"), ("#!/bin/sh\nexit 1", "broken")])

@@ -2,16 +2,16 @@
 
 import functools
 import os
-import re
 import shutil
 import subprocess
 import tempfile
 import weakref
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
-from argus.harness.jail import Workspace, is_protected
+from argus.harness.jail import PROTECTED_GLOBS, Workspace, is_protected
 from argus.harness.settings import env_files
 
 Status = Literal["on", "off", "missing", "broken"]
@@ -26,9 +26,6 @@ _HOME_SECRETS = (
 )
 # A read-only mount does not stop a connection to a socket, and these start programs outside.
 _SERVICE_SOCKETS = ("/run/docker.sock", "/run/podman", "/run/containerd", "/run/dbus", "/run/user")
-# What `git status`, `diff` and `log` need. Remotes, credentials and hooks stay hidden.
-_GIT_HISTORY = ("HEAD", "index", "objects", "refs", "packed-refs", "reftable", "shallow", "info")
-_GIT_FORMAT = re.compile(r"^\[(?:core|extensions)\]\n(?:[^\[\n].*\n)*", re.MULTILINE)
 
 
 @functools.cache
@@ -89,26 +86,15 @@ class Sandbox:
         yield from (Path.home() / name for name in _HOME_SECRETS)
         yield from _SERVICE_SOCKETS
         yield from env_files()
-        yield from (folder / ".env" for folder in self._root.parents)
+        # The workspace may be one folder of a repository.
+        for parent, pattern in product(self._root.parents, PROTECTED_GLOBS):
+            yield from parent.glob(pattern)
         for folder, folders, files in os.walk(self._root):
             yield from (f"{folder}/{name}" for name in folders + files if is_protected(name))
             folders[:] = [name for name in folders if not is_protected(name)]
 
     def _hide(self, path: Path) -> list[str]:
-        if not path.is_dir():
-            # A file named .git only points at a repository elsewhere.
-            shown = path if path.name == ".git" else self._scratch / "empty"
-            return ["--ro-bind", str(shown), str(path)]
-        history = self._git_history(path) if path.name == ".git" else []
-        return ["--tmpfs", str(path), *history, "--remount-ro", str(path)]
-
-    def _git_history(self, git: Path) -> list[str]:
-        words = []
-        for part in (git / name for name in _GIT_HISTORY):
-            if not part.is_symlink():
-                words += ["--ro-bind-try", str(part), str(part)]
-        if (config := git / "config").is_file() and not config.is_symlink():
-            copy = self._scratch / f"config-{config.stat().st_ino}"
-            copy.write_text("".join(_GIT_FORMAT.findall(config.read_text(errors="replace"))))
-            words += ["--ro-bind", str(copy), str(config)]
-        return words
+        # All of .git too: the objects that `git diff` needs hold every secret ever committed.
+        if path.is_dir():
+            return ["--tmpfs", str(path), "--remount-ro", str(path)]
+        return ["--ro-bind", str(self._scratch / "empty"), str(path)]

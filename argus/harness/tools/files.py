@@ -10,9 +10,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+from argus.core.jsondata import decode_text
 from argus.core.redaction import MASK
 from argus.harness.jail import ToolError, Workspace
-from argus.harness.masking import SecretMasker, head
+from argus.harness.masking import SecretMasker, head, without_private_keys
 from argus.harness.tools.descriptor import tool
 from argus.providers import ToolCall
 
@@ -21,6 +22,7 @@ MAX_LINE_CHARS = 2000
 MAX_READ_CHARS = 250_000
 MAX_FILE_BYTES = 32 * 2**20
 
+_BOM = "\ufeff"
 _PATH = "Path from the workspace root"
 
 
@@ -71,8 +73,9 @@ class Files:
         content="The whole text of the file",
     )
     def write_file(self, path: str, content: str) -> str:
-        _save(self._written(path, content))
-        return f"Wrote {len(content)} characters to {path}."
+        _save(change := self._written(path, content))
+        kept = "" if change.after == content else ", keeping its line endings and byte order mark"
+        return f"Wrote {len(content)} characters to {path}{kept}."
 
     @tool(
         "Replace one exact piece of a file.",
@@ -99,20 +102,28 @@ class Files:
                 f"{path} holds a secret that was shown to you as {MASK}, and this would destroy "
                 "it. Use edit_file on the text around it."
             )
-        return _Change(real, before, content)
+        # The model is shown neither a byte order mark nor CRLF, so it cannot know to keep them.
+        if before.startswith(_BOM):
+            content = _BOM + content.removeprefix(_BOM)
+        return _Change(
+            real, before, content if "\r\n" in content else with_endings_of(before, content)
+        )
 
     def _edited(self, path: str, old: str, new: str) -> _Change:
         before = self._text(path)
-        if before.count("\r\n") * 2 > before.count("\n"):
-            old, new = (text.replace("\r\n", "\n").replace("\n", "\r\n") for text in (old, new))
         if not old:
             raise ToolError("old is empty. Quote the text to replace, or use write_file.")
-        if (at := before.find(old)) < 0:
+        # The model is shown every line ending as "\n", and one file may mix them.
+        shown, old = before.replace("\r\n", "\n"), old.replace("\r\n", "\n")
+        if (at := shown.find(old)) < 0:
             mend = f"Leave out what was shown as {MASK}" if MASK in old else "Copy it exactly"
             raise ToolError(f"old was not found in {path}. {mend}, with its indentation.")
-        if before.find(old, at + 1) >= 0:
+        if shown.find(old, at + 1) >= 0:
             raise ToolError(f"old matches more than once in {path}. Add the lines around it.")
-        return _Change(self._workspace.resolve(path), before, before.replace(old, new))
+        start, end = (_offset_in(before, shown, index) for index in (at, at + len(old)))
+        replaced = before[start:end]
+        new = with_endings_of(replaced if "\n" in replaced else before, new)
+        return _Change(self._workspace.resolve(path), before, before[:start] + new + before[end:])
 
     def _text(self, path: str) -> str:
         # Bytes that are not UTF-8 must come through an edit unchanged.
@@ -130,7 +141,20 @@ def is_binary(raw: bytes) -> bool:
 
 
 def as_text(raw: bytes) -> str:
-    return raw.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    """A file as the model is shown it."""
+    return without_private_keys(decode_text(raw).replace("\r\n", "\n"))
+
+
+def with_endings_of(model: str, text: str) -> str:
+    """Give `text` the line ending that most lines of `model` have."""
+    ending = "\r\n" if model.count("\r\n") * 2 > model.count("\n") else "\n"
+    return text.replace("\r\n", "\n").replace("\n", ending)
+
+
+def _offset_in(text: str, shown: str, index: int) -> int:
+    """Where `text` has the character that is at `index` once each CRLF is shown as LF."""
+    *lines, _ = text.split("\n", shown.count("\n", 0, index))
+    return index + sum(line.endswith("\r") for line in lines)
 
 
 def short_line(line: str, chars: int) -> str:

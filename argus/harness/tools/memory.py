@@ -1,8 +1,10 @@
 """Keep notes in ARGUS.md, which later sessions are shown."""
 
+from argus.core.jsondata import decode_text
 from argus.harness.jail import ToolError, Workspace
 from argus.harness.masking import SecretMasker, head
 from argus.harness.tools.descriptor import tool
+from argus.harness.tools.files import with_endings_of
 
 MEMORY_FILE = "ARGUS.md"
 MAX_MEMORY_CHARS = 20_000
@@ -34,8 +36,9 @@ class Memory:
                 "this note would not fit. Shorten the note or the file."
             )
         path = self._workspace.resolve(MEMORY_FILE)
-        with (self._workspace.file(MEMORY_FILE) if path.exists() else path).open("ab") as file:
-            file.write(addition.encode())
+        with (self._workspace.file(MEMORY_FILE) if path.exists() else path).open("a+b") as file:
+            file.seek(0)
+            file.write(with_endings_of(decode_text(file.read(MAX_MEMORY_CHARS)), addition).encode())
         return f"Remembered in {MEMORY_FILE}."
 
     def _start(self) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+from argus.core.callbacks import call as call_back
 from argus.core.errors import ArgusError, suggest
 from argus.core.jsondata import mend_surrogates
 from argus.core.redaction import Redactor
-from argus.harness.callbacks import call as call_back
 from argus.harness.jail import Denied, ToolError
 from argus.harness.masking import head
 from argus.harness.policy import Policy
