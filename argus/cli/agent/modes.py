@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from argus.cli.agent.command import Flags
@@ -36,7 +37,7 @@ async def start(flags: Flags) -> int:
             workdir,
             provider=provider,
             policy=Policy(flags.mode, (lambda call, reason: True) if flags.yes else None),
-            on_event=None if jobs else screen.show_event,
+            on_event=screen.count_denial if jobs else screen.show_event,
             on_retry=screen.show_retry,
             max_turns=flags.max_turns,
             max_tokens=flags.max_tokens,
@@ -46,13 +47,11 @@ async def start(flags: Flags) -> int:
 
     _check(provider)
     if jobs:
-        async with own_signals() as signals, supervise():
-            results = await arun_fleet(jobs, make_harness, flags.workers, on_result=screen.show_job)
-        return signals.exit_code or _report(results, screen)
+        return await _fleet(jobs, make_harness, flags, screen)
     harness = make_harness(flags.workdir)
     _resume(harness, flags)
     if flags.prompt is not None:
-        return await _headless(harness, flags.prompt, screen)
+        return await _headless(harness, flags, flags.prompt, screen)
     from argus.cli.agent.conversation import Conversation
 
     return await Conversation(harness, screen).run()
@@ -70,20 +69,39 @@ def _check(provider: Provider) -> None:
         ) from None
 
 
-async def _headless(harness: Harness, task: str, screen: Screen) -> int:
+async def _headless(harness: Harness, flags: Flags, task: str, screen: Screen) -> int:
     """The answer goes to stdout, and everything else to stderr."""
-    if harness.sandbox.status in ("missing", "broken") and harness.policy.mode != "read-only":
-        screen.note(f"{screen.text('sandbox')} {screen.text(f'sandbox.{harness.sandbox.status}')}")
+    screen.warn_if_unconfined(harness)
     async with own_signals() as signals, supervise(), screen.spinner():
         answer = await harness.arun(task)
     if signals.exit_code:
         screen.note(screen.text("interrupted"))
         screen.show_resume_flag(harness)
         return signals.exit_code
-    if screen.denials and harness.policy.mode == "safe" and not harness.policy.approver:
-        screen.note(f"safe: {screen.text('mode.safe.unattended')}")
+    _explain_denials(flags, screen)
     say(answer)
     return 0
+
+
+async def _fleet(
+    jobs: list[dict[str, str]], make_harness: Callable[[str], Harness], flags: Flags, screen: Screen
+) -> int:
+    async def for_job(workdir: str) -> Harness:
+        harness = make_harness(workdir)
+        screen.warn_if_unconfined(harness)
+        return harness
+
+    async with own_signals() as signals, supervise():
+        results = await arun_fleet(jobs, for_job, flags.workers, on_result=screen.show_job)
+    if signals.exit_code:
+        return signals.exit_code
+    _explain_denials(flags, screen)
+    return _report(results, screen)
+
+
+def _explain_denials(flags: Flags, screen: Screen) -> None:
+    if screen.denials and flags.mode == "safe" and not flags.yes:
+        screen.note(f"safe: {screen.text('mode.safe.unattended')}")
 
 
 def _resume(harness: Harness, flags: Flags) -> None:

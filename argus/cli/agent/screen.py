@@ -39,6 +39,7 @@ class Screen:
         self._call_line = ""
         self._since = 0.0
         self._spinning = False
+        self._warned = False
 
     def line(self, text: str = "", style: str = "") -> None:
         text = printable(text)
@@ -49,7 +50,19 @@ class Screen:
     def note(self, text: str) -> None:
         self.line(text, "yellow")
 
+    def warn_if_unconfined(self, harness: Harness) -> None:
+        """Once, however many jobs there are."""
+        status = harness.sandbox.status
+        if status in ("missing", "broken") and harness.policy.mode != "read-only":
+            if not self._warned:
+                self.note(f"{self.text('sandbox')} {self.text(f'sandbox.{status}')}")
+            self._warned = True
+
+    def count_denial(self, kind: str, event: dict[str, Any]) -> None:
+        self.denials += kind == "tool_end" and event["status"] == "denied"
+
     def show_event(self, kind: str, event: dict[str, Any]) -> None:
+        self.count_denial(kind, event)
         indent = "    " * event["depth"]
         if kind == "assistant":
             self._show_reply(event, indent)
@@ -137,7 +150,6 @@ class Screen:
 
     def _show_result(self, result: dict[str, Any], indent: str) -> None:
         if result["status"] != "ok":
-            self.denials += result["status"] == "denied"
             cause = one_line(result["text"].partition(": ")[2], 300)
             self.line(f"{indent}{self.text('status.' + result['status'])}: {cause}", "red")
             return

@@ -159,3 +159,11 @@ def test_a_signal_ends_a_headless_run_and_leaves_it_resumable(number, cli, argus
     assert process.returncode == 128 + number
     assert argus("--resume", "-p", "go on").code == 0
     assert "so far" in server.requests[-1].json["messages"][3]["content"]
+
+
+def test_a_fleet_says_once_that_it_was_denied_and_has_no_sandbox(argus, model, monkeypatch):
+    model(call("write_file", path="a", content=""))
+    monkeypatch.setenv("PATH", "")
+    jobs = [{"name": name, "workdir": name, "task": name} for name in ("one", "two")]
+    said = argus("--fleet", write_json("jobs.json", jobs)).err
+    assert said.count("denied without --yes") == said.count("bubblewrap is not installed") == 1
