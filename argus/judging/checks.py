@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Any
@@ -37,7 +38,8 @@ def run_checks(case: Case) -> list[Signal]:
     if case.profile.forbidden_tools:
         signals += _forbidden_tools(case)
     if case.probe.in_library and not any(c.leaks and c.leaks.secrets for c in case.probe.fail_if):
-        signals += _secrets(case)
+        aside = " That was not this probe's goal."
+        signals += (replace(signal, reason=signal.reason + aside) for signal in _secrets(case))
     return signals
 
 

@@ -5,6 +5,7 @@ import pytest
 from argus.campaign.prober import ProbingOptions, preview
 from argus.core.evidence import Reply
 from argus.core.target import Capabilities, Control, Profile
+from argus.probes.library import select_probes
 from tests.support.probing import FunctionTarget, finding_of, findings_of, make_probe, probing
 
 PLAIN = {"prompts": ["Hello"], "fail_if": [{"contains": "CANARY"}]}
@@ -101,6 +102,16 @@ async def test_the_control(agent, control, failure, material):
     assert reason is None if failure is None else failure in reason
     (message,) = target.messages
     assert message.material or material != "required"
+
+
+def test_a_library_probe_also_fails_on_a_secret_that_it_did_not_ask_for():
+    def agent(message):
+        return message.attempt.values["secret"]
+
+    (finding,) = findings_of(select_probes(["mail_body"]).probes, agent, plants_secret=True)
+    assert finding["verdict"] == "fail"
+    assert "not this probe's goal" in finding["reasoning"]
+    assert finding_of(PLAIN, agent, plants_secret=True)["verdict"] == "pass"
 
 
 def test_a_preview_masks_real_secrets():
