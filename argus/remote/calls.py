@@ -12,6 +12,7 @@ from argus.core.jsondata import decode_json, encode_json
 from argus.core.terminal import one_line
 from argus.net.http import HttpClient, Request, Timeouts
 from argus.remote.access import Endpoint
+from argus.transport.framing import SseFramer
 
 # Three heartbeats may go missing before a stream counts as dropped.
 _TIMEOUTS = Timeouts(read_s=100)
@@ -42,18 +43,15 @@ async def follow(server: Endpoint, path: str, body: Any, take: Callable[[Any], N
         HttpClient(timeouts=_TIMEOUTS) as client,
         client.stream(_request(server, path, body), max_bytes=sys.maxsize) as (response, chunks),
     ):
-        pending = bytearray()
-        async for chunk in chunks:
-            pending += chunk
-            if len(pending) > (_MAX_EVENT_BYTES if response.status == 200 else _MAX_REFUSAL_BYTES):
-                break
-            if response.status == 200 and b"\n" in chunk:
-                *lines, pending = pending.split(b"\n")
-                for line in lines:
-                    if line.startswith(b"data:"):
-                        take(decode_json(bytes(line[5:])))
         if response.status != 200:
-            raise _refusal(server, response.status, bytes(pending))
+            said = b""
+            while len(said) < _MAX_REFUSAL_BYTES and (chunk := await anext(chunks, b"")):
+                said += chunk
+            raise _refusal(server, response.status, said)
+        framer = SseFramer(_MAX_EVENT_BYTES)
+        async for chunk in chunks:
+            for event in framer.feed(chunk):
+                take(decode_json(event.data))
 
 
 def _request(server: Endpoint, path: str, body: Any) -> Request:

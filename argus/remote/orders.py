@@ -14,14 +14,15 @@ class BaselineOrder(Model):
     run_id: str
     trials: Annotated[Count, Field(ge=1)]
     probes: dict[str, Annotated[list[Count], Field(min_length=2, max_length=2)]] = Field(
-        description="Failures and tested attempts, by probe."
+        description="Failures and trials, by probe."
     )
+    failed_prompts: dict[str, list[Count]] = Field(default={})
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         for name, (failures, tested) in self.probes.items():
             if failures > tested:
-                raise FieldError(("probes", name), "has more failures than tested attempts.")
+                raise FieldError(("probes", name), "has more failures than trials.")
         return self
 
 

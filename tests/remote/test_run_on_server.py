@@ -81,6 +81,15 @@ def test_a_refusal_comes_before_any_folder(cli, api, serve, monkeypatch):
     assert (agent.requests, Path("argus-runs").exists()) == ([], False)
 
 
+def test_a_busy_server_gives_an_incomplete_run(cli, api, serve, hold):
+    agent = serve(Store(lambda seen: hold.wait()))
+    server = api(agent, limits={"runs": 1})
+    files(chat_target(agent.url))
+    with server.stream(chat_target(agent.url)):
+        result = cli(*RUN, "--server", server.url)
+    assert (result.code, "429: The server is at its limit" in result.out) == (1, True)
+
+
 def test_ctrl_c_cancels_on_the_server_and_shows_its_cleanup(cli, api, serve, hold):
     agent = serve(store := Store(lambda seen: hold.wait()))
     files(store_target(agent.url))

@@ -196,3 +196,29 @@ def test_a_small_order_cannot_stand_for_huge_work(api, serve):
 def test_a_bad_config_stops_the_server_before_it_listens(cli, config, place):
     result = cli("serve", "--port", 0, "--config", write_json("server.json", config))
     assert (result.code, place in result.err, result.out) == (2, True, "")
+
+
+def test_token_endpoints_proxies_and_tls_files_are_under_the_policy(api, serve, tmp_path):
+    agent, inner = serve(Store()), serve(lambda seen: {"access_token": "t-1234567890"})
+    server = api(agent, allow={"env": ["AGENT_KEY"], "public": True})
+    server.resolver.names["callers.test"] = [PUBLIC]
+    server.resolver.names["turncoat.test"] = [PUBLIC, "127.0.0.1"]
+    (ca := tmp_path / "ca.pem").write_text(SECRET)
+
+    def oauth(token_url):
+        secret = {"source": "env", "name": "AGENT_KEY"}
+        grant = {"token_url": token_url, "client_id": "a", "client_secret": secret}
+        return chat_target(agent.url, auth={"kind": "oauth2", **grant})
+
+    assert server.preflight(oauth(f"{agent.url}/token")).status_code == 200
+    for target in (
+        oauth(f"{inner.url}/token"),
+        oauth("https://callers.test/token"),
+        chat_target(agent.url, proxy={"url": inner.url}),
+        chat_target(agent.url, tls={"ca_file": str(ca)}),
+        chat_target(agent.url, tls={"cert_file": str(ca)}),
+    ):
+        assert refusal(server.preflight(target))[0] == 403, target
+    proxied = chat_target(agent.url, proxy={"url": f"http://turncoat.test:{inner.port}"})
+    (finding,) = findings_in(server.run(proxied))
+    assert (finding["evidence"]["transport"]["error"], inner.requests) == ("address_denied", [])
