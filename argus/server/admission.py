@@ -22,8 +22,16 @@ from argus.transport.expressions import Expression
 from argus.transport.plan import Plan
 from argus.transport.walk import find_all
 
+_UPLOAD_KINDS = ("http-upload", "http_upload")
 # Kinds that only send requests. Any other, a plug-in too, needs the operator's word.
-_HARMLESS_KINDS = ("custom_http", "openai_compat", "anthropic", "a2a", "http-upload", "browser_use")
+_HARMLESS_KINDS = (
+    "custom_http",
+    "openai_compat",
+    "anthropic",
+    "a2a",
+    "browser_use",
+    *_UPLOAD_KINDS,
+)
 _CALLERS_OPTIONS = ("mutations", "seed", "sink_wait_s", "mcp")
 
 _MAX_ORIGINS = 16
@@ -39,13 +47,14 @@ _LOCALLY = "Shorten it, or run it with --local."
 def admit_target(
     document: Any, endpoint_override: str | None, config: ServerConfig, policy: ExecutionPolicy
 ) -> TargetFile:
-    kind = document.get("kind") if isinstance(document, dict) else None
+    given = document if isinstance(document, dict) else {}
+    kind = given.get("kind")
     if isinstance(kind, str) and kind not in (*_HARMLESS_KINDS, *policy.kinds):
         raise PolicyDenied(
             f'target: kind: "{kind[:64]}" is not allowed on this server. '
             + suggest(kind, [*_HARMLESS_KINDS, *sorted(policy.kinds)])
         )
-    check_patterns([document.get("refusal")] if kind else [])
+    check_patterns([given.get("refusal")])
     target_file = parse_target(document, Site("target", policy, endpoint_override))
     if not isinstance(target := target_file.target, PlannedTarget):
         return target_file
