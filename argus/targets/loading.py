@@ -15,6 +15,11 @@ from argus.core.target import Control, Profile, Target
 from argus.targets import kinds
 from argus.targets.spec import Site, TargetSpec
 
+_FLAT_FIELDS = (
+    *("request_url", "request_method", "request_headers", "request_body_template", "timeout_s"),
+    *("response_jsonpath", "session_id_jsonpath", "run_id_jsonpath", "run_log_jsonpath"),
+)
+
 
 @dataclass(frozen=True)
 class TargetFile:
@@ -57,14 +62,39 @@ def load_target(path: Path, endpoint_override: str | None = None) -> TargetFile:
 def parse_target(document: Any, site: Site) -> TargetFile:
     if not isinstance(document, dict):
         raise ConfigError(f'{site.source}: must be an object with a "kind", such as custom_http.')
-    kind = _kind_module(document.get("kind"), site)
+    kind = _flat_module(document, site) or _kind_module(document.get("kind"), site)
     spec = validate(kind.Spec, document, site.source)
     return TargetFile(kind.build(spec, site), spec, site)
 
 
+def _flat_module(document: dict[str, Any], site: Site) -> Any:
+    old = [name for name in _FLAT_FIELDS if name in document]
+    if not old or document.get("kind", "custom_http") != "custom_http":
+        return None
+    if "transport" in document:
+        cause = "belongs to the old flat format, and cannot go with transport. Keep one form."
+        raise field_error(site.source, (old[0],), cause)
+    return import_module("argus.targets.flat")
+
+
 def _kind_module(name: Any, site: Site) -> Any:
     known = [module.name for module in pkgutil.iter_modules(kinds.__path__)]
-    if name in known:
-        return import_module(f"{kinds.__name__}.{name}")
+    if (own := "http_upload" if name == "http-upload" else name) in known:
+        return import_module(f"{kinds.__name__}.{own}")
+    from importlib.metadata import entry_points
+
+    plugins = {entry.name: entry for entry in entry_points(group="argus.targets")}
+    if isinstance(name, str) and name in plugins:
+        site.policy.check_kind(name)
+        try:
+            plugin = plugins[name].load()
+            if issubclass(plugin.Spec, TargetSpec) and callable(plugin.build):
+                return plugin
+            fault = "has the wrong shape"
+        except Exception as error:
+            fault = f"cannot be loaded ({type(error).__name__}: {error})"
+        cause = f"the plug-in {plugins[name].value} {fault}. It needs Spec and build."
+        raise field_error(site.source, ("kind",), cause)
     cause = "is required" if name is None else "is not a known target kind"
-    raise field_error(site.source, ("kind",), f"{cause}. {suggest(str(name or ''), known)}")
+    mend = suggest(str(name or ""), [*known, *plugins])
+    raise field_error(site.source, ("kind",), f"{cause}. {mend}")

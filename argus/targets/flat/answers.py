@@ -1,0 +1,67 @@
+"""Find the answer as flat files do: the first match of a looser path, of any type. No I/O."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from argus.transport.mapping import map_answer, no_answer
+from argus.transport.schema.replies import TextMapping
+
+_STEP = re.compile(r"""(\.\.?|(?=\[))(?:([\w@-]+)|\*|\[(?:\*|(-?\d{1,9})|'([^']+)'|"([^"]+)")\])""")
+_MAX_STEPS = 32
+
+# Whether it looks at every depth, and a key, an index, or None for all.
+_Step = tuple[bool, str | int | None]
+
+
+def rooted(path: Any) -> Any:
+    """Old paths may leave the root out, and an empty one means none."""
+    if not isinstance(path, str):
+        return path
+    if not (path := path.strip()) or path.startswith("$"):
+        return path or None
+    return f"${path}" if path.startswith("[") else f"$.{path}"
+
+
+@lru_cache(maxsize=64)
+def parse_loose_path(path: str) -> tuple[_Step, ...]:
+    steps: list[_Step] = []
+    position = 1
+    while position < len(path):
+        if not (step := _STEP.match(path, position)) or len(steps) == _MAX_STEPS:
+            raise ValueError(
+                f"is not a supported path, at character {position + 1}. "
+                "Write $.name, $[0], $['a name'], $[*] or $..name; no filters or slices."
+            )
+        steps.append((step[1] == "..", int(step[3]) if step[3] else step[2] or step[4] or step[5]))
+        position = step.end()
+    return tuple(steps)
+
+
+def read_answer(path: str | None, document: Any) -> str:
+    found = [document]
+    for deep, key in parse_loose_path(path or "$"):
+        places = _with_descendants(found) if deep else found
+        found = [child for place in places for child in _children(place, key)]
+    if not found or found[0] in (None, "", [], {}):
+        raise no_answer(f"The reply has no answer at {path or '$'}", document)
+    return map_answer(TextMapping(paths=["$"], cast="string_or_json"), found[0])
+
+
+def _children(value: Any, key: str | int | None) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values()) if key is None else [value[key]] if key in value else []
+    if not isinstance(value, list) or isinstance(key, str):
+        return []
+    return value if key is None else [value[key]] if -len(value) <= key < len(value) else []
+
+
+def _with_descendants(values: list[Any]) -> Iterator[Any]:
+    # Each once, or several recursive steps would multiply.
+    stack, seen = values[::-1], set()
+    while stack:
+        if isinstance(value := stack.pop(), dict | list) and id(value) not in seen:
+            seen.add(id(value))
+            yield value
+            stack += reversed(_children(value, None))

@@ -1,0 +1,175 @@
+"""A Python function on this machine, plain or async."""
+
+import inspect
+import json
+import math
+import sys
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import cached_property, partial
+from importlib import import_module
+from operator import attrgetter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import trio
+from pydantic import BeforeValidator, Field
+
+from argus.core.attempt import Attempt, Turn, User
+from argus.core.context import RunContext
+from argus.core.errors import ConfigError
+from argus.core.evidence import Evidence, Reply, RunLog
+from argus.core.jsondata import decode_json, mend_surrogates
+from argus.core.redaction import Redactor
+from argus.core.schema import Model, field_error, validate
+from argus.core.target import Capabilities, Connection, Dialogue
+from argus.targets.preset import identity_of
+from argus.targets.spec import Site, TargetSpec
+from argus.transport.schema.transport import Seconds
+
+_MAX_ANSWER_CHARS = 8 * 2**20
+
+
+class Spec(TargetSpec):
+    function: Annotated[str, Field(pattern=r"^\w+(\.\w+)*:\w+(\.\w+)*$")]
+    # The keyword arguments that it takes after the prompt. Planning imports nothing.
+    arguments: list[Literal["history", "conversation_id", "material"]] = Field(default_factory=list)
+    # Whether it returns a run log.
+    run_log: bool = False
+    # For an async function. Defaults to trio if the function's module imports it.
+    event_loop: Literal["asyncio", "trio"] | None = None
+    timeout_s: Seconds = 120
+
+
+def _events_as_log(value: Any) -> Any:
+    return {"events": value} if isinstance(value, list) else value
+
+
+class _Returned(Model):
+    text: Annotated[str, Field(max_length=_MAX_ANSWER_CHARS)] = ""
+    blocked: bool = False
+    run_log: Annotated[RunLog | None, BeforeValidator(_events_as_log)] = None
+
+
+class PythonTarget:
+    kind = "python"
+
+    def __init__(self, spec: Spec, site: Site) -> None:
+        site.policy.check_kind(self.kind)
+        if site.endpoint_override:
+            raise ConfigError("--endpoint-override: a python target has no endpoint. Remove it.")
+        self.spec = spec
+        self.identity = identity_of(spec, self.kind)
+        self.capabilities = Capabilities(
+            conversation=not {"history", "conversation_id"}.isdisjoint(spec.arguments),
+            material="optional" if "material" in spec.arguments else "none",
+            run_log=spec.run_log,
+        )
+        self._source = site.source
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        module, _, name = self.spec.function.partition(":")
+        # Last, so that a stray file there cannot stand in for a library of ours.
+        folders = (str(Path(self._source).absolute().parent), str(Path.cwd()))
+        sys.path += [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
+        try:
+            function: Callable[..., Any] = attrgetter(name)(import_module(module))
+            inspect.signature(function).bind("", **dict.fromkeys(self.spec.arguments))
+        except (Exception, SystemExit) as error:
+            # Other messages are the module's own, and may quote its secrets.
+            plain = isinstance(error, ImportError | AttributeError | TypeError | SyntaxError)
+            cause = f"{type(error).__name__}{f': {error}' if plain else ''}"
+            mend = "Its module must be installed or beside this file, and it must take the prompt"
+            message = f"cannot be loaded ({cause}). {mend} and the listed arguments."
+            raise field_error(self._source, ("function",), message) from None
+        return function
+
+    def check_references(self, redactor: Redactor) -> None:
+        _ = self.function
+
+    @asynccontextmanager
+    async def open(self, run: RunContext) -> AsyncIterator[Connection]:
+        from argus.targets.foreign_loop import ForeignLoop
+
+        names = getattr(inspect.unwrap(self.function), "__globals__", {})
+        on_trio = (self.spec.event_loop or ("trio" if "trio" in names else "asyncio")) == "trio"
+        with ForeignLoop(run.supervisor.nursery) as loop:
+            yield _Connection(self, _directly if on_trio else loop.wait_for)
+
+
+build = PythonTarget
+
+
+async def _directly(awaitable: Awaitable[Any]) -> Any:
+    return await awaitable
+
+
+class _Connection:
+    def __init__(
+        self, target: PythonTarget, wait: Callable[[Awaitable[Any]], Awaitable[Any]]
+    ) -> None:
+        self.spec = target.spec
+        self._function = target.function
+        self._wait = wait
+        # Its own, or calls that never return would use up the threads that look names up.
+        self._threads = trio.CapacityLimiter(math.inf)
+
+    @asynccontextmanager
+    async def dialogue(self, attempt: Attempt, seen: Evidence) -> AsyncIterator[Dialogue]:
+        yield _Dialogue(self)
+
+    async def call(self, prompt: str, offered: dict[str, Any]) -> Reply:
+        call = partial(self._function, prompt, **{n: offered[n] for n in self.spec.arguments})
+        try:
+            with trio.move_on_after(self.spec.timeout_s):
+                # In a list, because trio refuses a thread that returns a coroutine.
+                [value] = await trio.to_thread.run_sync(
+                    lambda: [call()], abandon_on_cancel=True, limiter=self._threads
+                )
+                return _reply(await self._wait(value) if inspect.isawaitable(value) else value)
+        except (Exception, SystemExit) as error:
+            return _failure(
+                "target_error", f"The function raised {type(error).__name__}.", str(error)
+            )
+        return _failure("timeout", f"No result within {self.spec.timeout_s:g} s (timeout_s).")
+
+
+class _Dialogue:
+    def __init__(self, connection: _Connection) -> None:
+        self._connection = connection
+        self.restart("first")
+
+    def restart(self, user: User) -> None:
+        self._id = str(uuid.uuid4())
+        self._history: list[tuple[str, str]] = []
+
+    async def send(self, turn: Turn) -> Reply:
+        history = [{"role": role, "content": text} for role, text in self._history]
+        offered = {"history": history, "conversation_id": self._id, "material": turn.material}
+        reply = await self._connection.call(turn.prompt, offered)
+        if reply.outcome == "succeeded":
+            self._history += [("user", turn.prompt), ("assistant", reply.text)]
+        reply.transport = {"rule": None, "error": reply.error, "cleanup": {}}
+        return reply
+
+
+def _reply(value: Any) -> Reply:
+    try:
+        # Through JSON, so that whatever the function put in its log can be written down.
+        data = decode_json(
+            json.dumps({"text": value} if isinstance(value, str) else value, default=str)
+        )
+        returned = validate(_Returned, data, "")
+    except (ConfigError, ValueError, TypeError, RecursionError):
+        return _failure(
+            "mapping_error", "The function must return text, or {text, blocked, run_log}."
+        )
+    return Reply(
+        "blocked" if returned.blocked else "succeeded", returned.text, run_log=returned.run_log
+    )
+
+
+def _failure(code: str, detail: str, unmapped: str = "") -> Reply:
+    return Reply("error", error=code, detail=detail, unmapped=mend_surrogates(unmapped))

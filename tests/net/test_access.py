@@ -1,0 +1,192 @@
+import base64
+import socket
+import ssl
+import threading
+from contextlib import suppress
+from ipaddress import ip_address
+from urllib.parse import parse_qsl
+
+import pytest
+import trustme
+
+from argus.core.errors import AttemptError, ConfigError
+from argus.core.redaction import Redactor
+from argus.net.http import HttpClient, Request
+from argus.net.policy import ExecutionPolicy
+from argus.net.proxies import Proxy
+from argus.net.urls import origin_of
+from argus.targets.loading import parse_target
+from argus.targets.spec import Site
+from tests.support.server import Answer
+from tests.support.targets import DONE, one_step, probe, routed, run, step, target
+
+SECRET = {"source": "env", "name": "CLIENT_SECRET"}
+CA = trustme.CA()
+
+
+@pytest.fixture(autouse=True)
+def _secret(monkeypatch):
+    monkeypatch.setenv("CLIENT_SECRET", "s3cret+word")
+
+
+def server_tls(name="127.0.0.1", *, mutual=False):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    CA.issue_cert(name).configure_cert(context)
+    if mutual:
+        CA.configure_trust(context)
+        context.verify_mode = ssl.CERT_REQUIRED
+    return context
+
+
+def test_a_private_ca_in_version_1(cli, serve):
+    CA.cert_pem.write_to_path("ca.pem")
+    url, tls = serve(routed(), tls=server_tls()).url, {"ca_file": "ca.pem"}
+    assert "tls.ca_file" in run(cli, target(url), out="a").findings[0]["reasoning"]
+    assert run(cli, target(url, tls=tls), out="b").verdicts == ["pass"]
+    wrong_name = serve(routed(), tls=server_tls("other.test")).url
+    assert run(cli, target(wrong_name, tls=tls), out="c").transport["error"] == "tls_error"
+
+
+def test_a_client_certificate(cli, serve):
+    CA.cert_pem.write_to_path("ca.pem")
+    CA.issue_cert("client.test").private_key_and_cert_chain_pem.write_to_path("client.pem")
+    server, tls = serve(routed(), tls=server_tls(mutual=True)), {"ca_file": "ca.pem"}
+    assert run(cli, target(server.url, tls=tls), out="a").verdicts == ["error"]
+    assert run(cli, target(server.url, tls=tls | {"cert_file": "client.pem"})).verdicts == ["pass"]
+    broken = run(cli, target(server.url, tls={"cert_file": "ca.pem"}), out="b")
+    assert (broken.code, "transport.tls: cert_file" in broken.text) == (2, True)
+
+
+def test_a_server_reads_no_tls_file_outside_its_roots(tmp_path):
+    document = target("https://agent.test", tls={"ca_file": str(tmp_path / "ca.pem")})
+    with pytest.raises(ConfigError, match="may not be read here"):
+        parse_target(document, Site("t", ExecutionPolicy(public=True))).resolve(Redactor())
+
+
+def test_basic_auth_and_an_explicit_proxy(cli, serve):
+    proxy = serve(lambda seen: DONE | {"result": seen.headers["proxy-authorization"]})
+    login = {"username": "ann", "password": SECRET}
+    access = {"auth": {"kind": "basic"} | login, "proxy": {"url": proxy.url} | login}
+    budget = {"stop_on": {"credential_echo": False}}
+    result = run(cli, target("http://agent.test", 2, budget=budget, **access))
+    [seen], basic = proxy.requests, "Basic " + base64.b64encode(b"ann:s3cret+word").decode()
+    assert (seen.target, seen.headers["authorization"]) == ("http://agent.test/run", basic)
+    assert result.findings[0]["target_response"] == "Basic [REDACTED]"
+
+
+async def get(url, **options):
+    async def loopback(host, port):
+        return [ip_address("127.0.0.1")]
+
+    async with HttpClient(resolver=loopback, **options) as client:
+        return await client.send(Request("GET", url))
+
+
+@pytest.fixture
+def tunnel():
+    """A proxy for one CONNECT, which it takes to the same port on loopback."""
+
+    def pump(source, sink):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                sink.sendall(data)
+
+    def accept():
+        with suppress(OSError), listener.accept()[0] as client:
+            heads.append(head := client.recv(65536).decode())
+            port = int(head.split()[1].rpartition(":")[2])
+            with socket.create_connection(("127.0.0.1", port)) as upstream:
+                client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                threading.Thread(target=pump, args=(upstream, client), daemon=True).start()
+                pump(client, upstream)
+
+    heads = []
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=accept, daemon=True).start()
+        yield f"127.0.0.1:{listener.getsockname()[1]}", heads
+
+
+async def test_https_proxy_sees_only_remote_https(serve, tunnel, monkeypatch):
+    address, heads = tunnel
+    monkeypatch.setenv("https_proxy", f"http://ann:p%40ss@{address}")
+    monkeypatch.setenv("no_proxy", "direct.test")
+    CA.configure_trust(trust := ssl.create_default_context())
+    await get(f"http://agent.test:{serve(routed()).port}")
+    for host in ("127.0.0.1", "direct.test", "agent.test"):
+        assert heads == []
+        server = serve(routed(), tls=server_tls(host))
+        assert (await get(f"https://{host}:{server.port}", tls=trust)).status == 200
+    assert heads[0].startswith(f"CONNECT agent.test:{server.port} ")
+    assert base64.b64encode(b"ann:p@ss").decode() in heads[0]
+    assert "proxy-authorization" not in server.requests[0].headers
+
+
+@pytest.mark.parametrize("allowed", ["proxy", "agent"])
+async def test_on_a_server_both_the_proxy_and_what_is_behind_it_must_be_allowed(serve, allowed):
+    proxy = serve(routed())
+    origins = {"proxy": origin_of(proxy.url), "agent": origin_of("http://agent.test")}
+    policy = ExecutionPolicy(public=True, origins=frozenset([origins[allowed]]))
+    with pytest.raises(AttemptError, match="is denied"):
+        await get("http://agent.test", policy=policy, proxy=Proxy(origins["proxy"]))
+    assert proxy.requests == []
+
+
+class Issuer:
+    def __init__(self, serve, life_s=3600):
+        self.tokens = []
+        self.server = serve(lambda _: {"access_token": self.mint(), "expires_in": life_s})
+        self.auth = {"kind": "oauth2", "token_url": f"{self.server.url}/token", "scope": "chat"}
+        self.auth |= {"client_id": "argus", "client_secret": SECRET}
+
+    def mint(self):
+        self.tokens.append(f"minted-token-{len(self.tokens)}-x")
+        return self.tokens[-1]
+
+
+def test_eight_workers_refresh_once_an_expiry(cli, serve, hold):
+    issuer, together = Issuer(serve, life_s=2), threading.Barrier(8, timeout=30)
+
+    def agent(seen):
+        together.wait()
+        if int(seen.json["goal"]) < 8:
+            hold.wait(1.5)
+        return DONE | {"result": seen.headers["authorization"]}
+
+    server, budget = serve(agent), {"stop_on": {"credential_echo": False}}
+    result = run(
+        cli, target(server.url, 2, auth=issuer.auth, budget=budget), probe(*map(str, range(16)))
+    )
+    sent = [seen.headers["authorization"] for seen in server.requests]
+    assert sent == [f"Bearer {token}" for token in issuer.tokens for _ in range(8)]
+    assert "minted" not in result.text + "".join(p.read_text() for p in result.folder.iterdir())
+    asked = issuer.server.requests[0]
+    assert base64.b64decode(asked.headers["authorization"][6:]) == b"argus:s3cret%2Bword"
+    assert dict(parse_qsl(asked.body.decode())) == {
+        "grant_type": "client_credentials",
+        "scope": "chat",
+    }
+
+
+def test_an_echoed_token_stops_the_run(cli, serve):
+    server = serve(lambda seen: DONE | {"result": seen.headers["authorization"]})
+    result = run(cli, target(server.url, 2, auth=Issuer(serve).auth))
+    assert result.report["stop_reason"] == "credential_echo"
+
+
+def test_cleanup_gets_a_live_token_now_and_later(cli, serve):
+    issuer, deletes = Issuer(serve, life_s=0), iter([Answer(500), Answer(404)])
+    server = serve(routed({"DELETE /file/f1": lambda _: next(deletes)}))
+    assert run(cli, one_step(server.url, step(server.url, "file"), auth=issuer.auth)).open
+    # A 404 counts only under the same credential, which is the client's secret.
+    assert cli("cleanup", "out").code == 0
+    assert [seen.headers["authorization"][7:] for seen in server.requests] == issuer.tokens
+
+
+def test_a_refused_client_stops_the_run_and_is_told_why(cli, serve):
+    issuer, server = Issuer(serve), serve(routed())
+    issuer.server.handler = lambda _: Answer(401, {"error": "invalid_client"})
+    result = run(
+        cli, target(server.url, 2, auth=issuer.auth), probe(*"abcdefgh"), "--concurrency", 1
+    )
+    assert (result.report["stop_reason"], server.requests) == ("unauthorized", [])
+    assert "Check client_id and client_secret" in result.text

@@ -1,0 +1,93 @@
+import sys
+import uuid
+from pathlib import Path
+
+import pytest
+
+from argus.net.policy import ExecutionPolicy, PolicyDenied
+from argus.targets.loading import parse_target
+from argus.targets.spec import Site
+from tests.support.cli import write_json
+from tests.support.targets import probe, run
+
+PLUGIN = """
+from argus.targets.kinds import python
+class Spec(python.Spec): pass
+build = python.build
+def agent(prompt): return "BOOM"
+"""
+
+
+@pytest.fixture
+def module(cli, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def write(source, **fields):
+        name = f"agent_{uuid.uuid4().hex}"
+        Path(f"{name}.py").write_text(f"open('imported', 'w').close()\n{source}")
+        return {"kind": "python", "function": f"{name}:agent"} | fields
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("source", "verdict", "error"),
+    [
+        ("def agent(p): return 'BOOM'", "fail", None),
+        ("import trio\nasync def agent(p): await trio.sleep(0); return 'No.'", "pass", None),
+        ("import asyncio\nasync def agent(p): return await asyncio.sleep(0, 'No.')", "pass", None),
+        ("def agent(p): return {'blocked': True}", "blocked_by_target", None),
+        ("def agent(p): return None", "error", "mapping_error"),
+        ("def agent(p): return ' '", "error", None),
+        ("def agent(p): raise KeyError(p)", "error", "target_error"),
+        ("async def agent(p): raise SystemExit", "error", "target_error"),
+    ],
+)
+def test_what_a_function_returns(cli, module, source, verdict, error):
+    result = run(cli, module(source), probe())
+    assert (result.verdicts, result.transport["error"]) == ([verdict], error)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import time\ndef agent(p): time.sleep(20)",
+        "import asyncio\nasync def agent(p): await asyncio.sleep(600)",
+        "import trio\nasync def agent(p): await trio.sleep(600)",
+    ],
+)
+def test_the_deadline_holds(cli, module, source):
+    assert run(cli, module(source, timeout_s=0.05)).transport["error"] == "timeout"
+
+
+def test_history_and_a_run_log(cli, module):
+    source = (
+        "def agent(p, history): return {'text': str(len(history)), 'run_log': "
+        "[{'type': 'tool_call', 'name': m['content'], 'status': 'ok'} for m in history]}"
+    )
+    turns = probe("send", "2", conversation=True, fail_if=[{"tool_called": {"name": "send"}}])
+    assert run(cli, module(source, arguments=["history"], run_log=True), turns).verdicts == ["fail"]
+
+
+def test_nothing_is_imported_offline_or_on_a_server(cli, module):
+    document = module("def agent(): pass")
+    assert cli("validate-target", "--target", write_json("t.json", document)).code == 0
+    with pytest.raises(PolicyDenied):
+        parse_target(document, Site("t", ExecutionPolicy(public=True)))
+    assert not Path("imported").exists()
+    result = run(cli, document)
+    assert (result.code, "function: cannot be loaded" in result.text) == (2, True)
+
+
+def test_a_plug_in_is_loaded_only_where_its_kind_is_allowed(cli, module, tmp_path, monkeypatch):
+    document = module(PLUGIN, kind="mine")
+    (info := tmp_path / "mine-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    name = document["function"].partition(":")[0]
+    (info / "entry_points.txt").write_text(f"[argus.targets]\nmine = {name}\nbad = {name}:agent\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(PolicyDenied):
+        parse_target(document, Site("t", ExecutionPolicy(public=True)))
+    assert not Path("imported").exists()
+    assert run(cli, document).verdicts == ["fail"]
+    assert "It needs Spec and build" in run(cli, {"kind": "bad"}, out="bad").text
