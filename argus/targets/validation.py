@@ -41,8 +41,9 @@ def describe_plan(plan: Plan) -> Iterator[str]:
     transport = plan.transport
     request = transport.request
     yield f"version={transport.version} method={request.method} origin={plan.origin_of(request)}"
+    auth = "request_headers" if plan.dialect.credentials else transport.auth.kind
     yield (
-        f"delivery={transport.delivery.kind} auth={transport.auth.kind} "
+        f"delivery={transport.delivery.kind} auth={auth} "
         f"session={transport.session.mode} material={plan.material}"
     )
     lists = {
@@ -52,9 +53,7 @@ def describe_plan(plan: Plan) -> Iterator[str]:
         "let.attempt": list(transport.let.attempt),
         "steps": [find.id for _, find in find_all(Find, transport)]
         + [step.id for _, step in find_all(Create, transport)],
-        "response.paths": [source.path for source in plan.stream.text]
-        if plan.stream
-        else transport.response.text.paths,
+        "response.paths": _answer_paths(plan),
     }
     yield from (f"{name}={','.join(values)}" for name, values in lists.items() if values)
     if transport.lifecycle.provision:
@@ -101,8 +100,10 @@ def describe_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
             "error": reply.error,
         }
         yield " ".join(f"{name}={value}" for name, value in facts.items() if value)
-    if progress and (
-        path := first_present(progress.transport.response.text.paths, progress.document)[0]
+    if (
+        progress
+        and not progress.read_answer
+        and (path := first_present(progress.transport.response.text.paths, progress.document)[0])
     ):
         yield f"answer_path={path}"
     if progress and (keys := plain_keys(progress.document)):
@@ -140,3 +141,9 @@ async def _ping_plan(
             diagnosis.reply = await target.send(engine, conversation, attempt.sessions[0].turns[0])
         finally:
             diagnosis.progress = conversation.progress
+
+
+def _answer_paths(plan: Plan) -> list[str]:
+    if plan.stream:
+        return [source.path for source in plan.stream.text]
+    return [] if plan.dialect.answer else plan.transport.response.text.paths
