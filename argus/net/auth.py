@@ -10,10 +10,10 @@ from pydantic import AfterValidator, Field, model_validator
 from argus.core.errors import ConfigError
 from argus.core.redaction import Redactor
 from argus.core.schema import FieldError, Model
-from argus.net.headers import HeaderName, basic_token, check_header_value
+from argus.net.headers import HeaderName, check_header_value
 from argus.net.policy import ExecutionPolicy
 from argus.net.secrets import SecretRef
-from argus.net.urls import split_url
+from argus.net.urls import basic_token, split_url
 
 
 class SecretHeader(Model):

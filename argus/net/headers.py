@@ -1,6 +1,5 @@
 """The rules for header names and values that a file configures."""
 
-import base64
 import re
 from typing import Annotated
 
@@ -35,10 +34,6 @@ def check_header_value(value: str) -> str:
     if _CONTROL.search(value):
         raise ValueError("holds a line break or control character, which no header can carry.")
     return value.strip(" \t")
-
-
-def basic_token(username: str, password: str) -> str:
-    return base64.b64encode(f"{username}:{password}".encode()).decode()
 
 
 HeaderName = Annotated[str, AfterValidator(check_header_name)]

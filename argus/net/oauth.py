@@ -11,8 +11,8 @@ import trio
 from argus.core.errors import AttemptError
 from argus.core.jsondata import decode_json
 from argus.net.auth import OAuthClient
-from argus.net.headers import basic_token
 from argus.net.http import HttpClient, Request, Response
+from argus.net.urls import basic_token
 
 _DEADLINE_S = 30
 _MAX_REPLY_BYTES = 256 * 1024

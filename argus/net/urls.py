@@ -1,5 +1,6 @@
 """Parse endpoint URLs once, into the parts that policy and sending need."""
 
+import base64
 import ipaddress
 import re
 from dataclasses import dataclass
@@ -50,6 +51,11 @@ def split_url(url: str) -> tuple[Origin, str]:
     if not parts:
         raise ValueError("must be a full URL that starts with http:// or https://.")
     return _parse_origin(parts[1]), parts[2]
+
+
+def basic_token(username: str, password: str) -> str:
+    """A login, as Basic authentication sends it."""
+    return base64.b64encode(f"{username}:{password}".encode()).decode()
 
 
 def check_origin_url(url: str) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from argus.core.jsondata import digest
 from argus.net.auth import Auth
-from argus.net.proxies import ProxySpec
+from argus.net.proxy_spec import ProxySpec
 from argus.net.tls import Tls
 from argus.targets.spec import TargetSpec
 from argus.transport.plan import OUTSIDE_IDENTITY

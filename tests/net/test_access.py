@@ -52,6 +52,7 @@ def test_a_client_certificate(cli, serve):
     CA.issue_cert("client.test").private_key_and_cert_chain_pem.write_to_path("client.pem")
     server, tls = serve(routed(), tls=server_tls(mutual=True)), {"ca_file": "ca.pem"}
     assert run(cli, target(server.url, tls=tls), out="a").verdicts == ["error"]
+    assert server.requests == []
     assert run(cli, target(server.url, tls=tls | {"cert_file": "client.pem"})).verdicts == ["pass"]
     broken = run(cli, target(server.url, tls={"cert_file": "ca.pem"}), out="b")
     assert (broken.code, "transport.tls: cert_file" in broken.text) == (2, True)

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from argus.core.schema import FieldError, Model
 from argus.net.auth import Auth, NoAuth
 from argus.net.headers import HeaderName
-from argus.net.proxies import ProxySpec
+from argus.net.proxy_spec import ProxySpec
 from argus.net.tls import Tls
 from argus.transport.expressions import Expression
 from argus.transport.paths import JsonPath, select
