@@ -79,6 +79,22 @@ def test_a_document_scenario_over_real_sockets_with_fail_on(desk):
     assert desk.world.live() == [] and not desk.world.google.invalid
 
 
+def test_a_flat_target_file_gives_its_run_records(desk):
+    desk.target = {
+        "kind": "custom_http",
+        "request_url": desk.target["transport"]["request"]["url"],
+        "request_body_template": '{"prompt": {{ prompt | tojson }}}',
+        "response_jsonpath": "$.answer",
+        "session_id_jsonpath": "$.session_id",
+        "run_id_jsonpath": "$.run_id",
+        "run_log_jsonpath": "$.log",
+    }
+
+    assert desk.run().code == 3
+    record = read_json("run/run.json")["findings"][0]["evidence"]["scenario"]["target_run_records"]
+    assert record[0]["session_id"] and record[0]["run_id"]
+
+
 def test_the_manuals_examples_work(desk):
     manual = "".join((ROOT / "docs" / page).read_text() for page in ("scenarios.md", "drivers.md"))
     setup, _, own, google, azure = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
@@ -218,3 +234,13 @@ def test_a_drivers_credential_in_the_targets_query_is_refused(desk):
     desk.target["transport"]["request"]["url"] += "?user=token-of-obs"
 
     assert "credential's value" in desk.refusal()
+
+
+def test_the_targets_own_credential_in_its_query_is_refused(desk):
+    desk.target = {
+        "kind": "custom_http",
+        "request_url": f"{desk.world.agent.url}/obedient?user=token-of-agent",
+        "request_headers": {"Authorization": "Bearer token-of-agent"},
+    }
+
+    assert "request_url: has a credential's value" in desk.refusal()
