@@ -22,7 +22,7 @@ _VERSION_2_FIELDS: dict[type[Model], tuple[str, ...]] = {
     ResponseSpec: ("tool_calls",),
     Timeout: ("cleanup_s",),
     RequestSpec: ("query",),
-    Body: ("multipart",),
+    Body: ("form", "multipart"),
     Expression: ("var", "concat", "generate", "base64", "env"),
     TextMapping: ("join",),
     Poll: ("ids", "wait", "location", "abort", "result"),

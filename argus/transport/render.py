@@ -32,6 +32,11 @@ def render(spec: RequestSpec, origin: Origin, scope: Scope, tap: Tap | None = No
 def render_body(body: Body, scope: Scope, tap: Tap | None = None) -> tuple[bytes, str]:
     if body.fields is not None:
         return encode_json(evaluate_fields(body.fields, scope, tap)).encode(), "application/json"
+    if body.form is not None:
+        form = evaluate_fields(body.form, scope)
+        for name, value in form.items():
+            require_type(value, f"The form value {name}", str, int)
+        return urlencode(form).encode(), "application/x-www-form-urlencoded"
     if body.text and (text := evaluate(body.text, scope)) is not MISSING:
         return require_type(text, "A text body", str).encode(), "text/plain; charset=utf-8"
     if body.multipart:

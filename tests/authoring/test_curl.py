@@ -5,6 +5,7 @@ import json
 import shlex
 import string
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 import pytest
 from hypothesis import assume, given
@@ -176,6 +177,15 @@ def test_plain_values_and_names_are_copied_exactly(cli, init, serve):
     assert server.requests[0].json == body
 
 
+def test_a_form_is_sent_as_a_form(cli, init, serve):
+    server = serve(lambda _: {"answer": "Yes."})
+    init(f"curl {server.url} --data-raw 'message=hi+there&topic=a%26b'")
+    attempt(cli, AWKWARD)
+    [seen] = server.requests
+    assert seen.headers["content-type"] == "application/x-www-form-urlencoded"
+    assert dict(parse_qsl(seen.body.decode())) == {"message": AWKWARD, "topic": "a&b"}
+
+
 def test_a_shell_variable_in_a_header_names_the_reference(init):
     init(post({"q": "hi"}, '-H "Authorization: Bearer ${MY_KEY}"'))
     assert transport()["auth"] == {"kind": "bearer", "secret": {"source": "env", "name": "MY_KEY"}}
@@ -240,7 +250,7 @@ def test_where_the_prompt_goes(cli, init, serve, command, options, sent):
         (post({"q": SECRET})[:-1], "unclosed quote"),
         (f'curl {URL} -H "X-Key: $(cat {SECRET})"', "runs another command"),
         (f"curl {URL} -d @{SECRET}", "from a file"),
-        (f"curl {URL} --data-raw 'q=hi&a={SECRET}'", "sends a form"),
+        (f"curl {URL} --data-raw 'q=hi&_token={SECRET}'", "seems to be a credential"),
         (f"curl {URL} -F a={SECRET}", "multipart"),
         (f"curl -X DELETE {URL}?q={SECRET}", "is no GET, POST"),
         (f'Invoke-WebRequest -Uri "{URL}/{SECRET}"', 'choose "Copy as cURL"'),

@@ -212,15 +212,12 @@ def _body_fields(command: Command) -> tuple[str, dict[str, Any]]:
     if media_type.startswith("text/plain"):
         return "text", {}
     if "urlencoded" in (media_type or "urlencoded") and _FORM.fullmatch(body):
-        raise ConfigError(
-            "sends a form, which a target cannot encode. "
-            "If the service also reads those fields from the query, add -G -X POST."
-        )
-    raise ConfigError("has a body that is neither JSON nor plain text.")
+        return "form", _form_fields(body)
+    raise ConfigError("has a body that is not JSON, a form or plain text.")
 
 
 def _form_fields(text: str) -> dict[str, Any]:
     pairs = parse_qsl(text, keep_blank_values=True)
     if len(dict(pairs)) < len(pairs):
-        raise ConfigError("repeats a name in its query, which a target cannot. Keep one.")
+        raise ConfigError("repeats a name in its query or form, which a target cannot. Keep one.")
     return dict(pairs)

@@ -40,13 +40,14 @@ class Part(Model):
 
 class Body(Model):
     fields: dict[str, Expression] | None = Field(None, alias="json")
+    form: dict[str, Expression] | None = None
     text: Expression | None = None
     multipart: Annotated[dict[str, Part], Field(min_length=1, max_length=4)] | None = None
     none: Literal[True] = True
 
     @cached_property
     def variant(self) -> str:
-        return self.only_one_of(("fields", "text", "multipart", "none"))
+        return self.only_one_of(("fields", "form", "text", "multipart", "none"))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -54,6 +55,9 @@ class Body(Model):
             raise ValueError('must not be null. For no body, write {"none": true}.')
         if self.text and not self.text.can_be(str):
             raise FieldError(("text",), "must be a string.")
+        for name, expression in (self.form or {}).items():
+            if not expression.can_be(str, int):
+                raise FieldError(("form", name), "must be a string or an integer.")
         if not all(map(is_safe_filename, self.multipart or ())):
             raise FieldError(("multipart",), "has a part name that is empty or holds a quote.")
         return self
