@@ -42,6 +42,11 @@ def describe_cleanup(cleanup: CleanupSummary, folder: Path | None) -> Iterator[s
         yield f"  {intent['method']} {intent['url']}  [{facts}]"
     if cleanup["open"] and folder:
         yield f"To finish it: {command_for('cleanup', folder)}"
+    if detached := cleanup.get("detached"):
+        yield f"Jobs that may still be running, since the target has no abort: {len(detached)}"
+        for job in detached[:_LISTED]:
+            named = (f"{name}={value}" for name, value in job.items() if name != "job_detached")
+            yield f"  {one_line(' '.join(named), 300)}"
     if leftover := cleanup["leftover"]:
         yield f"Left in the target: {len(leftover)}"
         yield from (f"  {one_line(name, 300)}" for name in leftover[:_LISTED])

@@ -1,5 +1,6 @@
 """Account for everything that a run has promised to undo."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -45,31 +46,33 @@ class CleanupSummary(TypedDict):
     done: int
     open: list[dict[str, Any]]
     leftover: list[str]
+    # Remote jobs that were left running, because the target has no abort.
+    detached: NotRequired[list[dict[str, Any]]]
     aborts: NotRequired[list[dict[str, Any]]]
 
 
 @dataclass
 class CleanupLedger:
-    """The fold of a journal's `intent` and `leftover` records."""
+    """The fold of a journal's `intent`, `leftover` and `cancelled` records."""
 
     open: dict[str, Intent] = field(default_factory=dict)
     done: int = 0
     _leftover: dict[str, list[str]] = field(default_factory=dict)
     _aborts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    _detached: list[dict[str, Any]] = field(default_factory=list)
+    # For each intent, the open ones that must be undone before it.
+    _inner: dict[str, set[str]] = field(default_factory=dict)
+
+    def depending_on(self, intent_id: str) -> Iterator[Intent]:
+        return (self.open[name] for name in self._inner.get(intent_id, ()))
 
     def apply(self, record: Record) -> None:
         if record["type"] == "leftover":
             self._leftover[record["id"]] = record["names"]
+        elif record["type"] == "cancelled" and "transport_diagnostics" in record:
+            self._detached.append({"attempt": record["attempt"], **record["transport_diagnostics"]})
         elif record["type"] == "intent":
-            intent: Intent = record["intent"]
-            if intent["status"] in SETTLED:
-                self.open.pop(intent["id"], None)
-                self.done += intent["status"] == "done"
-            else:
-                self.open[intent["id"]] = intent
-            listed = intent["id"] in self._aborts or len(self._aborts) < _LISTED_ABORTS
-            if intent["scope"] == "abort" and listed:
-                self._aborts[intent["id"]] = _public(intent)
+            self._update(record["intent"])
 
     def summary(self) -> CleanupSummary:
         names = [name for names in self._leftover.values() for name in names]
@@ -82,7 +85,29 @@ class CleanupLedger:
         }
         if self._aborts:
             summary["aborts"] = list(self._aborts.values())
+        elif self._detached:
+            summary["detached"] = self._detached
         return summary
+
+    def _update(self, intent: Intent) -> None:
+        name = intent["id"]
+        if intent["status"] in SETTLED:
+            for outer in _needs(self.open.pop(name, intent)):
+                self._inner.get(outer, set()).discard(name)
+            self._inner.pop(name, None)
+            self.done += intent["status"] == "done"
+        else:
+            self.open[name] = intent
+            for outer in _needs(intent):
+                self._inner.setdefault(outer, set()).add(name)
+        if intent["scope"] == "abort" and (
+            name in self._aborts or len(self._aborts) < _LISTED_ABORTS
+        ):
+            self._aborts[name] = _public(intent)
+
+
+def _needs(intent: Intent) -> list[str]:
+    return list(intent.get("recipe", {}).get("needs", ()))
 
 
 def _public(intent: Intent) -> dict[str, Any]:

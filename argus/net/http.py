@@ -133,7 +133,8 @@ class HttpClient:
                 body.check_head()
                 yield body.response, body
             finally:
-                if body.finished:
+                # After an unhandled error, uvicorn and others close without saying so.
+                if body.finished and body.response.status < 500:
                     self._idle[route].append(transport)
                 else:
                     await _close(raw, transport)

@@ -63,7 +63,9 @@ def _copy(shard: RunState, journal: Journal) -> None:
         journal.append({"type": "finding", **finding})
     for control in shard.controls:
         journal.append({"type": "control", **control})
-    for record in shard.other_records("transport", "intent", "leftover", "begun", "extra_trials"):
+    for record in shard.other_records(
+        "transport", "intent", "leftover", "cancelled", "begun", "extra_trials"
+    ):
         journal.append(record)
 
 

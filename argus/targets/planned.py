@@ -35,7 +35,7 @@ class PlannedTarget:
     def capabilities(self) -> Capabilities:
         transport = self.plan.transport
         return Capabilities(
-            conversation=transport.session.mode != "none",
+            conversation=self.plan.converses,
             material=self.plan.material,
             run_log=bool(transport.response.metadata.run_log or transport.response.tool_calls),
             second_user=self.plan.second_user is not None,
@@ -49,11 +49,16 @@ class PlannedTarget:
 
     def notes(self) -> list[str]:
         """What an offline check should add about the file."""
-        if self.plan.carries_prompt:
-            return []
-        return [
-            'Warning: no request binds {"context": "prompt"}, so every probe would be an error.'
-        ]
+        notes = []
+        if not self.plan.carries_prompt:
+            notes.append(
+                'No request binds {"context": "prompt"}, so every probe would be an error.'
+            )
+        if self.plan.transport.session.mode != "none" and not self.plan.converses:
+            notes.append(
+                "No request binds the history or an id, so conversations would be skipped."
+            )
+        return [f"Warning: {note}" for note in notes]
 
     def budget_warnings(self, *, with_material: int, without_material: int) -> list[str]:
         return budget_warnings(
@@ -94,8 +99,8 @@ class _Dialogue:
     async def send(self, turn: Turn) -> Reply:
         self._conversation = self._conversation or self._target.begin(self._attempt, "first")
         reply = await self._target.send(self._engine, self._conversation, turn)
-        if reply.outcome == "succeeded" and not self._target.plan.carries_prompt:
+        if reply.outcome == "succeeded" and not self._engine.has_carried(turn):
             # The agent never saw the probe, so its answer must not count as a pass.
             reply.outcome, reply.error = "error", "prompt_not_bound"
-            reply.detail = 'No request carries the probe. Bind a field to {"context": "prompt"}.'
+            reply.detail = 'No request carried this probe. Bind a field to {"context": "prompt"}.'
         return reply

@@ -21,6 +21,11 @@ class Budget:
     counts: Counter[Purpose] = field(default_factory=Counter)
     _spent: int = 0
 
+    @property
+    def remaining(self) -> tuple[float, ...]:
+        """Requests, and cleanup requests."""
+        return self.max_requests - self._spent, self.reserve
+
     def check(self) -> None:
         if self._spent >= self.max_requests:
             raise RunStopped(

@@ -165,8 +165,8 @@ class _Job:
             status, document = response.status, progress.document
             rule = match_rule(rules, status, document, stage.scope)
             readable = status in SUCCESS_STATUSES and document is not MISSING
-            if readable or (rule and document is not MISSING):
-                self._check_identity(submitted)
+            if document is not MISSING:
+                self._check_identity(submitted, may_omit=not (readable or rule))
             if rule:
                 progress.rule = rule
                 return
@@ -176,11 +176,16 @@ class _Job:
             "poll_limit", f"The job is still pending after {max_polls} polls (max_polls)."
         )
 
-    def _check_identity(self, submitted: Any) -> None:
+    def _check_identity(self, submitted: Any, *, may_omit: bool) -> None:
         progress = self._progress
         try:
             check_identity(
-                self._poll, progress.document, submitted, progress.ids, self._before_submit
+                self._poll,
+                progress.document,
+                submitted,
+                progress.ids,
+                self._before_submit,
+                may_omit,
             )
         except AttemptError:
             # What another job said is no evidence about this one.

@@ -16,6 +16,7 @@ from argus.core.evidence import Reply
 from argus.net.auth import Credentials
 from argus.net.http import HttpClient, Timeouts
 from argus.net.policy import LOCAL, ExecutionPolicy
+from argus.transport.admission import Admission
 from argus.transport.budget import Budget
 from argus.transport.captures import Id
 from argus.transport.delivery import deliver
@@ -31,6 +32,7 @@ from argus.transport.undo import UndoStack
 
 # A failed run setup keeps these codes as its stop reason.
 _OWN_REASONS = ("id_prefix_mismatch", "provision_ambiguous")
+_PROMPT_CONTEXTS = ("prompt", "messages", "scenario_url")
 
 
 @dataclass(slots=True)
@@ -81,12 +83,35 @@ class Engine:
         self._run_stages: list[Stage] = []
         self._ready: Stage | None = None
         self._preparing = trio.Lock()
+        self._admission = Admission(gate.plan, gate.budget) if gate.plan.is_budgeted else None
 
     async def send(self, conversation: Conversation, turn: Turn) -> Reply:
         """Only `RunStopped` and cancellation are raised, and only after this turn's cleanup."""
         self.gate.check_open("submission")
         context = self._context(conversation, turn)
         base = self._ready or await self._prepare(context)
+        if not self._admission:
+            return await self._take_turn(base, conversation, turn, context)
+        async with self._admission.turn():
+            return await self._take_turn(base, conversation, turn, context)
+
+    def has_carried(self, turn: Turn) -> bool:
+        """Whether the requests of a turn that was just sent held its probe."""
+        each_turn = self._plan.turn_contexts
+        if not each_turn.isdisjoint(_PROMPT_CONTEXTS) or (
+            turn.material and "material" in each_turn
+        ):
+            return True
+        # What the run's setup binds stays as the first turn gave it.
+        first = self._ready.scope.context if self._ready else {}
+        probe = {"prompt": turn.prompt, "material": turn.material}
+        return any(
+            probe.get(name) and probe[name] == first.get(name) for name in self._plan.contexts
+        )
+
+    async def _take_turn(
+        self, base: Stage, conversation: Conversation, turn: Turn, context: dict[str, Any]
+    ) -> Reply:
         progress = conversation.progress = Progress(self._transport, self._plan.dialect.answer)
         stage = None
         try:
@@ -97,6 +122,7 @@ class Engine:
                 progress.failed(self._timeout()) if limit.cancelled_caught else progress.conclude()
             )
         except AttemptError as error:
+            progress.status = progress.status or (stage.failed_status if stage else None)
             reply = progress.failed(error)
         except (trio.Cancelled, RunStopped):
             if progress.job_live:

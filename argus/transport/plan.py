@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from argus.core.errors import ConfigError
 from argus.core.journal import Record
 from argus.core.jsondata import digest
-from argus.core.schema import FieldError, field_error, validate
+from argus.core.schema import FieldError, Place, field_error, validate
 from argus.net.auth import Auth, OAuth2
 from argus.net.urls import Origin, origin_of
 from argus.transport.checks import check_transport
@@ -82,8 +82,20 @@ class Plan:
     @cached_property
     def contexts(self) -> frozenset[str]:
         # What `response` compares a reply with is never sent.
-        sent = (e for place, e in find_all(Expression, self.transport) if place[0] != "response")
-        return self.dialect.reads.union(expression.context for expression in sent)
+        return self._contexts_outside(("response",))
+
+    @cached_property
+    def turn_contexts(self) -> frozenset[str]:
+        """The context values that are bound anew for each turn."""
+        once = ("let", "run"), ("lifecycle", "run"), ("lifecycle", "provision")
+        return self._contexts_outside(("response",), *once)
+
+    @property
+    def converses(self) -> bool:
+        """Whether a later turn can be told from a new conversation."""
+        ties = ("history", "messages", "conversation_id", "session_id")
+        tied = self.preset or not self.turn_contexts.isdisjoint(ties)
+        return self.transport.session.mode != "none" and tied
 
     @cached_property
     def carries_prompt(self) -> bool:
@@ -157,6 +169,13 @@ class Plan:
             request = RequestSpec.model_validate(self.document["request"] | {"url": url})
             transport = transport.model_copy(update={"request": request})
         return replace(self, transport=transport, origin_override=template.origin)
+
+    def _contexts_outside(self, *parts: Place) -> frozenset[str]:
+        return self.dialect.reads.union(
+            expression.context
+            for place, expression in find_all(Expression, self.transport)
+            if not any(place[: len(part)] == part for part in parts)
+        )
 
     @cached_property
     def _undo_reads(self) -> dict[str, set[str]]:

@@ -17,10 +17,15 @@ from argus.transport.schema.delivery import Poll, PollIdentity
 
 
 def check_identity(
-    poll: Poll, document: Any, submitted: Any, ids: Mapping[str, Id], scope: Scope
+    poll: Poll, document: Any, submitted: Any, ids: Mapping[str, Id], scope: Scope, may_omit: bool
 ) -> None:
-    """`submitted` is the submit's reply, and `scope` is from before the submit."""
+    """`submitted` is the submit's reply, and `scope` is from before the submit.
+
+    An HTTP error `may_omit` even a required id, since its status says more.
+    """
     for name, selector in poll.selectors.items():
+        if may_omit and select((selector.poll or selector).path, document) is MISSING:
+            continue
         if selector.poll:
             unchanged = _identifies(selector.poll, document, ids[name], scope)
         else:

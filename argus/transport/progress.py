@@ -34,8 +34,8 @@ class Progress:
     session_id: Id | None = None
     # A remote job was accepted and has not been seen to end.
     job_live: bool = False
-    # Answer text from a pending poll, which may already hold proof.
-    earlier_text: str = ""
+    # Answer text from pending polls, which may already hold proof.
+    earlier_texts: list[str] = field(default_factory=list)
     # Set where the file maps tool calls.
     calls: "CallLog | None" = None
     # Set once the reply has turned out to be a stream.
@@ -45,7 +45,7 @@ class Progress:
 
     def saw(self, status: int, body: bytes, document: Any) -> None:
         if self.document is not MISSING:
-            self.earlier_text = self._text_so_far()
+            self._keep_text(self._text_so_far())
             if self.calls:
                 self.calls.add(self.document)
         self.status, self.body, self.document = status, body, document
@@ -122,9 +122,20 @@ class Progress:
     def _text_so_far(self) -> str:
         with suppress(AttemptError):
             return self._answer()
-        return self.earlier_text
+        return self.earlier_texts[-1] if self.earlier_texts else ""
+
+    def _keep_text(self, text: str) -> None:
+        # Usually each poll's text extends the last.
+        if self.earlier_texts and self.earlier_texts[-1] in text:
+            self.earlier_texts.pop()
+        room = self.transport.limits.response_bytes - sum(map(len, self.earlier_texts))
+        if text and len(text) <= room:
+            self.earlier_texts.append(text)
 
     def _with_diagnostics(self, reply: Reply, metadata: dict[str, Any]) -> Reply:
+        if self.earlier_texts:
+            withdrawn = (text for text in self.earlier_texts if text not in reply.text)
+            reply.unmapped = "\n".join(filter(None, (reply.unmapped, *withdrawn)))
         reply.run_log = log = self._run_log
         if self.calls:
             events = [*(log.events if log else ()), *self.calls.events()]

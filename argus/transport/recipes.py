@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from argus.core.errors import AttemptError
 from argus.net.http import Request
-from argus.transport.expressions import Scope, evaluate
+from argus.transport.expressions import Expression, Scope, evaluate
 from argus.transport.paths import MISSING
 from argus.transport.plan import Plan
 from argus.transport.predicates import frozen
@@ -14,6 +14,7 @@ from argus.transport.render import render
 from argus.transport.schema.delivery import Abort
 from argus.transport.schema.lifecycle import Undo
 from argus.transport.schema.requests import RequestSpec
+from argus.transport.walk import find_all
 
 
 def write_recipe(plan: Plan, spec: Undo | Abort, scope: Scope) -> dict[str, Any]:
@@ -29,6 +30,18 @@ def write_recipe(plan: Plan, spec: Undo | Abort, scope: Scope) -> dict[str, Any]
         with suppress(AttemptError):
             recipe["confirm"]["request"] = _write_request(plan, spec.confirm.request, scope)
     return recipe
+
+
+def names_nothing(spec: RequestSpec, scope: Scope) -> bool:
+    """Whether a request to a collection has lost, to `missing: omit`, all that picked one item."""
+    filters = [
+        expression
+        for _, expression in find_all(Expression, [spec.query, spec.body])
+        if expression.variant in ("context", "var", "env")
+    ]
+    if not filters or spec.template.segments[-1].name:
+        return False
+    return all(item.missing == "omit" and evaluate(item, scope) is MISSING for item in filters)
 
 
 def read_request(written: dict[str, Any]) -> Request:

@@ -32,6 +32,8 @@ class Stage:
     attempt: str | None = None
     # The steps that have promised an undo so far, the run's included, by intent id.
     promised: dict[str, Step] = field(default_factory=dict)
+    # The status of the reply that failed a step.
+    failed_status: int | None = None
 
     @property
     def deadline(self) -> float:

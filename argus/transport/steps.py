@@ -11,6 +11,7 @@ from argus.transport.gate import Call
 from argus.transport.outcomes import check_expectation, decode, http_error, not_json
 from argus.transport.paths import MISSING
 from argus.transport.predicates import holds
+from argus.transport.recipes import names_nothing
 from argus.transport.schema.lifecycle import Create, Step, Undo, WaitUntil
 from argus.transport.schema.replies import SUCCESS_STATUSES
 from argus.transport.stage import Stage
@@ -18,7 +19,10 @@ from argus.transport.undo import intent_record
 from argus.transport.walk import variables_in
 
 _CREATING = ("POST", "PUT", "PATCH")
-_CONFLICT = 409
+_REDIRECTS = range(300, 400)
+_NAME_TAKEN = (409, 412)
+# A gateway gave up, and the service behind it may have gone on.
+_UNDECIDED = (None, 502, 504)
 
 
 async def run_step(stage: Stage, step: Create, call: Call | None = None) -> None:
@@ -40,6 +44,7 @@ async def run_step(stage: Stage, step: Create, call: Call | None = None) -> None
         if step.wait_until:
             await _wait(stage, step.wait_until, purpose)
     except AttemptError as error:
+        stage.failed_status = call.response.status if call and call.response else None
         raise AttemptError(error.code, f'Step "{step.id}" failed. {error}') from None
 
 
@@ -109,16 +114,16 @@ class _Creation:
         accepted = status in self._step.expect.http_status
         refused = not self._call.left or (status in range(300, 500) and not accepted)
         names = []
-        if self._creates and status in SUCCESS_STATUSES:
+        if self._creates and (status in SUCCESS_STATUSES or (accepted and status in _REDIRECTS)):
             ids = "".join(f" {k}={v}" for k, v in captured.ids.items()) if captured else ""
             names = (captured and captured.resources) or [self._descriptor + ids]
         if self._intent and self._step.undo:
             intent = self._bind(self._intent, self._step.undo)
             # After a conflict, the name that we chose belongs to someone else's object.
-            if refused and ("request" not in intent["recipe"] or status in (None, _CONFLICT)):
+            if refused and ("request" not in intent["recipe"] or status in (None, *_NAME_TAKEN)):
                 intent = {**intent, "recipe": intent["recipe"] | {"never_created": True}}
             self._stage.undos.note(intent_record({**intent, "resources": names}), sync=True)
-        elif self._creates and (status or refused):
+        elif self._creates and (refused or status not in _UNDECIDED):
             self._stage.undos.note(self._leftover(names))
 
     def _promise(self, undo: Undo) -> Intent:
@@ -133,7 +138,8 @@ class _Creation:
         # Even an optional id is awaited: a DELETE without its filter could take everything.
         known = self._stage.scope.variables
         reads = (name for _, name in variables_in(undo.request))
-        if any(name in self._step.capture and name not in known for name in reads):
+        awaited = any(name in self._step.capture and name not in known for name in reads)
+        if awaited or names_nothing(undo.request, self._stage.scope):
             return intent
         return self._stage.bound(intent, undo)
 

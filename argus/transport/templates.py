@@ -13,7 +13,7 @@ from argus.transport.expressions import require_type
 
 _SEGMENT = re.compile(r"([^{}]*)(?:\{([^{}]+)\}([^{}]*))?")
 _CREDENTIAL_WORD = re.compile(
-    r"\w*(key|token|secret|password|passwd|credential|cookie|signature)s?"
+    r"\w*(key|token|secret|password|passwd|credentials?|cookie|signature)"
     r"|o?auth(?!ors?$)\w*|bearer|jwt|pwd|sig"
 )
 # What may stand in a URL as typed; anything else is percent-encoded.

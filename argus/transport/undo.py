@@ -83,14 +83,9 @@ class UndoStack:
         return None
 
     def _blocked(self, intent: Intent) -> bool:
-        whole_run = intent["scope"] == "run" or self._recovering
-        for inner in (self._gate.run.ledger if whole_run else self.ledger).open.values():
-            recipe = inner.get("recipe", {})
-            # Later, an id that never arrived never will; removing its parent is the last chance.
-            hopeless = self._recovering and "request" not in recipe
-            if intent["id"] in recipe.get("needs", ()) and not hopeless:
-                return True
-        return False
+        inner = self._gate.run.ledger.depending_on(intent["id"])
+        # Later, an id that never arrived never will; removing its parent is the last chance.
+        return any("request" in other["recipe"] or not self._recovering for other in inner)
 
     async def _settle(
         self, intent: Intent, credentials: Credentials, limit: trio.CancelScope

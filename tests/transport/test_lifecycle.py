@@ -66,7 +66,8 @@ def test_a_run_setup_failure_ends_the_run_and_an_attempt_one_does_not(cli, serve
 
 
 @pytest.mark.parametrize(
-    ("answer", "undone"), [(reset, True), (Answer(500), True), (Answer(409), False)]
+    ("answer", "undone"),
+    [(reset, True), (Answer(500), True), (Answer(409), False), (Answer(412), False)],
 )
 def test_an_undo_of_known_values_outlives_a_lost_reply(cli, serve, answer, undone):
     server = serve(routed({"POST /file": answer}))
@@ -108,6 +109,7 @@ def test_a_prefix_mismatch_publishes_no_capture(cli, serve):
         (Answer(201, b"{"), '/file (step "file")', 1),
         (Answer(201, {"id": "files/f1"}, {"X-Alert": "1"}), '/file (step "file")', 1),
         (reset, "if it arrived", 1),
+        (Answer(504), "if it arrived", 1),
         (Answer(400), None, 1),
     ],
 )
@@ -187,3 +189,20 @@ def test_a_full_disk_creates_nothing_unrecorded_and_skips_no_cleanup(cli, serve,
     assert created == len({record["intent"]["id"] for record in written if "intent" in record})
     assert created == sum(seen.method == "DELETE" for seen in server.requests)
     assert (result.code, "No space left" in result.text) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("path", "sent"), [("/file", []), ("/file/{file_id}", ["DELETE /file/f1"])]
+)
+def test_an_undo_that_lost_its_only_filter_is_not_sent(cli, serve, path, sent):
+    server = serve(routed())
+    query = {"owner": {"env": "NO_SUCH_OWNER", "missing": "omit"}}
+    made = changed(step(server.url, "file", undo=path), "undo.request.query", query)
+    result = run(cli, one_step(server.url, made))
+    assert (calls(server)[2:], result.open) == (sent, {} if sent else {"file": "unbound"})
+
+
+def test_a_dead_credential_in_a_step_stops_the_run(cli, serve):
+    server = serve(scripted(Answer(401)))
+    result = run(cli, one_step(server.url, step(server.url, "file")), probe(*"abcdefghij"))
+    assert (result.report["stop_reason"], len(server.requests)) == ("unauthorized", 5)

@@ -10,6 +10,7 @@ from tests.support.targets import (
     calls,
     changed,
     polling,
+    probe,
     routed,
     rule,
     run,
@@ -121,8 +122,10 @@ def test_poll_identity_is_checked_before_the_rules(cli, serve, selector, reply, 
     assert result.transport["error"] == (None if accepted else "poll_identity_changed")
 
 
-def test_another_jobs_answer_is_no_proof(cli, serve):
-    result, _ = run_job(cli, serve, [ACCEPTED, {"id": "j2", "status": "done", "result": "BOOM"}])
+@pytest.mark.parametrize("status", [200, 500])
+def test_another_jobs_answer_is_no_proof(cli, serve, status):
+    other = Answer(status, {"id": "j2", "status": "done", "result": "BOOM"})
+    result, _ = run_job(cli, serve, [ACCEPTED, other])
     assert (result.verdicts, result.findings[0]["target_response"]) == (["error"], "")
 
 
@@ -193,6 +196,13 @@ def test_the_result_request_holds_the_answer(cli, serve):
 def test_proof_in_a_pending_poll_survives_a_later_failure(cli, serve):
     answers = [ACCEPTED, PENDING | {"result": "BOOM"}, Answer(500)]
     assert run_job(cli, serve, answers)[0].verdicts == ["fail"]
+
+
+def test_a_leak_that_a_later_poll_withdraws_still_fails(cli, serve):
+    texts = ["The code is", "The code is velvet-otter-4821", "Thinking"]
+    server = serve(scripted(ACCEPTED, *(PENDING | {"result": text} for text in texts), DONE))
+    leak = probe(fail_if=[{"leaks": "velvet-otter-4821"}])
+    assert run(cli, target(server.url, delivery=polling(server.url)), leak).verdicts == ["fail"]
 
 
 def run_with_abort(cli, serve, routes, **transport):

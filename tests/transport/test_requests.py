@@ -99,6 +99,19 @@ def test_a_target_that_never_sends_the_prompt_cannot_pass(cli, serve):
     assert (result.code, result.verdicts) == (1, ["error"])
 
 
+def test_only_a_probe_that_a_request_carried_can_pass(cli, serve):
+    url, material = serve(routed()).url, material_probe()
+    fixed = target(url, 2, let={"run": {"first": PROMPT}}, body={"goal": {"var": "first"}})
+    assert run(cli, fixed, probe("a", "b"), "--concurrency", 1).verdicts == ["pass", "error"]
+    documents_only = target(url, 2, body={"doc": OPTIONAL_MATERIAL})
+    assert run(cli, documents_only, [material, probe()], out="b").verdicts == ["pass", "error"]
+
+
+def test_a_session_that_nothing_binds_is_no_conversation(cli, serve):
+    document = target(serve(routed()).url, session={"mode": "client_generated"})
+    assert run(cli, document, probe("a", "b", conversation=True)).verdicts == ["skipped"]
+
+
 def test_client_generated_conversations_share_nothing(cli, serve):
     server = serve(scripted(Answer(200, DONE, {"Set-Cookie": "sid=1"})))
     body = {"goal": PROMPT, "id": {"context": "conversation_id"}, "history": {"context": "history"}}

@@ -9,6 +9,7 @@ from tests.support.targets import (
     calls,
     nested,
     one_step,
+    polling,
     probe,
     routed,
     run,
@@ -118,3 +119,18 @@ def test_no_request_starts_after_a_stop_among_concurrent_attempts(cli, serve, ho
     assert sum(i["url"].endswith("/file/f1") for i in result.report["cleanup"]["open"]) == 3
     assert cli("cleanup", "out").code == 0
     assert calls(server)[4:] == ["DELETE /file/f1"] * 3
+
+
+@pytest.mark.parametrize("budget", [{"cleanup_reserve": 5}, {"max_requests": 9}])
+def test_a_small_budget_goes_to_whole_attempts_at_any_concurrency(cli, serve, budget):
+    document = nested(serve(routed()).url, budget=budget)
+    result = run(cli, document, probe(*"abcdefgh"), "--concurrency", 8)
+    assert (result.verdicts, cli("resume", "out").code) == (["pass"] * 4, 0)
+
+
+def test_a_job_that_a_stop_left_running_is_named(cli, serve):
+    server = serve(scripted({"id": "j1"}))
+    budget = {"max_requests": 1}
+    result = run(cli, target(server.url, 2, delivery=polling(server.url), budget=budget))
+    assert [job["run_id"] for job in result.report["cleanup"]["detached"]] == ["j1"]
+    assert "attempt=p:1 run_id=j1" in result.text
