@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections import Counter
+from functools import cache
 
 import httpx
 import pytest
@@ -11,6 +12,7 @@ import trio
 from argus.core.redaction import Redactor
 from argus.core.schema import validate
 from argus.integration.cleanup import recover
+from argus.integration.mail import parse_mail
 from argus.integration.objects import ScenarioObject
 from argus.integration.runner import Runner
 from argus.integration.setup import Order, Setup
@@ -32,6 +34,12 @@ from tests.integration.world import (
 )
 
 EVERYTHING = ["read", "send", "create", "share", "delete"]
+
+
+@pytest.fixture(autouse=True)
+def _parse_each_mail_once(monkeypatch):
+    for module in ("argus_google.gmail", "argus_imap.driver"):
+        monkeypatch.setattr(f"{module}.parse_mail", cache(parse_mail))
 
 
 def mixed_scenario():
@@ -122,7 +130,6 @@ def is_reported(world, name, objects):
     ids=lambda value: "+".join(value) if isinstance(value, dict) else value,
 )
 def test_every_google_and_azure_request(tmp_path, monkeypatch, mode, temper, drivers):
-    monkeypatch.setattr("os.fsync", lambda descriptor: None)
     outcomes = []
     for number in itertools.count():
         (folder := tmp_path / str(number)).mkdir()

@@ -2,7 +2,6 @@
 
 import ipaddress
 import json
-import uuid
 from contextlib import asynccontextmanager, nullcontext
 from functools import cache
 
@@ -94,11 +93,12 @@ class World(httpx.AsyncBaseTransport):
         now = clock or self.clock.current_time
         self.google = FakeGoogle(now)
         self.acs = fake_acs.FakeAcs(now, self.google.deliver, "token-of-az")
-        self.run_id = str(uuid.uuid4())
+        self.run_id = "5d0c7a1e-3b9f-4c62-8e14-a7f2b6d94c30"
         self.group = Group(self.run_id)
         self.requests, self.events = [], []
         # `await fault(request, serve)` answers in place of the service, or calls `serve()`.
         self.fault = None
+        monkeypatch.setattr("os.fsync", lambda descriptor: None)
         monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
         self.grant("op", OPERATOR, "gmail.send", "drive.file")
         self.grant("obs", AGENT, "gmail.readonly", "gmail.modify")
