@@ -4,7 +4,10 @@ RUNTIME := .venv/.runtime
 READY := .venv/.ready
 DRIVERS := $(wildcard drivers/*/pyproject.toml)
 
-.PHONY: demo test lint
+# Without cached bytecode, every command and test would compile Argus again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint bench dist
 
 demo: $(RUNTIME)
 	$(BIN)/argus-probe quickstart
@@ -17,6 +20,12 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+dist:
+	PYTHON=$(PYTHON) .ci/dist
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
