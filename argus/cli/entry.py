@@ -1,5 +1,6 @@
 """Run a command on Trio, and turn how it ended into an exit code."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -16,12 +17,25 @@ def run_command(command: click.Command, name: str) -> int:
             stream.reconfigure(errors="backslashreplace")
     # Wherever click is installed, httpx imports a command line of its own, at 0.1 s.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # What start-up builds lives to the end, so searching it for garbage, then or at exit, is waste.
+    gc.disable()
     try:
         import trio
 
-        return trio.run(invoke, command, name, sys.argv[1:])
+        async def start() -> int:
+            trio.lowlevel.current_trio_token().run_sync_soon(_collect_from_now_on)
+            return await invoke(command, name, sys.argv[1:])
+
+        return trio.run(start)
     except KeyboardInterrupt:
         return 130
+    finally:
+        gc.freeze()
+
+
+def _collect_from_now_on() -> None:
+    gc.freeze()
+    gc.enable()
 
 
 async def invoke(command: click.Command, name: str, arguments: Sequence[str]) -> int:

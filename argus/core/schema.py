@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from argus.core.errors import ConfigError, suggest
 
@@ -64,6 +64,11 @@ class Model(BaseModel):
         if len(given) != 1:
             raise ValueError(f"needs exactly one of: {', '.join(choices.values())}.")
         return given[0]
+
+
+def default(model: type[M], **fields: Any) -> M:
+    """A field's default. It skips validation, which would build a schema for `model` alone."""
+    return Field(default_factory=lambda: model.model_construct(**fields))
 
 
 def validate(model: type[M], data: Any, source: str, under: Place = ()) -> M:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 # No value at all, as opposed to JSON's null.
 MISSING: Final[Any] = object()
 
-_NAME = r"[A-Za-z_\u0080-\U0010ffff][A-Za-z0-9_\u0080-\U0010ffff-]*"
+_NAME = r"(?![0-9-])(?:[A-Za-z0-9_-]|[^\x00-\x7f])+"
 _STEP = re.compile(rf"\.({_NAME})|\['([^'\"\\\x00-\x1f]+)'\]|\[(0|-?[1-9][0-9]{{0,14}})\]")
 
 

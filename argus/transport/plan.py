@@ -210,7 +210,8 @@ def compile_plan(
     document: Any, source: str, *, extra_contexts: Collection[str] = (), preset: bool = False
 ) -> Plan:
     """`document` is the `transport` field of the file named `source`, as data or a model."""
-    transport = validate(Transport, document, source, ("transport",))
+    known = isinstance(document, Transport)
+    transport = document if known else validate(Transport, document, source, ("transport",))
     try:
         check_transport(transport, extra_contexts, preset=preset)
     except FieldError as error:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from argus.core.schema import FieldError, Model
+from argus.core.schema import FieldError, Model, default
 from argus.transport.predicates import Predicate
 from argus.transport.schema.lifecycle import Capture, Interval, PollCount, Read
 from argus.transport.schema.replies import Expectation, SubmitOutcome
@@ -77,7 +77,7 @@ class Poll(Model):
     submit_http_status: Annotated[
         list[Annotated[int, Field(ge=200, le=299)]], Field(min_length=1)
     ] = Field(default_factory=lambda: [200, 202])
-    submit_outcome: SubmitOutcome = Field(default_factory=SubmitOutcome)
+    submit_outcome: SubmitOutcome = default(SubmitOutcome)
     location: Literal["ignore", "verify"] = "ignore"
     abort: Abort | None = None
     result: Result | None = None

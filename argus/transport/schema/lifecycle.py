@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from argus.core.schema import FieldError, Model
+from argus.core.schema import FieldError, Model, default
 from argus.transport.expressions import Expression
 from argus.transport.paths import JsonPath
 from argus.transport.predicates import Predicate
@@ -106,7 +106,7 @@ class Manual(Model):
 class Provision(Model):
     find: Annotated[list[Find], Field(min_length=1, max_length=MAX_STEPS)]
     create: Annotated[list[Create], Field(max_length=MAX_STEPS)] = Field(default_factory=list)
-    manual: Manual = Field(default_factory=Manual)
+    manual: Manual = default(Manual)
 
 
 class Lifecycle(Model):

@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from argus.core.schema import FieldError, Model
+from argus.core.schema import FieldError, Model, default
 from argus.transport.paths import JsonPath
 from argus.transport.predicates import Predicate
 from argus.transport.schema.tool_calls import CallMappings
 
 Status = Annotated[int, Field(ge=100, le=599)]
 Statuses = Annotated[list[Status], Field(min_length=1)]
-Label = Annotated[str, Field(pattern=r"^[\w.:-]{1,64}$")]
+Label = Annotated[str, Field(min_length=1, max_length=128)]
 
 SUCCESS_STATUSES = range(200, 300)
 
@@ -102,6 +102,6 @@ class Metadata(Model):
 class ResponseSpec(Model):
     # A text reply is one string at the path $.
     format: Literal["json", "text"] = "json"
-    text: TextMapping = Field(default_factory=lambda: TextMapping(paths=["$"]))
-    metadata: Metadata = Field(default_factory=Metadata)
+    text: TextMapping = default(TextMapping, paths=["$"])
+    metadata: Metadata = default(Metadata)
     tool_calls: CallMappings = Field(default_factory=list)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from argus.core.schema import FieldError, Model
+from argus.core.schema import FieldError, Model, default
 from argus.net.headers import HeaderName, HeaderValue
 from argus.transport.expressions import Expression
 from argus.transport.templates import UrlTemplate, check_query_name, parse_template
@@ -68,7 +68,7 @@ class RequestSpec(Model):
     url: Url
     headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
     query: dict[str, Expression] = Field(default_factory=dict)
-    body: Body = Field(default_factory=lambda: Body.model_validate({"none": True}))
+    body: Body = default(Body, none=True)
 
     @cached_property
     def template(self) -> UrlTemplate:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from argus.core.schema import FieldError, Model
+from argus.core.schema import FieldError, Model, default
 from argus.net.auth import Auth, NoAuth
 from argus.net.headers import HeaderName
 from argus.net.proxy_spec import ProxySpec
@@ -74,7 +74,7 @@ class StopOn(Model):
 class BudgetSpec(Model):
     max_requests: Annotated[int, Field(ge=1)] | None = None
     cleanup_reserve: Annotated[int, Field(ge=0)] = 100
-    stop_on: StopOn = Field(default_factory=StopOn)
+    stop_on: StopOn = default(StopOn)
 
 
 class RateLimit(Model):
@@ -85,18 +85,18 @@ class RateLimit(Model):
 class Transport(Model):
     version: Literal[1, 2]
     request: RequestSpec
-    auth: Auth = Field(default_factory=lambda: NoAuth(kind="none"))
+    auth: Auth = default(NoAuth, kind="none")
     # Required unless the delivery is a stream.
-    response: ResponseSpec = Field(default_factory=ResponseSpec)
+    response: ResponseSpec = default(ResponseSpec)
     # Without it, any 2xx reply is an answer.
     outcome: Outcome | None = None
-    delivery: Delivery = Field(default_factory=lambda: Sync(kind="sync"))
-    timeout: Timeout = Field(default_factory=Timeout)
-    session: SessionSpec = Field(default_factory=SessionSpec)
-    limits: Limits = Field(default_factory=Limits)
-    let: Let = Field(default_factory=Let)
-    lifecycle: Lifecycle = Field(default_factory=Lifecycle)
-    budget: BudgetSpec = Field(default_factory=BudgetSpec)
+    delivery: Delivery = default(Sync, kind="sync")
+    timeout: Timeout = default(Timeout)
+    session: SessionSpec = default(SessionSpec)
+    limits: Limits = default(Limits)
+    let: Let = default(Let)
+    lifecycle: Lifecycle = default(Lifecycle)
+    budget: BudgetSpec = default(BudgetSpec)
     tls: Tls | None = None
     proxy: ProxySpec | None = None
     rate_limit: RateLimit | None = None
