@@ -7,7 +7,8 @@ import yaml
 
 from argus.core.jsondata import MAX_DEPTH
 
-MAX_ALIASES = 1000
+MAX_ALIASES = 10_000
+MAX_NODES = 500_000
 
 if TYPE_CHECKING or yaml.__with_libyaml__:
     from yaml import CSafeLoader as SafeLoader
@@ -64,29 +65,28 @@ def parse_yaml(raw: bytes) -> Any:
 
 def _check_limits(raw: bytes) -> None:
     # The C loader recurses without a guard, and expands merge keys before we see the result.
-    depth, sizes, open_anchors, total = 0, dict[str, int](), list[tuple[str | None, int]](), 0
-    aliases = 0
+    sizes: dict[str, int] = {}
+    open_anchors: list[tuple[str | None, int]] = []
+    aliases = total = 0
     for event in yaml.parse(raw, _Loader):
         total += 1
         if getattr(event, "tag", None) not in (None, "!", _TAG + "str"):
-            raise _refusal(
-                event, "has a !tag, which is not supported. Remove it, or quote the text"
-            )
+            raise _refusal(event, "has a !tag, which is not supported. Remove it, or quote it")
         if isinstance(event, yaml.CollectionStartEvent):
-            depth += 1
             open_anchors.append((event.anchor, total))
-            if depth > MAX_DEPTH:
+            if len(open_anchors) > MAX_DEPTH:
                 raise _refusal(event, f"nested more than {MAX_DEPTH} levels deep")
         elif isinstance(event, yaml.CollectionEndEvent):
-            depth -= 1
             anchor, start = open_anchors.pop()
             if anchor:
                 sizes[anchor] = total - start
         elif isinstance(event, yaml.AliasEvent):
             aliases += 1
             total += sizes.get(event.anchor or "", 0)
-            if aliases > MAX_ALIASES or total > len(raw) + 1_000_000:
+            if aliases > MAX_ALIASES or total > MAX_NODES:
                 raise _refusal(event, "aliases expand too far. Write the values out, or use fewer")
+        if total > MAX_NODES:
+            raise _refusal(event, f"is past {MAX_NODES:,} keys and values. Use JSON, or split it")
 
 
 def _refusal(where: yaml.Node | yaml.Event, cause: str) -> ValueError:

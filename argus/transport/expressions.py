@@ -18,6 +18,7 @@ from argus.net.secrets import EnvName
 from argus.transport.paths import MISSING
 
 MAX_CONCAT_BYTES = 8192
+MAX_BASE64_BYTES = 4 * 2**20
 VARIANTS = ("literal", "context", "object", "array", "var", "concat", "generate", "base64", "env")
 
 Generated = Literal["uuid4", "now_iso8601", "now_unix_ms"]
@@ -150,7 +151,10 @@ def _evaluate_leaf(expression: Expression, scope: Scope) -> Any:
         case "base64" if expression.base64:
             if (text := evaluate(expression.base64, scope)) is MISSING:
                 return MISSING
-            return base64.b64encode(require_type(text, "A base64 value", str).encode()).decode()
+            raw = require_type(text, "A base64 value", str).encode()
+            if len(raw) > MAX_BASE64_BYTES:
+                raise AttemptError("invalid_value", "A base64 value is over 4 MiB.")
+            return base64.b64encode(raw).decode()
     return expression.literal
 
 

@@ -135,6 +135,11 @@ def test_a_fault_is_named_with_its_file_and_field(document, path, value, message
     assert "hunter2" not in str(caught.value)
 
 
+def test_a_huge_transport_is_refused():
+    with pytest.raises(ConfigError, match="transport: holds more than 20,000 values"):
+        parse_target(target(URL, body={"goal": {"literal": [0] * 20_000}}), Site("t"))
+
+
 def test_a_literal_that_looks_like_an_expression_is_data():
     body = {"scenario_url": {"literal": {"context": "scenario_url", "var": "x"}}, "goal": PROMPT}
     assert parse_target(target(URL, 2, body=body), Site("t")).target.capabilities.material == "none"

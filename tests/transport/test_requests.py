@@ -1,4 +1,5 @@
 import base64
+import functools
 import re
 from pathlib import Path
 
@@ -92,6 +93,12 @@ def test_a_value_that_cannot_be_sent_safely_is_refused(cli, serve, value):
     let = {"attempt": {"name": {"concat": [PROMPT, {"literal": ""}]}}}
     result = run(cli, target(server.url, 2, path="/a/{name}", let=let), probe(value))
     assert (result.transport["error"], server.requests) == ("invalid_value", [])
+
+
+def test_nested_encoding_cannot_grow_without_bound(cli, serve):
+    value = functools.reduce(lambda inner, _: {"base64": inner}, range(80), PROMPT)
+    result = run(cli, target(serve(routed()).url, 2, body={"goal": value}))
+    assert result.transport["error"] == "invalid_value"
 
 
 def test_a_target_that_never_sends_the_prompt_cannot_pass(cli, serve):

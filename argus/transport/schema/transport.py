@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from argus.core.jsondata import check_shape
 from argus.core.schema import FieldError, Model, default
 from argus.net.auth import Auth, NoAuth
 from argus.net.headers import HeaderName
@@ -15,6 +16,8 @@ from argus.transport.schema.delivery import STREAM_KINDS, Delivery, Sync
 from argus.transport.schema.lifecycle import Lifecycle
 from argus.transport.schema.replies import Outcome, ResponseSpec, Status
 from argus.transport.schema.requests import RequestSpec
+
+MAX_VALUES = 20_000
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 ByteLimit = Annotated[int, Field(ge=1, le=256 * 2**20)]
@@ -117,6 +120,12 @@ class Transport(Model):
         if "response" not in self.model_fields_set and self.delivery.kind not in STREAM_KINDS:
             raise FieldError(("response",), "is required. Add it.")
         return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_size(cls, data: Any) -> Any:
+        check_shape(data, MAX_VALUES)
+        return data
 
     @field_validator("version", mode="before")
     @classmethod
