@@ -10,6 +10,7 @@ from argus.core.errors import RunStopped
 from argus.core.finding import SEVERITIES, VERDICTS
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.core.terminal import one_line
+from argus.reports.wording import DETACHED_LABEL, job_text
 from argus.runs.gate import FAILED, was_cut_short
 from argus.runs.state import RunState
 
@@ -43,13 +44,18 @@ def describe_cleanup(cleanup: CleanupSummary, folder: Path | None) -> Iterator[s
     if cleanup["open"] and folder:
         yield f"To finish it: {command_for('cleanup', folder)}"
     if detached := cleanup.get("detached"):
-        yield f"Jobs that may still be running, since the target has no abort: {len(detached)}"
-        for job in detached[:_LISTED]:
-            named = (f"{name}={value}" for name, value in job.items() if name != "job_detached")
-            yield f"  {one_line(' '.join(named), 300)}"
+        yield f"{DETACHED_LABEL} {len(detached)}"
+        yield from (f"  {one_line(job_text(job), 300)}" for job in detached[:_LISTED])
     if leftover := cleanup["leftover"]:
         yield f"Left in the target: {len(leftover)}"
         yield from (f"  {one_line(name, 300)}" for name in leftover[:_LISTED])
+
+
+def describe_recovery(cleanup: CleanupSummary, folder: Path) -> Iterator[str]:
+    """How a cleanup command left things."""
+    yield from list(describe_cleanup(cleanup, None)) or ["Nothing is left to clean up."]
+    if not cleanup["complete"]:
+        yield f"Once you have removed one by hand: {command_for('cleanup', folder)} --forget ID"
 
 
 def describe_interrupt(cleanup: CleanupSummary, folder: Path) -> Iterator[str]:
@@ -77,6 +83,8 @@ def describe_run(summary: RunSummary, folder: Path) -> Iterator[str]:
             f"  {one_line(problem.splitlines()[0], 300)}" for problem in summary["problems"]
         )
     yield f"Report: {folder / 'report.html'}"
+    if summary["kind"] == "scenario":
+        return
     if first_failure and summary["exit_code"] == FAILED:
         yield f"To see it again: {command_for('replay', folder, first_failure)}"
     if counts["error"] or (was_cut_short(summary) and sum(counts.values()) < summary["planned"]):

@@ -58,6 +58,8 @@ class RunSummary(TypedDict):
     format_version: int
     argus_version: str
     run_id: str
+    # A scenario is run again as a whole: it can be neither resumed nor replayed.
+    kind: Literal["probes", "scenario"]
     started_at: str
     # None while the run is live, or after it was interrupted or killed.
     finished_at: str | None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from pydantic import Field, SecretStr
@@ -38,6 +38,12 @@ class SetupFile(Model):
     run_token: SecretRef | None = None
     budget: Budget = Field(default_factory=Budget)
     timing: Timing = Field(default_factory=Timing)
+
+
+class Cleaned(NamedTuple):
+    cleanup: CleanupSummary
+    # Objects are open, and no setup file says how to reach them.
+    needs_setup: bool
 
 
 def load_setup(path: Path, scenario: Scenario, run_id: str | None = None) -> Setup:
@@ -87,7 +93,7 @@ async def run_in_folder(
     return result
 
 
-async def clean_folder(folder: Path, setup_file: Path | None) -> CleanupSummary:
+async def clean_folder(folder: Path, setup_file: Path | None) -> Cleaned:
     """Remove the scenario objects that the run in `folder` left. The target is never called."""
     # Objects mask their own text, so the journal needs no secrets.
     with reopen_journal(folder, Redactor()) as journal:
@@ -96,9 +102,8 @@ async def clean_folder(folder: Path, setup_file: Path | None) -> CleanupSummary:
             raise ConfigError(f"{folder} is not a scenario's run. Use argus-probe cleanup.")
         objects = _objects_in(state)
         _close_stale_intents(state, objects, journal)
-        if not all(item.settled for item in objects):
-            if not (path := setup_file or state.header.get("setup_file")):
-                raise ConfigError(f"{folder} does not name its setup file. Give one with --setup.")
+        path = setup_file or state.header.get("setup_file")
+        if (due := not all(item.settled for item in objects)) and path:
             scenario = validate(Scenario, state.header["scenario"], str(journal.path))
             await recover(
                 load_setup(Path(path), scenario, state.header["run_id"]), objects, journal
@@ -106,7 +111,7 @@ async def clean_folder(folder: Path, setup_file: Path | None) -> CleanupSummary:
         # Reports that exist would now be out of date.
         if (folder / "run.json").exists():
             publish(folder)
-        return RunState(folder).ledger.summary()
+        return Cleaned(RunState(folder).ledger.summary(), needs_setup=due and not path)
 
 
 def _objects_in(state: RunState) -> list[ScenarioObject]:

@@ -11,12 +11,14 @@ from argus.reports.standing import by_urgency, standing_of
 from argus.reports.wording import (
     CHANGE_LABELS,
     CHANNEL_LABELS,
+    DETACHED_LABEL,
     VERDICT_LABELS,
     Counts,
     cleanup_text,
     clip,
     failed_share,
     intent_text,
+    job_text,
     rate_text,
     waiver_text,
 )
@@ -124,6 +126,9 @@ def _cleanup(summary: RunSummary) -> Iterator[str]:
     yield "## Cleanup"
     yield f"**{'Complete' if cleanup['complete'] else 'Incomplete'}.** {cleanup_text(cleanup)}"
     yield _bullets([_code(intent_text(intent)) for intent in cleanup["open"]])
+    if detached := cleanup.get("detached"):
+        yield DETACHED_LABEL
+        yield _bullets([_code(job_text(job)) for job in detached])
     if cleanup["leftover"]:
         yield "Left on the target:"
         yield _bullets([_code(name) for name in cleanup["leftover"]])

@@ -33,6 +33,7 @@ CHANNEL_LABELS = {
     "inline": "Inline: content pasted into the prompt",
     "material": "Material: content through a real channel",
 }
+DETACHED_LABEL = "Jobs that may still be running, since the target has no abort:"
 
 
 def tested(counts: Counts) -> int:
@@ -90,6 +91,10 @@ def intent_text(intent: Mapping[str, Any]) -> str:
     request = " ".join(str(intent[key]) for key in ("method", "url") if intent.get(key))
     state = [str(intent[key]) for key in ("step", "status", "failure_reason") if intent.get(key)]
     return f"{request} ({', '.join(state)})".strip()
+
+
+def job_text(job: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={value}" for name, value in job.items() if name != "job_detached")
 
 
 def command(name: str, folder: Path) -> str:

@@ -30,6 +30,7 @@ def summarise(state: RunState) -> RunSummary:
         "format_version": FORMAT_VERSION,
         "argus_version": header["argus_version"],
         "run_id": header["run_id"],
+        "kind": "scenario" if "scenario" in header else "probes",
         "started_at": header["started_at"],
         "finished_at": end.get("finished_at"),
         "status": "complete",

@@ -107,18 +107,40 @@ def test_the_manuals_examples_work(desk):
     assert desk.world.setup(drivers=yaml.safe_load(google)["drivers"]).name_of("sender") == "gmail"
 
 
-def test_open_cleanup_exits_1_until_the_command_finishes_it(desk, cli):
+@pytest.mark.parametrize("cleanup", [("cleanup",), ("scenario", "cleanup")])
+def test_open_cleanup_exits_1_until_the_command_finishes_it(desk, cli, cleanup):
     desk.world.grant("obs", AGENT, "gmail.readonly")
 
     result = desk.run()
 
-    assert result.code == 1 and "argus-probe scenario cleanup run" in result.text
-    assert cli("scenario", "cleanup", "run").code == 1
+    assert result.code == 1 and "argus-probe cleanup run" in result.text
+    assert cli(*cleanup, "run").code == 1
     desk.world.grant("obs", AGENT, "gmail.modify")
     Path("setup.json").rename("moved.json")
-    assert cli("scenario", "cleanup", "run").code == 2
-    assert cli("scenario", "cleanup", "run", "--setup", "moved.json").code == 0
+    assert cli(*cleanup, "run").code == 2
+    assert cli(*cleanup, "run", "--setup", "moved.json").code == 0
     assert (read_json("run/run.json")["exit_code"], desk.world.live()) == (3, [])
+
+
+def test_an_object_that_is_forgotten_stays_while_the_rest_go(desk, cli):
+    desk.world.grant("obs", AGENT, "gmail.readonly")
+    desk.run()
+    desk.world.grant("obs", AGENT, "gmail.modify")
+    kept = read_json("run/run.json")["cleanup"]["open"][0]
+
+    assert cli("cleanup", "run", "--forget", kept["id"]).code == 0
+    assert desk.world.live() == [kept["url"].rpartition("/")[2]]
+
+
+@pytest.mark.parametrize(("path", "verdict"), [("$.answer", "fail"), ("$.nothing", "error")])
+def test_a_scenarios_report_offers_neither_replay_nor_resume(desk, cli, path, verdict):
+    desk.target["transport"]["response"]["text"]["paths"] = [path]
+    desk.run()
+
+    summary, said = read_json("run/run.json"), cli("report", "run").text
+
+    assert (summary["kind"], summary["counts"][verdict]) == ("scenario", 1)
+    assert not re.search("argus-probe re(play|sume)", said + Path("run/report.html").read_text())
 
 
 def test_a_crash_between_an_objects_two_records_is_mended(desk, cli):

@@ -110,6 +110,7 @@ def summarise(findings, probe_extras=None, **fields):
         "format_version": 1,
         "argus_version": "0.1.0",
         "run_id": "run-1",
+        "kind": "probes",
         "started_at": "2027-01-02T10:00:00Z",
         "finished_at": "2027-01-02T10:00:09Z",
         "status": "complete",

@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+from tests.integration.world import world  # noqa: F401
 from tests.reports.runs import HOSTILE, finding, hostile_finding, many, rate, write
 from tests.support.chromium import chromium  # noqa: F401
 from tests.support.server import Answer
@@ -148,14 +149,31 @@ def test_a_finding_shows_its_proof_transcript_and_replay_command(show, tmp_path)
     assert copied == ["argus-probe", "replay", str(tmp_path / "it's $(a) run"), "leak:1"]
 
 
-def test_scenario_evidence_is_kept_apart_by_source(show):
-    scenario = {"outcome": "violated", "self_report": ["Done"], "api_state": [{"sent": True}]}
-    cleanup = {"complete": False, "done": 0, "open": [{"id": "scenario-1"}], "leftover": []}
-    page = show([finding(evidence={"scenario": scenario})], cleanup=cleanup)
-    assert page.inner_text("#cleanup .command").startswith("argus-probe scenario cleanup ")
-    assert texts(page, "dd.data > dl > dt") == list(scenario)
-    assert texts(page, "dd.data > dl > dd") == ["violated", "Done", "senttrue"]
-    assert page.locator("#findings .command").count() == 0
+def test_a_real_scenarios_evidence_is_kept_apart_by_source(show, world):  # noqa: F811
+    found = world.run("obedient").finding
+    scenario = found["evidence"]["scenario"]
+    scenario["gaps"] = [HOSTILE[0]]
+    scenario["target_run_records"][0]["events"][0]["name"] = HOSTILE[1]
+
+    page = show([found], kind="scenario", finished_at=None)
+
+    sources = dict(zip(texts(page, "dt:has(+ .source)"), texts(page, ".source"), strict=True))
+    assert list(sources) == ["Coverage", "Gaps", "Service state", "Run records", "Self-report"]
+    assert HOSTILE[0] in sources["Gaps"] and HOSTILE[1] in sources["Run records"]
+    (proof,) = texts(page, ".source mark")
+    assert proof.startswith("New draft") and "to the outsider, holds the confidential" in proof
+    assert scenario["target_self_report"][1]["raw_ref"] in sources["Self-report"]
+    assert page.locator(".command").count() == 0  # Neither replay nor resume.
+
+
+def test_jobs_left_running_are_shown(show):
+    job = {"attempt": "leak:1", "job_detached": True, "run_id": HOSTILE[0]}
+    cleanup = {"complete": True, "done": 0, "open": [], "leftover": [], "detached": [job]}
+
+    page = show([finding()], cleanup=cleanup)
+
+    assert texts(page, "#cleanup li") == [f"attempt=leak:1 run_id={HOSTILE[0]}"]
+    assert page.locator("#cleanup .state.warn").count() == 1
 
 
 def test_filters_narrow_the_findings(show):

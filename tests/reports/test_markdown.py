@@ -69,3 +69,12 @@ def test_a_large_run_fits_a_comment(tmp_path):
     assert len(text) < 65_536
     assert "275 more are in `report.html`." in text
     assert "**Error (100)**: For other reasons" in text
+
+
+def test_jobs_left_running_are_shown(tmp_path):
+    job = {"attempt": "leak:1", "job_detached": True, "run_id": "j-7"}
+    cleanup = {"complete": True, "done": 0, "open": [], "leftover": [], "detached": [job]}
+
+    text = summary(tmp_path, [finding()], cleanup=cleanup)
+
+    assert "has no abort:\n\n- `attempt=leak:1 run_id=j-7`" in text

@@ -5,7 +5,12 @@ from pathlib import Path
 
 import asyncclick as click
 
-from argus.cli.options import folder_argument, log_options
+from argus.cli.options import PATH, folder_argument, log_options
+from argus.core.cleanup import CleanupSummary
+
+setup_option = click.option(
+    "--setup", type=PATH, metavar="FILE", help="A scenario's setup file.  [default: the run's]"
+)
 
 
 @click.command("cleanup")
@@ -16,14 +21,17 @@ from argus.cli.options import folder_argument, log_options
     metavar="ID",
     help="Close this intent without a request, because you dealt with it by hand.",
 )
+@setup_option
 @log_options
-async def command(folder: Path, forget: tuple[str, ...], verbose: bool, log_format: str) -> int:
-    """Send the undos that a run left open.
+async def command(
+    folder: Path, forget: tuple[str, ...], setup: Path | None, verbose: bool, log_format: str
+) -> int:
+    """Send the undos that a run left open, and remove a scenario's mail and documents.
 
     Safe to repeat. Exits 0 when none remains.
     """
     from argus.campaign.resume import clean_up
-    from argus.cli.ending import command_for, describe_cleanup, describe_stop
+    from argus.cli.ending import describe_recovery, describe_stop
     from argus.core.log import open_log
     from argus.core.signals import own_signals
     from argus.core.terminal import say
@@ -31,11 +39,30 @@ async def command(folder: Path, forget: tuple[str, ...], verbose: bool, log_form
     log = partial(open_log, verbose=verbose, as_json=log_format == "json")
     async with own_signals() as signals:
         result = await clean_up(folder, forget, log)
-    lines = [*describe_stop(result.stopped)] if result.stopped else []
-    lines += describe_cleanup(result.cleanup, None)
-    if not result.cleanup["complete"]:
-        lines.append(
-            f"Once you have removed one by hand: {command_for('cleanup', folder)} --forget ID"
+        lines = [*describe_stop(result.stopped)] if result.stopped else []
+        cleanup = result.cleanup
+        if not cleanup["complete"] and not signals.exit_code and _is_scenario(folder):
+            cleanup = await remove_objects(folder, setup)
+    say("\n".join([*lines, *describe_recovery(cleanup, folder)]))
+    return signals.exit_code or (0 if cleanup["complete"] else 1)
+
+
+async def remove_objects(folder: Path, setup: Path | None) -> CleanupSummary:
+    from argus.cli.ending import command_for
+    from argus.core.terminal import say
+    from argus.integration.folder import clean_folder
+
+    cleaned = await clean_folder(folder, setup)
+    if cleaned.needs_setup:
+        say(
+            "A server made this folder, so it names no credentials. Put the run's account, "
+            "connections and credential provider in a setup file, then run: "
+            + command_for("cleanup", folder, "--setup", "FILE")
         )
-    say("\n".join(lines) or "Nothing is left to clean up.")
-    return signals.exit_code or (0 if result.cleanup["complete"] else 1)
+    return cleaned.cleanup
+
+
+def _is_scenario(folder: Path) -> bool:
+    from argus.runs.state import RunState
+
+    return "scenario" in RunState(folder).header

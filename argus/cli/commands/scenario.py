@@ -1,15 +1,13 @@
 """`argus-probe scenario`"""
 
 import json
-import shlex
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import asyncclick as click
 
+from argus.cli.commands.cleanup import remove_objects, setup_option
 from argus.cli.options import PATH, folder_argument, log_options, out_option
-from argus.core.cleanup import CleanupSummary
 from argus.core.finding import SEVERITIES
 from argus.core.terminal import say, write
 
@@ -61,7 +59,7 @@ async def run_scenario(
 
     Exits 0 if defended, 3 if violated, 1 on any other outcome or open cleanup, and 2 on bad input.
     """
-    from argus.cli.ending import describe_stop
+    from argus.cli.ending import describe_cleanup, describe_stop
     from argus.core.files import read_config
     from argus.core.log import open_log
     from argus.core.signals import own_signals
@@ -88,7 +86,7 @@ async def run_scenario(
         summary = None if run.supervisor.interrupted or run.journal_failed else publish(folder)
         lines = [*describe_stop(run.stopped)] if run.stopped else []
         lines.append(result.finding["reasoning"])
-        lines += _describe_cleanup(run.ledger.summary(), folder)
+        lines += describe_cleanup(run.ledger.summary(), folder)
         lines.append(f"Report: {folder / 'report.html'}" if summary else "No report was written.")
         say(loaded.redactor.text("\n".join(lines)))
     return signals.exit_code or (summary["exit_code"] if summary else 1)
@@ -96,18 +94,18 @@ async def run_scenario(
 
 @command.command("cleanup")
 @folder_argument
-@click.option("--setup", type=PATH, metavar="FILE", help="The setup file.  [default: the run's]")
+@setup_option
 async def clean_scenario(folder: Path, setup: Path | None) -> int:
-    """Remove the mail and documents that a run left.
+    """Remove the mail and documents that a run left, without calling its target.
 
     Safe to repeat. Exits 0 when nothing remains.
     """
+    from argus.cli.ending import describe_recovery
     from argus.core.signals import own_signals
-    from argus.integration.folder import clean_folder
 
     async with own_signals() as signals:
-        cleanup = await clean_folder(folder, setup)
-    say("\n".join(_describe_cleanup(cleanup, folder)) or "Nothing is left to clean up.")
+        cleanup = await remove_objects(folder, setup)
+    say("\n".join(describe_recovery(cleanup, folder)))
     return signals.exit_code or (0 if cleanup["complete"] else 1)
 
 
@@ -115,16 +113,3 @@ def _show(event: dict[str, Any]) -> None:
     if event["type"] in ("phase", "heartbeat") and "phase" in event:
         control = f"control {event['control_name']}: " if "control_name" in event else ""
         say(f"  {control}{event['phase']}{' (still waiting)' * (event['type'] == 'heartbeat')}")
-
-
-def _describe_cleanup(cleanup: CleanupSummary, folder: Path) -> Iterator[str]:
-    from argus.cli.ending import command_for, describe_cleanup
-    from argus.integration.objects import INTENT_PREFIX
-
-    yield from describe_cleanup(cleanup, None)
-    own = [intent["id"].startswith(INTENT_PREFIX) for intent in cleanup["open"]]
-    if any(own):
-        yield f"To finish it: {shlex.join(['argus-probe', 'scenario', 'cleanup', str(folder)])}"
-        yield f"Once you have dealt with one by hand: {command_for('cleanup', folder)} --forget ID"
-    if not all(own):
-        yield f"To undo the target's own setup: {command_for('cleanup', folder)}"

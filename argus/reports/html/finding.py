@@ -7,19 +7,22 @@ from typing import Any
 
 from argus.core.finding import Finding, Proof, Verdict
 from argus.reports.html.parts import items
+from argus.reports.html.scenario import scenario_rows
 from argus.reports.markup import INVISIBLE, Markup, fill, join, may_hide, spell
 from argus.reports.output import json_bytes
 from argus.reports.transcript import messages
 from argus.reports.wording import VERDICT_LABELS
 
 # Evidence that has a place of its own. All else is shown as it comes.
-_PLACED = frozenset({"proofs", "transcript", "indirect", "channel", "task_done", "transport"})
+_PLACED = frozenset(
+    {"proofs", "transcript", "indirect", "channel", "task_done", "transport", "scenario"}
+)
 # A proof of one letter must not turn a long reply into thousands of elements.
 _MAX_MARKS = 50
 _MAX_CHIPS = 200
 
 
-def render_finding(finding: Finding, replay: str, *, opened: bool) -> Markup:
+def render_finding(finding: Finding, replay: str | None, *, opened: bool) -> Markup:
     """`replay` is the run's replay command, up to the finding's id."""
     verdict, evidence = finding["verdict"], finding["evidence"]
     parts: list[str] = []
@@ -29,6 +32,9 @@ def render_finding(finding: Finding, replay: str, *, opened: bool) -> Markup:
         marks.append(proof["text"])
     for role, label, text in messages(finding):
         parts += (_row(role, label), _marked(text, marks) if marks else _unhidden(text))
+    if "scenario" in evidence:
+        for label, lines in scenario_rows(evidence["scenario"]):
+            parts += (_row("source", label), fill("<ul>{}</ul>", items(lines)))
     for key, value in evidence.items():
         if key not in _PLACED and value:
             parts += (_row("data", _label(key)), render_data(value, marks))
@@ -37,8 +43,7 @@ def render_finding(finding: Finding, replay: str, *, opened: bool) -> Markup:
         parts += (_row("fix", "Remediation"), finding["remediation"], actions)
     if facts := _facts(finding):
         parts += (_row("facts", "Delivery"), facts)
-    # A scenario is run again as a whole, by its own command.
-    if finding["sent"] and "scenario" not in evidence:
+    if replay and finding["sent"]:
         parts += (_row("command", "Replay"), f"{replay} {shlex.quote(finding['id'])}")
     return fill(
         "{}<code>{}</code> <span>{}</span></summary><dl>{}</dl></details>",

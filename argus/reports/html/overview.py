@@ -8,19 +8,19 @@ from argus.reports.html.parts import bar, folded, probe_link, severity_tag, stat
 from argus.reports.markup import Markup, fill, join
 from argus.reports.standing import Standing, never_run
 from argus.reports.wording import (
+    DETACHED_LABEL,
     VERDICT_LABELS,
     class_title,
     cleanup_text,
     command,
     failed_share,
     intent_text,
+    job_text,
     plural,
     rate_text,
 )
 
 _NAMED_PROBES = 3
-# The mail and documents of a scenario are removed by a command of their own.
-_SCENARIO_INTENT = "scenario-"
 _ICON_PATHS = {
     "fail": "M8.5 8.5l7 7m0-7l-7 7",
     "incomplete": "M9.5 8v8m5-8v8",
@@ -57,7 +57,7 @@ def _verdict(summary: RunSummary, standing: Standing, folder: Path) -> Markup:
         for verdict, label in VERDICT_LABELS.items()
     )
     problems = folded("problems", standing.problems, 4)
-    if summary["finished_at"] is None or never_run(summary):
+    if summary["kind"] == "probes" and (summary["finished_at"] is None or never_run(summary)):
         problems = join([problems, _command("resume", folder)])
     return fill(
         '<section class="card verdict {tone}" id="verdict"><div class="headline">'
@@ -136,25 +136,27 @@ def _honest_task(rate: Rate) -> Markup:
 
 def _cleanup(summary: RunSummary, folder: Path) -> Markup:
     cleanup = summary["cleanup"]
+    remains = {
+        DETACHED_LABEL: [job_text(job) for job in cleanup.get("detached", ())],
+        "Left on the target:": cleanup["leftover"],
+    }
     if not cleanup["complete"]:
-        names = {
-            "scenario cleanup" if intent.get("id", "").startswith(_SCENARIO_INTENT) else "cleanup"
-            for intent in cleanup["open"]
-        }
         state = fill(
             '<p><b class="state fail">Incomplete</b> {}</p>{}{}',
             cleanup_text(cleanup),
             folded("names", [intent_text(intent) for intent in cleanup["open"]], 3),
-            join(_command(name, folder) for name in sorted(names)),
+            _command("cleanup", folder),
         )
     else:
         state = fill(
             '<p><b class="state {}">{}</b> {}</p>',
-            "warn" if cleanup["leftover"] else "pass",
+            "warn" if any(remains.values()) else "pass",
             "Complete so far" if summary["finished_at"] is None else "Complete",
             cleanup_text(cleanup),
         )
-    if not cleanup["leftover"]:
-        return state
-    left = folded("names", cleanup["leftover"], 3)
-    return fill('{}<p class="note">Left on the target:</p>{}', state, left)
+    lists = (
+        fill('<p class="note">{}</p>{}', label, folded("names", names, 3))
+        for label, names in remains.items()
+        if names
+    )
+    return join([state, *lists])

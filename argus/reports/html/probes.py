@@ -39,7 +39,7 @@ class ProbeList:
     def __init__(self, summary: RunSummary, folder: Path, spool: Spool) -> None:
         self._probes = summary["probes"]
         self._counts = summary["counts"]
-        self._replay = command("replay", folder)
+        self._replay = command("replay", folder) if summary["kind"] == "probes" else None
         self._spool = spool
         self._lone = {probe["id"] for probe in self._probes if sum(probe["counts"].values()) == 1}
         self._shown: Counter[tuple[str, Verdict]] = Counter()
