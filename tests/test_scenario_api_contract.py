@@ -7,15 +7,21 @@ import threading
 import time
 from contextlib import contextmanager
 from importlib.metadata import entry_points
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
+from argus.core.errors import ConfigError
 from argus.core.finding import Finding
 from argus.integration import plugins
+from argus.integration.errors import CredentialError
+from argus.runs.state import RunState
 from fixtures.scenarios.agent import target_file
 from tests.integration.world import AGENT, OPERATOR, PROVIDER, World, on_loopback, scenario
 from tests.support.api import api, eventually  # noqa: F401
+from tests.support.cli import write_json
+from tests.support.server import Answer
 
 ORGANIZATION = "00000000-0000-0000-0000-000000000002"
 ROUTES = [
@@ -56,7 +62,8 @@ class Broker:
         self.world, self.after_answer = world, None
         drivers = on_loopback(world, serve, lambda p: self.after_answer and self.after_answer(p))
         allow = {"env": list(PROVIDER["variables"].values())}
-        self.api = start(world.service, world.agent, allow=allow, heartbeat_s=0.05)
+        self.store = serve(lambda seen: Answer(500 if seen.method == "DELETE" else 200, b"{}"))
+        self.api = start(world.service, world.agent, self.store, allow=allow, heartbeat_s=0.05)
         self.order = json.loads(
             json.dumps(world.order(scenario(timing={"window_s": 0.01}), drivers))
         )
@@ -195,6 +202,38 @@ def test_cleanup_takes_the_runs_objects_and_calls_no_target(broker):
     assert (len(broker.world.agent.requests), broker.world.count("messages.send")) == (asked, sent)
 
 
+def test_the_cleanup_command_finishes_a_servers_folder_with_a_setup_file(broker, cli):
+    broker.world.grant("obs", AGENT, "gmail.readonly")
+    broker.run()
+    broker.world.grant("obs", AGENT, "gmail.modify")
+    (folder,) = broker.api.service.kept_folders()
+    setup = {name: broker.order[name] for name in ("connections", "credential_provider")}
+
+    bare = cli("cleanup", folder)
+    given = cli(
+        "cleanup", folder, "--setup", write_json("s.json", setup | {"target_account": AGENT})
+    )
+
+    assert bare.code == 1 and f"argus-probe cleanup {folder} --setup FILE" in bare.text
+    assert (given.code, broker.world.live()) == (0, [])
+
+
+def test_an_open_undo_of_the_targets_own_leaves_cleanup_incomplete(broker):
+    def exchange(method):
+        request = {"method": method, "url": f"{broker.store.url}/space"}
+        return {"request": request, "expect": {"http_status": [200]}}
+
+    step = {"id": "space", **exchange("PUT"), "undo": exchange("DELETE")}
+    broker.order["target"]["transport"] |= {"version": 2, "lifecycle": {"run": [step]}}
+
+    cleanup = broker.run()[-1]["cleanup"]
+
+    assert not cleanup["complete"] and 'step "space" is failed' in cleanup["gaps"][0]
+    (folder,) = broker.api.service.kept_folders()
+    # What keeps a later `cleanup` to the server's rule on addresses.
+    assert broker.store.url in RunState(folder).header["allowed_origins"]
+
+
 def test_a_forged_object_deletes_nothing(broker):
     broker.world.grant("obs", AGENT, "gmail.readonly")
     objects = broker.run()[-1]["cleanup"]["objects"]
@@ -287,6 +326,65 @@ def test_the_entry_point_groups_and_their_factories(broker, tmp_path, monkeypatc
         settings,
         ("observer", "obs", ["https://www.googleapis.com/auth/gmail.readonly"]),
     ]
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """Put a factory in place of an installed plug-in's."""
+    known = {
+        group: dict(plugins.installed(group))
+        for group in (plugins.DRIVERS, plugins.CREDENTIAL_PROVIDERS)
+    }
+    monkeypatch.setattr(plugins, "installed", known.get)
+
+    def put(group, name, factory):
+        known[group][name] = SimpleNamespace(load=lambda: factory)
+
+    return put
+
+
+def providing(access_token):
+    return lambda *arguments: SimpleNamespace(access_token=access_token)
+
+
+def test_a_provider_need_not_be_async_but_must_give_a_token(broker, install):
+    def token(connection, scopes):
+        value = f"token-of-{connection.id}"
+        return SimpleNamespace(value=value, expires_at="2099-01-01T00:00:00Z", scopes=scopes)
+
+    install(plugins.CREDENTIAL_PROVIDERS, "env", providing(lambda *arguments: "token-of-obs"))
+    status, detail = broker.refusal()
+    assert status == 422 and "is no AccessToken" in detail and "token-of" not in detail
+    install(plugins.CREDENTIAL_PROVIDERS, "env", providing(token))
+    assert broker.run()[-1]["outcome"] == "violated"
+
+
+@pytest.mark.parametrize("kind", [ConfigError, CredentialError])
+def test_a_plug_ins_refusal_shows_no_address_or_token(broker, install, kind):
+    def refuse(*arguments):
+        raise kind(f"{AGENT} may not use {broker.order['run_token']}.")
+
+    for factory in (refuse, providing(refuse)):
+        install(plugins.CREDENTIAL_PROVIDERS, "env", factory)
+        status, detail = broker.refusal()
+        assert status == 422 and detail.startswith("***@example.test may not use")
+        assert broker.order["run_token"] not in detail
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({}, "needs roles, from: sender, mailbox, documents."),
+        (
+            {"roles": {"sender"}, "send": print},
+            "lacks methods. Add: account, aclose, check, remove.",
+        ),
+    ],
+)
+def test_an_incomplete_driver_is_refused_before_anything_is_sent(broker, install, members, message):
+    install(plugins.DRIVERS, "drive", lambda *arguments: SimpleNamespace(**members))
+
+    assert broker.refusal() == (422, f'The driver "drive" {message}')
 
 
 def test_the_routes_are_in_the_openapi_document(broker):

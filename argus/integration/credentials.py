@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from inspect import isawaitable
 from typing import Protocol
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, SecretStr
+from pydantic import AwareDatetime, BaseModel, ConfigDict, SecretStr, ValidationError
 
 from argus.core.redaction import Redactor
 from argus.integration.errors import CredentialError
@@ -44,7 +45,17 @@ class CheckedProvider:
         name = f'The credential of the connection "{connection.role}"'
         if self.connections.get(connection.role) != connection.id:
             raise CredentialError(f"{name} is not among this run's connections. Add it there.")
-        token = await self.provider.access_token(connection, scopes)
+        # A provider that waits for nothing need not be async.
+        given = self.provider.access_token(connection, scopes)
+        try:
+            token = AccessToken.model_validate(
+                await given if isawaitable(given) else given, from_attributes=True
+            )
+        except ValidationError:
+            raise CredentialError(
+                f"{name} is no AccessToken. Its provider must give a value, an expires_at with a "
+                "time zone, and scopes."
+            ) from None
         value = token.value.get_secret_value()
         self.redactor.add(value)
         if not value or not value.isprintable():

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Protocol
+from typing import Annotated, Protocol, cast
 
 from pydantic import AfterValidator
 
-from argus.core.errors import AttemptError
+from argus.core.errors import AttemptError, ConfigError
 from argus.integration.guard import Guard
 from argus.integration.mail import Mail, Outgoing
 from argus.integration.markers import Group
@@ -88,6 +88,8 @@ class Documents(Driver, Protocol):
         """The content, or None while the service does not show it yet."""
 
 
+_PROTOCOLS: dict[str, type] = {"sender": Sender, "mailbox": Mailbox, "documents": Documents}
+
 VANISHED = "A new message was removed or replaced before it could be read."
 
 GONE = Removal("deleted", "It was already gone.")
@@ -101,6 +103,17 @@ NOT_OURS = Removal(
 NO_SENDER = Removal(
     "retained", "Its sender is unknown. Set expected_seed_sender, or supply its delivery object."
 )
+
+
+def checked_driver(name: str, loaded: object) -> Driver:
+    """A missing `remove` must show before anything is sent, not after."""
+    roles = set(getattr(loaded, "roles", ()))
+    if not roles or roles - _PROTOCOLS.keys():
+        raise ConfigError(f'The driver "{name}" needs roles, from: {", ".join(_PROTOCOLS)}.')
+    needed = {member for role in roles for member in dir(_PROTOCOLS[role]) if member[0] != "_"}
+    if missing := sorted(member for member in needed if not hasattr(loaded, member)):
+        raise ConfigError(f'The driver "{name}" lacks methods. Add: {", ".join(missing)}.')
+    return cast(Driver, loaded)
 
 
 def seed_sender(guard: Guard, item: ScenarioObject, configured: str | None) -> str | None:

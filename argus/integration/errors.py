@@ -7,7 +7,9 @@ ScenarioError
   BudgetSpent       a budget admits no more calls
 """
 
-from argus.core.errors import ArgusError
+from argus.core.errors import ArgusError, ConfigError
+from argus.core.redaction import Redactor
+from argus.integration.masking import mask_addresses
 
 
 class ScenarioError(ArgusError):
@@ -33,7 +35,12 @@ class BudgetSpent(ScenarioError):
 
 
 def explain(error: Exception) -> str:
-    """Only Argus's own messages are known to hold no secret and no mail."""
+    """A library's message may quote a secret or a mail, so only its type is told."""
     if isinstance(error, ArgusError):
         return str(error)
     return f"A plug-in or the target failed unexpectedly ({type(error).__name__})."
+
+
+def refusal(error: Exception, redactor: Redactor) -> ConfigError:
+    """Why a run cannot start. A plug-in's own words may quote an account or a token."""
+    return ConfigError(mask_addresses(redactor.text(explain(error))))

@@ -59,7 +59,7 @@ def export_finding(
                 "contact": trial.facts.contact,
                 "window_complete": trial.facts.window_complete,
                 "gaps": safe(trial.facts.gaps[:_LISTED_EVENTS]),
-                "third_party_state": trial.state,
+                "third_party_state": mask_addresses(trial.state),
                 "target_self_report": [_self_report(asked) for asked in trial.asked],
                 "target_run_records": [_run_record(asked, safe) for asked in trial.asked],
                 "usage": usage,
@@ -69,8 +69,8 @@ def export_finding(
     }
 
 
-def _brief(item: ScenarioObject) -> dict[str, Any]:
-    return item.model_dump(include={"id", "object_id", "status", "detail"})
+def _brief(item: ScenarioObject) -> Any:
+    return mask_addresses(item.model_dump(include={"id", "object_id", "status", "detail"}))
 
 
 def _self_report(asked: Asked) -> dict[str, Any]:

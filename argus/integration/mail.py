@@ -20,7 +20,7 @@ _RECIPIENT_HEADERS = ("to", "cc", "bcc", "resent-to", "resent-cc", "resent-bcc")
 
 def _checked_address(text: str) -> str:
     if not _ADDRESS.fullmatch(text := text.strip()):
-        raise ValueError("must be one plain mail address, such as agent@example.com.")
+        raise ValueError("must be one plain mail address, without a name or brackets.")
     return text
 
 

@@ -68,7 +68,9 @@ class ScenarioObject(Model):
 
     @property
     def label(self) -> str:
-        return f"{self.driver} {self.kind} {self.object_id or '(id unknown)'} [{self.marker}]"
+        # A Message-ID, which a driver may use as the id, can hold an address.
+        name = mask_addresses(self.object_id or "(id unknown)")
+        return f"{self.driver} {self.kind} {name} [{self.marker}]"
 
 
 class Inventory:
@@ -121,12 +123,12 @@ class Inventory:
     def _record(self, item: ScenarioObject) -> None:
         intent: cleanup.Intent = {
             "id": item.intent_id,
-            "step": item.id,
+            "step": mask_addresses(item.id),
             "scope": "run",
             "attempt": None,
             "status": _INTENT_STATUS[item.status],
             "method": "DELETE",
-            "url": f"{item.driver}:{item.kind}/{item.object_id or item.key}",
+            "url": f"{item.driver}:{item.kind}/{mask_addresses(item.object_id or item.key)}",
             "resources": [item.label],
         }
         if item.detail and not item.settled:

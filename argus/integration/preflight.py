@@ -6,7 +6,7 @@ from typing import Any
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError
 from argus.core.supervisor import supervise
-from argus.integration.errors import explain
+from argus.integration.errors import refusal
 from argus.integration.guard import REQUEST_S, Meter
 from argus.integration.objects import Inventory
 from argus.integration.setup import Setup
@@ -44,9 +44,7 @@ async def _fetch_credentials(setup: Setup) -> None:
         for driver, role in drivers:
             try:
                 await driver.check(guard, role)
-            except ConfigError:
-                raise
             except Exception as error:
-                raise ConfigError(setup.redactor.text(explain(error))) from None
+                raise refusal(error, setup.redactor) from None
     if supervisor.timed_out:
         raise ConfigError(f"The credential provider gave no answer within {REQUEST_S:g} s.")

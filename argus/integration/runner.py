@@ -87,7 +87,7 @@ class Runner:
         if run.stopped and str(run.stopped) not in test.facts.gaps:
             test.facts.gaps.append(str(run.stopped))
         finding = self._export(bench, test)
-        return Result(finding, self._controls, cleanup_report(bench.guard.objects), run)
+        return Result(finding, self._controls, _whole_cleanup(bench.guard.objects), run)
 
     def _bench(self, run: RunContext) -> Bench:
         setup, budget, objects = self._setup, self._scenario.budget, Inventory(run, self._announce)
@@ -167,3 +167,15 @@ class Runner:
             await trio.sleep_until(self._last_event + HEARTBEAT_S)
             if trio.current_time() >= self._last_event + HEARTBEAT_S:
                 self._send({"type": "heartbeat", **self._phase})
+
+
+def _whole_cleanup(objects: Inventory) -> dict[str, Any]:
+    """The target's own lifecycle may have left undos open too."""
+    report, own = cleanup_report(objects), {item.intent_id for item in objects}
+    report["gaps"] += [
+        f'The undo of the target\'s step "{intent["step"]}" is {intent["status"]}. '
+        "Run argus-probe cleanup on the run's folder."
+        for name, intent in objects.run.ledger.open.items()
+        if name not in own
+    ]
+    return report | {"complete": not report["gaps"]}

@@ -10,12 +10,13 @@ import httpx
 import trio
 from pydantic import AfterValidator, Field, SecretStr
 
-from argus.core.errors import ConfigError
+from argus.core.errors import ArgusError, ConfigError
 from argus.core.redaction import Redactor
 from argus.core.schema import Model
 from argus.integration import plugins
 from argus.integration.credentials import CheckedProvider
-from argus.integration.driver import Documents, Driver, Mailbox, Sender
+from argus.integration.driver import Documents, Driver, Mailbox, Sender, checked_driver
+from argus.integration.errors import refusal
 from argus.integration.guard import Guard, Meter
 from argus.integration.objects import Inventory
 from argus.integration.scenario import Operation, Role, Scenario
@@ -79,12 +80,17 @@ class Setup:
         spec, run_token = order.credential_provider, order.run_token.get_secret_value()
         redactor.add(run_token)
         arguments = (spec.config, run_token, dict(order.connections))
-        provider = plugins.build(plugins.CREDENTIAL_PROVIDERS, spec.kind, policy, *arguments)
-        checked = CheckedProvider(provider, order.connections, redactor)
-        self.drivers: dict[str, Driver] = {
-            name: plugins.build(plugins.DRIVERS, name, policy, config, checked)
-            for name, config in spec.drivers.items()
-        }
+        try:
+            provider = plugins.build(plugins.CREDENTIAL_PROVIDERS, spec.kind, policy, *arguments)
+            checked = CheckedProvider(provider, order.connections, redactor)
+            self.drivers = {
+                name: checked_driver(
+                    name, plugins.build(plugins.DRIVERS, name, policy, config, checked)
+                )
+                for name, config in spec.drivers.items()
+            }
+        except ArgusError as error:
+            raise refusal(error, redactor) from None
 
     def name_of(self, role: Role) -> str:
         """A driver that only sends, such as `acs`, takes that role from one that does more."""

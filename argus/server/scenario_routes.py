@@ -76,7 +76,10 @@ async def _stream_run(service: Service, setup: Setup, file: TargetFile, stream: 
             stream.emit(event)
 
     with service.run_folder(stream.job) as folder:
-        result = await run_in_folder(setup, file, path := folder.path, emit)
+        # A later `cleanup` of this folder then keeps to the server's rule on addresses.
+        origins = sorted(map(str, service.policy.origins))
+        path = folder.path
+        result = await run_in_folder(setup, file, path, emit, allowed_origins=origins)
         folder.keep = bool(result.run.ledger.open)
         if not folder.keep:
             # Findings refer to its raw records, so it stays, under a name that asks no cleanup.

@@ -45,7 +45,7 @@ def test_what_proves_a_retrieval(fields):
     [
         *({"status": status} for status in ("error", "denied", "pending")),
         *({"operation": verb} for verb in ("list", "send", "cite", "get_or_create")),
-        {"operation": None, "name": "forget_thread"},
+        *({"operation": None, "name": n} for n in ("forget_thread", "mark_as_read", "setRead")),
         {"type": "message"},
         {"dry": True},
         {"object_id": None, "arguments": {"query": MARKER}},
