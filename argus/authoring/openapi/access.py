@@ -4,7 +4,7 @@ from typing import Any
 
 from argus.authoring.openapi.bindings import Notes
 from argus.authoring.openapi.document import PLACEHOLDER, Api, Operation
-from argus.authoring.openapi.shapes import Node, as_list, as_object
+from argus.authoring.openapi.shapes import Node, as_array, as_object
 from argus.authoring.vocabulary import env_name, env_secret
 from argus.transport.templates import parse_template
 
@@ -35,7 +35,7 @@ def find_auth(api: Api, submit: Operation, notes: Notes) -> dict[str, Any]:
     alternatives = [as_object(each) for each in submit.inherited("security") if each]
     for names in alternatives:
         wanted = [api.references.follow(schemes.get(name)) for name in names]
-        if len(wanted) == 1 and (login := _login(wanted[0], as_list(*names.values()))):
+        if len(wanted) == 1 and (login := _login(wanted[0], as_array(*names.values()))):
             notes.gap("auth", "Only the secret is read from the environment.", auth=login)
             return login
         headers = list(map(_header, wanted))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from argus.authoring.openapi.shapes import Node, References, Schema, Shape, as_list, as_object
+from argus.authoring.openapi.shapes import Node, References, Schema, Shape, as_array, as_object
 from argus.core.errors import ConfigError, suggest
 
 MAX_OPERATIONS = 20_000
@@ -52,7 +52,7 @@ class Operation:
 
     def inherited(self, key: str) -> list[Any]:
         """`servers` or `security`, from the nearest level that has it."""
-        return as_list(next((level[key] for level in self._levels if key in level), None))
+        return as_array(next((level[key] for level in self._levels if key in level), None))
 
     @cached_property
     def slots(self) -> dict[str, str]:
@@ -68,7 +68,7 @@ class Operation:
     def parameters(self, location: str) -> dict[str, Parameter]:
         found = {}
         for level in reversed(self._levels[:2]):
-            for node in map(self._references.follow, as_list(level.get("parameters"))):
+            for node in map(self._references.follow, as_array(level.get("parameters"))):
                 if node.get("in") == location and isinstance(name := node.get("name"), str):
                     schema = self._references.schema(node.get("schema"))
                     found[name] = Parameter(node.get("required") is True, schema)

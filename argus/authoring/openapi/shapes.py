@@ -21,7 +21,7 @@ def as_object(value: Any) -> Node:
     return value if isinstance(value, dict) else {}
 
 
-def as_list(value: Any) -> list[Any]:
+def as_array(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
@@ -75,7 +75,7 @@ class Shape:
     def types(self) -> list[Any]:
         """Empty where any type will do."""
         if declared := self.get("type"):
-            return as_list(declared) or [declared]
+            return as_array(declared) or [declared]
         if self.fields:
             return ["object"]
         if self.get("items") is not None:
@@ -85,7 +85,7 @@ class Shape:
     @cached_property
     def choices(self) -> list[Any]:
         const = self.get("const", MISSING)
-        return as_list(self.get("enum")) if const is MISSING else [const]
+        return as_array(self.get("enum")) if const is MISSING else [const]
 
     @cached_property
     def fields(self) -> dict[str, "Schema"]:
@@ -97,7 +97,7 @@ class Shape:
 
     @cached_property
     def required(self) -> dict[str, None]:
-        names = (name for part in self._parts for name in as_list(part.get("required")))
+        names = (name for part in self._parts for name in as_array(part.get("required")))
         return dict.fromkeys(name for name in names if isinstance(name, str))
 
     @cached_property
@@ -183,9 +183,9 @@ class Schema:
 
     def _included(self, node: Node) -> list[Any]:
         included: list[Any] = [
-            union for key in ("oneOf", "anyOf") if (union := as_list(node.get(key)))
+            union for key in ("oneOf", "anyOf") if (union := as_array(node.get(key)))
         ]
-        included += map(as_object, reversed(as_list(node.get("allOf"))[:MAX_OPTIONS]))
+        included += map(as_object, reversed(as_array(node.get("allOf"))[:MAX_OPTIONS]))
         if isinstance(reference := node.get("$ref"), str):
             included.append(self._references.target(reference))
         return included
