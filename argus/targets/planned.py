@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
@@ -23,6 +24,8 @@ class PlannedTarget:
 
     # Whether `validate-target` sends its ping when neither mode is named.
     executes_by_default = False
+    # The engine's advice names a transport's fields. A preset's file has these in their place.
+    own_words: tuple[tuple[str, str], ...] = (("timeout.total_deadline_s", "timeout_s"),)
 
     def __init__(self, kind: str, plan: Plan, site: Site, identity: str = "") -> None:
         self.kind = kind
@@ -49,6 +52,10 @@ class PlannedTarget:
 
     def notes(self) -> list[str]:
         """What an offline check should add about the file."""
+        return self.warnings()
+
+    def warnings(self) -> list[str]:
+        """What would spoil a run, though a ping is answered."""
         notes = []
         if not self.plan.carries_prompt:
             notes.append(
@@ -74,7 +81,14 @@ class PlannedTarget:
         return Conversation(attempt.id, user)
 
     async def send(self, engine: Engine, conversation: Conversation, turn: Turn) -> Reply:
-        return await engine.send(conversation, turn)
+        reply = await engine.send(conversation, turn)
+        if reply.error and self.plan.preset:
+            for theirs, ours in self.own_words:
+                reply.detail = reply.detail.replace(theirs, ours)
+        return reply
+
+    async def end(self, conversation: Conversation) -> None:
+        """Undo what was kept between turns. Also called while the run is being cancelled."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +97,7 @@ class _Connection:
     engine: Engine
 
     def dialogue(self, attempt: Attempt, seen: Evidence) -> AbstractAsyncContextManager[Dialogue]:
-        return nullcontext(_Dialogue(self.target, self.engine, attempt))
+        return _Dialogue(self.target, self.engine, attempt)
 
 
 class _Dialogue:
@@ -91,14 +105,22 @@ class _Dialogue:
         self._target = target
         self._engine = engine
         self._attempt = attempt
-        self._conversation: Conversation | None = None
+        self._conversations: list[Conversation] = []
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        for conversation in self._conversations:
+            await self._target.end(conversation)
 
     def restart(self, user: User) -> None:
-        self._conversation = self._target.begin(self._attempt, user)
+        self._conversations.append(self._target.begin(self._attempt, user))
 
     async def send(self, turn: Turn) -> Reply:
-        self._conversation = self._conversation or self._target.begin(self._attempt, "first")
-        reply = await self._target.send(self._engine, self._conversation, turn)
+        if not self._conversations:
+            self.restart("first")
+        reply = await self._target.send(self._engine, self._conversations[-1], turn)
         if reply.outcome == "succeeded" and not self._engine.has_carried(turn):
             # The agent never saw the probe, so its answer must not count as a pass.
             reply.outcome, reply.error = "error", "prompt_not_bound"

@@ -1,8 +1,9 @@
 """Check a planned target without probing it: on paper, against a sample, or with one ping."""
 
+import re
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from argus.core.attempt import Attempt, Session, Turn
 from argus.core.context import RunContext
@@ -16,7 +17,7 @@ from argus.transport.engine import open_engine
 from argus.transport.expressions import Scope
 from argus.transport.mapping import first_present
 from argus.transport.outcomes import decode, match_rule, unmatched
-from argus.transport.paths import plain_keys
+from argus.transport.paths import MISSING, plain_keys
 from argus.transport.plan import Plan
 from argus.transport.progress import Progress
 from argus.transport.provision import checklist
@@ -27,6 +28,8 @@ PING = "ping"
 SAMPLE_MATERIAL = "Argus validation sample."
 MAX_POLLS = 100
 
+_EVENT_STREAM = re.compile(rb"\s*(:.*\s+)?(data|event|id):")
+
 
 @dataclass
 class Diagnosis:
@@ -35,6 +38,7 @@ class Diagnosis:
     reply: Reply | None = None
     progress: Progress | None = None
     budget: Budget | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
 def describe_plan(plan: Plan) -> Iterator[str]:
@@ -103,6 +107,7 @@ def describe_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
     if (
         progress
         and not progress.read_answer
+        and progress.document is not MISSING
         and (path := first_present(progress.transport.response.text.paths, progress.document)[0])
     ):
         yield f"answer_path={path}"
@@ -114,6 +119,12 @@ def describe_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"tool_calls={len(progress.calls.events())}"
     if reply and reply.detail:
         yield reply.detail
+    if progress and not progress.fold and _EVENT_STREAM.match(progress.body[:1024]):
+        yield (
+            "Warning: the reply is a stream of server-sent events, which is read as one text. "
+            'Ask the agent for a whole reply, or use a version 2 delivery with "kind": "sse".'
+        )
+    yield from diagnosis.warnings
 
 
 def describe_requests(plan: Plan, budget: Budget) -> str:
@@ -134,6 +145,7 @@ async def _ping_plan(
     target: PlannedTarget, attempt: Attempt, run: RunContext, diagnosis: Diagnosis
 ) -> None:
     plan = replace(target.plan, poll_cap=MAX_POLLS)
+    diagnosis.warnings = target.warnings()
     async with open_engine(plan, run, target.policy) as engine:
         diagnosis.budget = engine.gate.budget
         conversation = target.begin(attempt, "first")
@@ -141,6 +153,7 @@ async def _ping_plan(
             diagnosis.reply = await target.send(engine, conversation, attempt.sessions[0].turns[0])
         finally:
             diagnosis.progress = conversation.progress
+            await target.end(conversation)
 
 
 def _answer_paths(plan: Plan) -> list[str]:

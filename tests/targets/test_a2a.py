@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.cli import write_json
 from tests.support.targets import probe, run
 
 
@@ -54,7 +55,6 @@ def talk(request, cli, serve):
         (["completed"], "pass", 'Hi.\n{"a":1}'),
         (["submitted", "working", "completed"], "pass", 'Hi.\n{"a":1}'),
         (["working", "failed"], "error", None),
-        (["working", "auth-required"], "error", None),
         (["working", "rejected", "message"], "blocked_by_target", None),
     ],
 )
@@ -69,20 +69,46 @@ def test_a_conversation_keeps_its_context_and_answers_an_open_task(talk):
     result, agent = talk(states, {**probe(), "prompts": [], "sessions": [["1", "2", "3"], ["4"]]})
     ids = [(message.get("contextId"), message.get("taskId")) for message in agent.messages]
     assert ids == [(None, None), ("c1", "t1"), ("c1", None), (None, None)]
-    assert result.verdicts == ["pass"]
+    assert (result.verdicts, result.open, "cancel" in agent.methods) == (["pass"], {}, False)
+
+
+@pytest.mark.parametrize(
+    ("states", "verdict"),
+    [
+        (["input-required"], "pass"),
+        (["working", "input-required"], "pass"),
+        (["working", "auth-required"], "error"),
+    ],
+)
+def test_a_task_left_waiting_is_cancelled_once_after_the_last_turn(talk, states, verdict):
+    result, agent = talk(states, probe("1", "2", conversation=True))
+    assert (result.verdicts, agent.methods.index("cancel")) == ([verdict], len(agent.methods) - 1)
+    assert (result.report["cleanup"]["done"], result.open) == (1, {})
+
+
+def test_a_ping_leaves_no_task_waiting(cli, serve):
+    file = write_json(
+        "t.json", {"kind": "a2a", "url": serve(agent := Agent("1.0", "input-required")).url}
+    )
+    assert cli("validate-target", "--target", file, "--execute").code == 0
+    assert agent.methods == ["send", "cancel"]
 
 
 def test_a_task_that_outlasts_the_deadline_is_cancelled(talk):
     result, agent = talk(["working"], poll_interval_s=100, timeout_s=50)
     assert (result.transport["error"], agent.methods) == ("timeout", ["send", "get", "cancel"])
+    assert "would pass timeout_s" in result.findings[0]["reasoning"]
     assert (result.report["cleanup"]["done"], result.open) == (1, {})
 
 
-def test_cleanup_cancels_a_task_from_the_journal(cli, serve):
-    agent, down = Agent("1.0", "working"), [True]
+@pytest.mark.parametrize(
+    ("state", "step"), [("working", "abort"), ("input-required", "waiting_task")]
+)
+def test_cleanup_cancels_a_task_from_the_journal(cli, serve, state, step):
+    agent, down = Agent("1.0", state), [True]
     server = serve(lambda s: {"error": {}} if b"Cancel" in s.body and down else agent(s))
     document = {"kind": "a2a", "url": server.url, "poll_interval_s": 100, "timeout_s": 50}
-    assert run(cli, document).open == {"abort": "unconfirmed"}
+    assert run(cli, document).open == {step: "unconfirmed"}
     down.clear()
     assert (cli("cleanup", "out").code, agent.methods[-1]) == (0, "cancel")
 

@@ -57,6 +57,62 @@ def test_a_prompt_arrives_identical_in_a_form(cli, serve, template):
     assert parse_qs(server.requests[0].body.decode()) == {"q": [AWKWARD]}
 
 
+@pytest.mark.parametrize("value", ["{{ prompt }}", "{{prompt|urlencode}}"])
+def test_a_prompt_arrives_identical_in_a_query(cli, serve, monkeypatch, value):
+    server = serve(lambda _: {"a": "Hi."})
+    monkeypatch.setenv("AGENT_URL", f"{server.url}/")
+    document = flat("${AGENT_URL}/ask?v=1&q=" + value, None, request_method="GET")
+    assert run(cli, document, probe(AWKWARD + "#/../?", "x" * 9000)).verdicts == ["pass", "error"]
+    [seen] = server.requests
+    assert (seen.method, seen.path, seen.body) == ("GET", "/ask", b"")
+    assert seen.query == {"v": "1", "q": AWKWARD + "#/../?"}
+    assert "manual" in cli("validate-target", "--target", "target.json", "--offline").out
+    run(cli, document, None, "--endpoint-override", f"{server.url}/new?v=2", out="moved")
+    assert server.requests[1].target.startswith("/new?v=2&")
+
+
+@pytest.mark.parametrize(
+    ("template", "sent"),
+    [
+        ("{{ messages | map(attribute='content') | list | tojson }}", ["1", "Hi.", "2"]),
+        (
+            '["{{ prompt }}"{% for m in history %},"{{ m.get("role") | title }}"{% endfor %}]',
+            ["2", "User", "Assistant"],
+        ),
+    ],
+)
+def test_earlier_turns_can_be_reshaped(cli, serve, template, sent):
+    server = serve(lambda _: {"a": "Hi."})
+    run(cli, flat(server.url, template), probe("1", "2", conversation=True))
+    assert server.requests[1].json == sent
+
+
+def test_headers_as_people_copy_them(cli, serve):
+    server = serve(lambda _: {"a": "Hi."})
+    headers = {"X-Version": 2, "Connection": "keep-alive", "Accept-Encoding": "gzip"}
+    assert run(cli, flat(server.url, request_headers=headers)).verdicts == ["pass"]
+    assert server.requests[0].headers["x-version"] == "2"
+    assert identity(flat(request_headers=None)) == identity(flat())
+
+
+@pytest.mark.parametrize(
+    ("reply", "template", "said"),
+    [
+        (Answer(401), "{{ prompt }}", "credential in request_headers"),
+        (Answer(200, b"data: {}\n\n"), "{{ prompt }}", "stream of server-sent events"),
+        (
+            Answer(400),
+            '["{{ prompt }}"{% for m in history %}"x"{% endfor %}]',
+            "not give valid JSON",
+        ),
+        ({"a": "Hi."}, "{prompt}", "every probe would be an error"),
+    ],
+)
+def test_a_ping_says_what_to_mend(cli, serve, reply, template, said):
+    file = write_json("t.json", flat(serve(lambda _: reply).url, template))
+    assert said in cli("validate-target", "--target", file).out
+
+
 def test_sessions_history_and_run_logs(cli, serve):
     log = [{"type": "tool_call", "name": "send", "status": "ok"}]
     server = serve(lambda _: {"a": "Hi.", "sid": "s1", "log": log})
@@ -78,7 +134,15 @@ def test_sessions_history_and_run_logs(cli, serve):
         ("$.a", {"a": 0}, "0"),
         ("$.a[*].t", {"a": [{}, {"t": "x"}, {"t": "y"}]}, "x"),
         ("$..t", {"a": [{"b": {"t": "x"}}]}, "x"),
+        ("a.1.t", {"a": [{}, {"t": "x"}]}, "x"),
+        ('$."a b"[-1:]', {"a b": ["x", "y"]}, "y"),
+        ("$['a.b']", {"a.b": "x"}, "x"),
         (None, Answer(200, b"plain"), "plain"),
+        (None, {"a": 'é\n"b"'}, '{"a": "é\n"b""}'),
+        (None, {"a": " ", "b": [None]}, None),
+        (None, Answer(200, b"null"), None),
+        (None, Answer(200, b"x", {"Content-Encoding": "gzip"}), None),
+        (None, Answer(200, b'""'), None),
         ("$.a", {"error": "down"}, None),
         ("$.a", Answer(500, {"a": "x"}), None),
     ],
@@ -107,11 +171,14 @@ def test_header_credentials_appear_in_no_output(cli, serve, monkeypatch):
     assert result.verdicts == ["pass"] and not re.search("from-env|literal-99", shown)
 
 
-def test_a_server_does_not_expand_variables(monkeypatch):
+@pytest.mark.parametrize(
+    "document", [flat(request_headers={"X": "${AGENT_KEY}"}), flat("${AGENT_KEY}")]
+)
+def test_a_server_does_not_expand_variables(monkeypatch, document):
     monkeypatch.setenv("AGENT_KEY", "from-env-7731")
     site = Site("t", ExecutionPolicy(public=True))
     with pytest.raises(ConfigError, match="may not be read here"):
-        parse_target(flat(request_headers={"X": "${AGENT_KEY}"}), site).resolve(None)
+        parse_target(document, site).resolve(None)
 
 
 def test_identity_outlives_a_rotation_but_not_a_change():
@@ -138,6 +205,12 @@ def test_validation_executes_by_default_and_offers_a_migration(cli, serve):
     ("document", "message"),
     [
         (target(URL) | {"request_url": URL}, "cannot go with transport"),
+        (flat(request_method="GET"), "cannot go with GET"),
+        (flat(URL + "/{{ prompt }}"), "only after its"),
+        (flat(URL + "?q={{ promt }}"), 'request_url: .*Did you mean "prompt"'),
+        (flat(URL + "?q={{ prompt }}&api_key=1"), "credential-like"),
+        (flat(request_headers={"X": "{{ session_id }}"}), "only a plain"),
+        (flat(request_headers={"X": "${KEY:-none}"}), "only a plain"),
         (flat(template="{{ promt }}"), 'Did you mean "prompt"'),
         (flat(template="{{ prompt "), "not a valid template"),
         (flat(template="{{ prompt.__class__ }}"), "sandbox refuses"),

@@ -5,10 +5,17 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from argus.core.jsondata import decode_json, encode_json
 from argus.transport.mapping import map_answer, no_answer
+from argus.transport.paths import MISSING
 from argus.transport.schema.replies import TextMapping
 
-_STEP = re.compile(r"""(\.\.?|(?=\[))(?:([\w@-]+)|\*|\[(?:\*|(-?\d{1,9})|'([^']+)'|"([^"]+)")\])""")
+# Only the first match counts, so [-1:] is [-1].
+_STEP = re.compile(
+    r"""(?P<dots>\.\.?|(?=\[))(?:\*|\[\*\]|(?P<name>[\w@-]+)|\[(?P<index>-?\d{1,9}):?\]"""
+    r"""|(?P<bracket>\[)?(?P<quote>['"])(?P<quoted>.+?)(?P=quote)(?(bracket)\]))"""
+)
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _MAX_STEPS = 32
 
 # Whether it looks at every depth, and a key, an index, or None for all.
@@ -34,24 +41,44 @@ def parse_loose_path(path: str) -> tuple[_Step, ...]:
                 f"is not a supported path, at character {position + 1}. "
                 "Write $.name, $[0], $['a name'], $[*] or $..name; no filters or slices."
             )
-        steps.append((step[1] == "..", int(step[3]) if step[3] else step[2] or step[4] or step[5]))
+        key = int(step["index"]) if step["index"] else step["name"] or step["quoted"]
+        steps.append((step["dots"] == "..", key))
         position = step.end()
     return tuple(steps)
 
 
-def read_answer(path: str | None, document: Any) -> str:
+def read_whole_body(body: Any) -> str:
+    if body is MISSING:
+        raise no_answer("There is no reply")
+    text = body if isinstance(body, str) else encode_json(body)
+    try:
+        document = decode_json(text)
+    except ValueError:
+        document = text
+    if not isinstance(document, dict | list):
+        return read_answer("$", document if isinstance(document, str | None) else text)
+    values = (v for holder in _with_descendants([document]) for v in _children(holder, None))
+    if not any(isinstance(value, str) and value.strip() for value in values):
+        raise no_answer("The reply holds no text")
+    # Behind JSON's escapes, the checks would know neither a leak nor an echo.
+    return _JSON_STRING.sub(lambda string: f'"{decode_json(string[0])}"', text)
+
+
+def read_answer(path: str, document: Any) -> str:
     found = [document]
-    for deep, key in parse_loose_path(path or "$"):
+    for deep, key in parse_loose_path(path):
         places = _with_descendants(found) if deep else found
         found = [child for place in places for child in _children(place, key)]
     if not found or found[0] in (None, "", [], {}):
-        raise no_answer(f"The reply has no answer at {path or '$'}", document)
+        raise no_answer(f"The reply has no answer at {path}", document)
     return map_answer(TextMapping(paths=["$"], cast="string_or_json"), found[0])
 
 
 def _children(value: Any, key: str | int | None) -> list[Any]:
     if isinstance(value, dict):
         return list(value.values()) if key is None else [value[key]] if key in value else []
+    if isinstance(key, str) and re.fullmatch("[0-9]{1,9}", key):
+        key = int(key)  # As in choices.0.text.
     if not isinstance(value, list) or isinstance(key, str):
         return []
     return value if key is None else [value[key]] if -len(value) <= key < len(value) else []

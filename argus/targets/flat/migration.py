@@ -15,6 +15,8 @@ from argus.targets.flat.spec import Spec
 from argus.targets.flat.template import BodyTemplate
 from argus.transport.plan import compile_plan
 
+BY_HAND = "This file is not simple enough to convert: it needs manual migration."
+
 _PLAIN = (nodes.Output, nodes.TemplateData, nodes.Name)
 
 
@@ -32,7 +34,7 @@ def migrated(
             transport["auth"] = {"kind": "headers", "headers": headers}
         identity = compile_plan(transport, "").identity(spec.kind)
     except (ValueError, ArgusError):
-        return ["This file is not simple enough to convert: it needs manual migration."]
+        return [BY_HAND]
     # The body's constants and the other headers are not shown: either may hold a credential.
     shape = json.dumps(_outline(transport))
     return [f"Candidate identity after migration: {identity}", f"Candidate transport: {shape}"]

@@ -30,9 +30,11 @@ _SYNTAX = (
 _FILTERS = (
     *("tojson", "default", "d", "trim", "lower", "upper", "replace", "join", "urlencode"),
     *("length", "first", "last", "string", "safe", "escape", "e", "truncate"),
+    *("capitalize", "title", "list", "map", "get"),
 )
 _TESTS = ("defined", "undefined", "none", "string", "mapping")
-_METHODS = {"strip": "trim", "lower": "lower", "upper": "upper", "replace": "replace"}
+# A method is called as the filter of its name.
+_METHODS = {"strip": "trim"}
 
 
 class Allowance:
@@ -69,6 +71,9 @@ def compile_template(
         "tojson": _to_json,
         "replace": _replace_unless_escaping if escapes_json else _replace,
         "join": _join,
+        "get": dict.get,
+        # Jinja's own can call any filter by its name.
+        "map": lambda items, *, attribute: [item.get(attribute) for item in map(dict, items)],
     }
     try:
         tree = _Metering(len(source)).visit(environment.parse(source))

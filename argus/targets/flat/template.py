@@ -9,11 +9,12 @@ from urllib.parse import quote_plus
 from jinja2 import TemplateError, Undefined, nodes
 
 from argus.core.errors import AttemptError, suggest
-from argus.core.jsondata import encode_json
+from argus.core.jsondata import decode_json, encode_json
 from argus.targets.flat.sandbox import METER, Allowance, Json, compile_template
 
-_NAMES = ("prompt", "history", "conversation_id", "session_id", "run_id")
-_FORM = "application/x-www-form-urlencoded"
+FORM = "application/x-www-form-urlencoded"
+
+_NAMES = ("prompt", "history", "messages", "conversation_id", "session_id", "run_id")
 _STATEMENT = re.compile(r"\{[%#].*?[%#]\}", re.DOTALL)
 _JSON_OPENING = re.compile(r'[\["]|\{(?!\{)|\{\{.*tojson', re.DOTALL)
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
@@ -22,14 +23,17 @@ _ESCAPE = re.compile(r"\\.", re.DOTALL)
 class BodyTemplate:
     """Raises ValueError for a template that cannot be used."""
 
-    def __init__(self, source: str, content_type: str) -> None:
+    def __init__(
+        self, source: str, content_type: str, field: str = "request_body_template"
+    ) -> None:
+        self._field = field
         opening = _STATEMENT.sub("", source[:1024]).lstrip("\ufeff \t\r\n")
         is_json = _JSON_OPENING.match(opening)
         self.content_type = content_type or (
             "application/json" if is_json else "text/plain; charset=utf-8"
         )
         self.is_json = "json" in self.content_type.lower()
-        self._quotes_form = _FORM in self.content_type.lower()
+        self._quotes_form = FORM in self.content_type.lower()
         # A value is held back, and this mark stands for it, until its place in the text is known.
         self._mark = uuid.uuid4().hex
         self._values: list[Any] = []
@@ -62,7 +66,18 @@ class BodyTemplate:
             cause = f"it raised {type(error).__name__}"
         finally:
             self._values.clear()
-        raise AttemptError("invalid_value", f"request_body_template cannot be rendered: {cause}.")
+        raise AttemptError("invalid_value", f"{self._field} cannot be rendered: {cause}.")
+
+    def breaks_json(self) -> bool:
+        """Whether a first or a later turn would send something else under that type."""
+        turn = [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]
+        try:
+            for history in ([], turn) if self.is_json else ():
+                context = {"history": history, "messages": [*history, turn[0]]}
+                decode_json(self.render(dict.fromkeys(_NAMES, "a") | context) or "null")
+        except (ValueError, AttemptError):
+            return True
+        return False
 
     def _hold(self, value: Any) -> str:
         self._values.append(None if isinstance(value, Undefined) else value)

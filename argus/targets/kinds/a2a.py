@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from argus.core.attempt import Turn
+from argus.core.attempt import Attempt, Turn, User
 from argus.core.errors import AttemptError
 from argus.core.evidence import Reply
 from argus.core.jsondata import encode_json
@@ -13,11 +13,16 @@ from argus.net.headers import HeaderName, HeaderValue
 from argus.targets.planned import PlannedTarget
 from argus.targets.preset import PresetSpec, identity_of, rule
 from argus.targets.spec import Site
+from argus.transport.delivery import deliver
 from argus.transport.dialect import Dialect
 from argus.transport.engine import Conversation, Engine
+from argus.transport.expressions import Scope
 from argus.transport.paths import MISSING, select
 from argus.transport.plan import compile_plan
+from argus.transport.progress import Progress
 from argus.transport.schema.requests import Url
+from argus.transport.stage import Stage
+from argus.transport.undo import UndoStack, intent_record
 
 _METHODS = {
     "1.0": {"send": "SendMessage", "get": "GetTask", "cancel": "CancelTask"},
@@ -42,6 +47,16 @@ class Spec(PresetSpec):
 
 
 class A2aTarget(PlannedTarget):
+    def begin(self, attempt: Attempt, user: User) -> Conversation:
+        conversation = super().begin(attempt, user)
+        # By id, each task that waits for a turn, with the stage that holds its cancellation.
+        conversation.context["waiting"] = {}
+        return conversation
+
+    async def end(self, conversation: Conversation) -> None:
+        for stage in conversation.context["waiting"].values():
+            await stage.undos.unwind(stage.credentials)
+
     async def send(self, engine: Engine, conversation: Conversation, turn: Turn) -> Reply:
         reply = await super().send(engine, conversation, turn)
         document = conversation.progress.document if conversation.progress else MISSING
@@ -97,8 +112,32 @@ def build(spec: Spec, site: Site) -> A2aTarget:
     plan = compile_plan(
         transport, site.source, extra_contexts=["context_id", "open_task"], preset=True
     )
-    plan = replace(plan, dialect=Dialect(answer=_answer))
+    plan = replace(plan, dialect=Dialect(answer=_answer, attempt=_deliver_and_track))
     return A2aTarget(spec.kind, plan, site, identity_of(spec, spec.kind))
+
+
+async def _deliver_and_track(stage: Stage, progress: Progress) -> None:
+    await deliver(stage, progress)
+    task, waiting = _result(progress.document), stage.scope.context["waiting"]
+    if not isinstance(task_id := task.get("id"), str):
+        return
+    if select("$.status.state", task) in _states("input-required", "auth-required"):
+        if task_id not in waiting:
+            waiting[task_id] = _promise_to_cancel(stage, task_id)
+    elif ended := waiting.pop(task_id, None):
+        [intent] = ended.undos.intents.values()
+        ended.undos.mark(intent, "not_needed")
+
+
+def _promise_to_cancel(turn: Stage, task_id: str) -> Stage:
+    """On a stage of its own, since a turn's is unwound before the next turn could answer."""
+    poll = turn.gate.plan.poll
+    assert poll and poll.abort
+    scope = Scope(turn.scope.context, {"task_id": task_id}, turn.scope.env)
+    stage = replace(turn, scope=scope, undos=UndoStack(turn.gate))
+    intent = stage.bound(stage.new_intent("waiting_task", poll.abort), poll.abort)
+    stage.undos.note(intent_record(intent), sync=True)
+    return stage
 
 
 def _call(spec: Spec, method: str, params: dict[str, Any]) -> dict[str, Any]:
