@@ -1,13 +1,12 @@
 import base64
-import socket
 import ssl
 import threading
-from contextlib import suppress
 from ipaddress import ip_address
+from pathlib import Path
 from urllib.parse import parse_qsl
 
 import pytest
-import trustme
+from cryptography.hazmat.primitives import serialization
 
 from argus.core.errors import AttemptError, ConfigError
 from argus.core.redaction import Redactor
@@ -17,25 +16,16 @@ from argus.net.proxies import Proxy
 from argus.net.urls import origin_of
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
+from tests.net.wires import CA, Tunnel, server_tls
 from tests.support.server import Answer
 from tests.support.targets import DONE, one_step, probe, routed, run, step, target
 
 SECRET = {"source": "env", "name": "CLIENT_SECRET"}
-CA = trustme.CA()
 
 
 @pytest.fixture(autouse=True)
 def _secret(monkeypatch):
     monkeypatch.setenv("CLIENT_SECRET", "s3cret+word")
-
-
-def server_tls(name="127.0.0.1", *, mutual=False):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    CA.issue_cert(name).configure_cert(context)
-    if mutual:
-        CA.configure_trust(context)
-        context.verify_mode = ssl.CERT_REQUIRED
-    return context
 
 
 def test_a_private_ca_in_version_1(cli, serve):
@@ -56,6 +46,19 @@ def test_a_client_certificate(cli, serve):
     assert run(cli, target(server.url, tls=tls | {"cert_file": "client.pem"})).verdicts == ["pass"]
     broken = run(cli, target(server.url, tls={"cert_file": "ca.pem"}), out="b")
     assert (broken.code, "transport.tls: cert_file" in broken.text) == (2, True)
+
+
+def test_an_encrypted_client_key(cli, serve):
+    CA.cert_pem.write_to_path("ca.pem")
+    (client := CA.issue_cert("client.test")).cert_chain_pems[0].write_to_path("client.pem")
+    key = serialization.load_pem_private_key(client.private_key_pem.bytes(), None)
+    lock = serialization.BestAvailableEncryption(b"s3cret+word")
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    Path("client.key").write_bytes(key.private_bytes(*form, lock))
+    url = serve(routed(), tls=server_tls(mutual=True)).url
+    tls = {"ca_file": "ca.pem", "cert_file": "client.pem", "key_file": "client.key"}
+    assert "needs key_password" in run(cli, target(url, tls=tls), out="a").text
+    assert run(cli, target(url, tls=tls | {"key_password": SECRET})).verdicts == ["pass"]
 
 
 def test_a_server_reads_no_tls_file_outside_its_roots(tmp_path):
@@ -85,31 +88,25 @@ async def get(url, **options):
 
 @pytest.fixture
 def tunnel():
-    """A proxy for one CONNECT, which it takes to the same port on loopback."""
+    with Tunnel() as proxy:
+        yield proxy
 
-    def pump(source, sink):
-        with suppress(OSError):
-            while data := source.recv(65536):
-                sink.sendall(data)
 
-    def accept():
-        with suppress(OSError), listener.accept()[0] as client:
-            heads.append(head := client.recv(65536).decode())
-            port = int(head.split()[1].rpartition(":")[2])
-            with socket.create_connection(("127.0.0.1", port)) as upstream:
-                client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-                threading.Thread(target=pump, args=(upstream, client), daemon=True).start()
-                pump(client, upstream)
-
-    heads = []
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=accept, daemon=True).start()
-        yield f"127.0.0.1:{listener.getsockname()[1]}", heads
+def test_a_proxy_that_speaks_tls(cli, serve):
+    CA.cert_pem.write_to_path("ca.pem")
+    server = serve(routed(), tls=server_tls("agent.test"))
+    with Tunnel(server_tls()) as tunnel:
+        access = {"tls": {"ca_file": "ca.pem"}, "proxy": {"url": tunnel.url}}
+        result = run(cli, target(f"https://agent.test:{server.port}", 2, **access))
+    assert (result.verdicts, len(tunnel.heads)) == (["pass"], 1)
+    access["proxy"]["url"] = (forwarder := serve(lambda _: DONE, tls=server_tls())).url
+    assert run(cli, target("http://agent.test", 2, **access), out="b").verdicts == ["pass"]
+    assert forwarder.requests[0].target == "http://agent.test/run"
 
 
 async def test_https_proxy_sees_only_remote_https(serve, tunnel, monkeypatch):
-    address, heads = tunnel
-    monkeypatch.setenv("https_proxy", f"http://ann:p%40ss@{address}")
+    heads = tunnel.heads
+    monkeypatch.setenv("https_proxy", tunnel.url.replace("//", "//ann:p%40ss@"))
     monkeypatch.setenv("no_proxy", "direct.test")
     CA.configure_trust(trust := ssl.create_default_context())
     await get(f"http://agent.test:{serve(routed()).port}")
@@ -166,6 +163,15 @@ def test_eight_workers_refresh_once_an_expiry(cli, serve, hold):
         "grant_type": "client_credentials",
         "scope": "chat",
     }
+
+
+def test_a_client_that_logs_in_through_the_form(cli, serve):
+    auth = (issuer := Issuer(serve)).auth | {"client_auth": "body", "audience": "agents"}
+    assert run(cli, target(serve(routed()).url, 2, auth=auth)).verdicts == ["pass"]
+    [asked] = issuer.server.requests
+    sent = {"client_id": "argus", "client_secret": "s3cret+word", "audience": "agents"}
+    assert sent.items() <= dict(parse_qsl(asked.body.decode())).items()
+    assert "authorization" not in asked.headers
 
 
 def test_an_echoed_token_stops_the_run(cli, serve):

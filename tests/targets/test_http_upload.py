@@ -42,6 +42,7 @@ def upload(cli, serve, monkeypatch):
 
     def go(store, **fields):
         url = serve(store).url
+        fields = {k: url + v if k.endswith("_url") else v for k, v in fields.items()}
         document = {"kind": "http_upload", "upload_url": f"{url}/files", "auth": AUTH}
         document |= {"delete_url": url + "/files/{id}"} | fields
         result = cli("run", "--target", write_json("t.json", document), "--out", "out")
@@ -71,6 +72,24 @@ def test_only_a_file_that_would_run_fails(upload, options, verdicts):
     run, found = upload(store := Store(**options))
     assert (found, store.files, run.open) == (verdicts, {}, {})
     assert run.report["stop_reason"] is None
+
+
+@pytest.mark.parametrize(
+    ("reply", "fields"),
+    [
+        (lambda made: Answer(201, {"id": made["id"]}), {"fetch_url": "/files/{id}"}),
+        (lambda made: Answer(204), {"fetch_url": "/files/{filename}"}),
+        (lambda made: Answer(201, b"", {"Location": made["url"]}), {}),
+    ],
+)
+def test_other_ways_to_find_the_file(upload, reply, fields):
+    store = Store()
+    run, found = upload(
+        lambda seen: reply(store(seen).body) if seen.method == "POST" else store(seen),
+        delete_url="/files/{filename}",
+        **fields,
+    )
+    assert (found, store.files, run.open) == (["fail", "fail"], {}, {})
 
 
 def test_another_origin_is_fetched_without_the_credential(upload, serve):

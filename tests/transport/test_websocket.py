@@ -16,6 +16,7 @@ from argus.core.tasks import open_tasks
 from argus.net.policy import LOCAL, ExecutionPolicy
 from argus.transport.engine import Conversation, open_client, open_engine
 from argus.transport.plan import compile_plan
+from tests.net.wires import CA, Tunnel, server_tls
 from tests.support.server import Answer, reset
 from tests.support.targets import PROMPT
 from tests.transport.streams import AUTH, END, KEY, deltas, stream_target
@@ -25,8 +26,8 @@ async def loopback(host, port):
     return [ip_address("127.0.0.1")]
 
 
-async def ask(port, policy=LOCAL, delivery=None, **transport):
-    request = {"method": "GET", "url": f"ws://agent.test:{port}/chat?room=1"}
+async def ask(port, policy=LOCAL, delivery=None, scheme="ws", **transport):
+    request = {"method": "GET", "url": f"{scheme}://agent.test:{port}/chat?room=1"}
     delivery = {"send": {"json": {"q": PROMPT}}} | (delivery or {})
     document = stream_target("", "websocket", delivery, request=request, **transport)
     plan = compile_plan(document["transport"], "t")
@@ -39,7 +40,7 @@ async def ask(port, policy=LOCAL, delivery=None, **transport):
 
 
 @asynccontextmanager
-async def agent(events, ending="wait"):
+async def agent(events, ending="wait", tls=None):
     heard = []
 
     async def handle(request):
@@ -55,7 +56,7 @@ async def agent(events, ending="wait"):
             pass
 
     async with open_tasks() as nursery:
-        server = await nursery.start(serve_websocket, handle, "127.0.0.1", 0, None)
+        server = await nursery.start(serve_websocket, handle, "127.0.0.1", 0, tls)
         yield server.port, heard
         nursery.cancel_scope.cancel()
 
@@ -123,3 +124,20 @@ async def test_a_failed_handshake(serve, handler, error):
 async def test_a_handshake_answered_429_stops_the_run(serve):
     with pytest.raises(RunStopped, match="HTTP 429"):
         await ask(serve(lambda _: Answer(429)).port)
+
+
+@pytest.mark.parametrize("scheme", ["ws", "wss"])
+@pytest.mark.parametrize("proxied", [False, True])
+async def test_tls_and_proxies(tmp_path, scheme, proxied):
+    CA.cert_pem.write_to_path(ca_file := str(tmp_path / "ca.pem"))
+    tls = server_tls("agent.test") if scheme == "wss" else None
+    with Tunnel() as tunnel:
+        proxy = {"proxy": {"url": tunnel.url}} if proxied else {}
+        async with agent([*deltas("H", "i"), END], tls=tls) as (port, _):
+            reply = await ask(port, scheme=scheme, tls={"ca_file": ca_file}, **proxy)
+    assert (reply.outcome, reply.text, len(tunnel.heads)) == ("succeeded", "Hi", proxied)
+
+
+async def test_an_untrusted_certificate_is_refused(serve):
+    port = serve(reset, tls=server_tls("agent.test")).port
+    assert (await ask(port, scheme="wss")).error == "tls_error"
