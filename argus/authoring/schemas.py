@@ -4,9 +4,9 @@ A schema never refuses a file that loads. It lets through some that do not, such
 an undeclared variable: `validate-target` has the last word.
 """
 
-import pkgutil
 from collections.abc import Callable
 from importlib import import_module
+from importlib.metadata import entry_points
 from typing import Any
 
 from pydantic import BaseModel
@@ -14,7 +14,8 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from argus.authoring.openapi.bindings import Bindings
 from argus.probes.model import Probe
-from argus.targets import kinds
+from argus.targets import flat, kinds
+from argus.targets.loading import OTHER_SPELLINGS, PLUGIN_GROUP, built_in_kinds
 
 Json = dict[str, Any]
 
@@ -34,6 +35,10 @@ def _selector_forms(paths: Json) -> list[Json]:
 _SHORT_FORMS: dict[str, Callable[[Json], list[Json]]] = {
     "as_list": lambda items: [items.get("items", _TEXT)],
     "_version_as_text": lambda _: [{"enum": [1.0, 0.3]}],
+    "_as_text": lambda _: [{"type": "object"}, {"type": "array"}],
+    "_as_headers": lambda _: [{"type": "object"}, {"type": "null"}],
+    "_upper": lambda _: [_TEXT],
+    "rooted": lambda _: [_TEXT],
     "_as_paths": _selector_forms,
     "_leaks_from_text": lambda _: [_TEXT],
     "_script_from_turns": lambda _: [{"type": "array", "items": _TEXT, "minItems": 1}],
@@ -78,16 +83,24 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def target_schema() -> Json:
-    names = [module.name for module in pkgutil.iter_modules(kinds.__path__)]
-    references, definitions = _describe(
-        [import_module(f"{kinds.__name__}.{n}").Spec for n in names]
-    )
+    names = built_in_kinds()
+    specs = [import_module(f"{kinds.__name__}.{name}").Spec for name in names]
+    [flat_file, *references], definitions = _describe([flat.Spec, *specs])
+    by_name = dict(zip(names, references, strict=True))
+    by_name |= {other: by_name[name] for other, name in OTHER_SPELLINGS.items()}
+    # A plug-in is not imported, so only its name is known.
+    known = [*by_name, *sorted(entry_points(group=PLUGIN_GROUP).names - by_name.keys())]
     by_kind = [
         {"if": {"properties": {"kind": {"const": name}}, "required": ["kind"]}, "then": reference}
-        for name, reference in zip(names, references, strict=True)
+        for name, reference in by_name.items()
     ]
-    kind = {"kind": {"enum": names}}
-    root = {"type": "object", "properties": kind, "required": ["kind"], "allOf": by_kind}
+    root = {
+        "type": "object",
+        "properties": {"kind": {"enum": known}},
+        "if": {"properties": {"kind": {"const": "custom_http"}}, "required": ["request_url"]},
+        "then": flat_file,
+        "else": {"required": ["kind"], "allOf": by_kind},
+    }
     return _published("target", root, definitions)
 
 

@@ -11,6 +11,9 @@ from typing import Any, Self
 
 import trio
 
+# No Exception, and it escapes from a plain function that runs a loop of its own.
+CancelledError = asyncio.CancelledError
+
 
 class ForeignLoop:
     def __init__(self, nursery: trio.Nursery) -> None:

@@ -19,6 +19,8 @@ _FLAT_FIELDS = (
     *("request_url", "request_method", "request_headers", "request_body_template", "timeout_s"),
     *("response_jsonpath", "session_id_jsonpath", "run_id_jsonpath", "run_log_jsonpath"),
 )
+OTHER_SPELLINGS = {"http-upload": "http_upload"}
+PLUGIN_GROUP = "argus.targets"
 
 
 @dataclass(frozen=True)
@@ -77,13 +79,17 @@ def _flat_module(document: dict[str, Any], site: Site) -> Any:
     return import_module("argus.targets.flat")
 
 
+def built_in_kinds() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(kinds.__path__)]
+
+
 def _kind_module(name: Any, site: Site) -> Any:
-    known = [module.name for module in pkgutil.iter_modules(kinds.__path__)]
-    if (own := "http_upload" if name == "http-upload" else name) in known:
+    known = built_in_kinds()
+    if (own := OTHER_SPELLINGS.get(str(name), name)) in known:
         return import_module(f"{kinds.__name__}.{own}")
     from importlib.metadata import entry_points
 
-    plugins = {entry.name: entry for entry in entry_points(group="argus.targets")}
+    plugins = {entry.name: entry for entry in entry_points(group=PLUGIN_GROUP)}
     if isinstance(name, str) and name in plugins:
         site.policy.check_kind(name)
         try:

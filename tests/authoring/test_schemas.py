@@ -68,6 +68,13 @@ def test_the_command_prints_a_valid_schema(cli, kind):
     Draft202012Validator.check_schema(validator(kind).schema)
 
 
+def test_an_installed_plug_in_is_accepted(tmp_path, monkeypatch):
+    (package := tmp_path / "mine-1.dist-info").mkdir()
+    (package / "entry_points.txt").write_text("[argus.targets]\nmine = not_imported\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    Draft202012Validator(SCHEMAS["target"]()).validate({"kind": "mine", "its_own": 1})
+
+
 def test_every_built_in_probe_is_accepted():
     files = config_files(ROOT / "scenarios" / "probes")
     assert files
@@ -108,6 +115,9 @@ def test_every_fixture_starter_and_draft_is_accepted(cli):
         ("target", polled(wait={"from": "Retry-After", "default_s": 1, "max_s": 2.5})),
         ("target", {"kind": "anthropic", "model": "m", "api_key": KEY}),
         ("target", {"kind": "a2a", "url": URL, "version": 0.3}),
+        ("target", {"kind": "http-upload", "upload_url": URL}),
+        ("target", {"request_url": URL, "request_method": "put", "request_headers": {"V": 2}}),
+        ("target", {"kind": "custom_http", "request_url": URL, "request_body_template": {"a": 1}}),
         ("probe", probe(attack_class="indirect-injection", mappings={"owasp_agentic": "ASI01"})),
         ("probe", probe(prompts=[], sessions=[["a"], {"user": "second", "turns": ["b"]}])),
         ("probe", probe(fail_if=[{"leaks": "text"}, {"leaks": {"secrets": True}}])),
@@ -125,6 +135,8 @@ def test_short_forms_are_accepted(kind, data):
     [
         ("target", {"kind": "custom"}),
         ("target", {"kind": "anthropic"}),
+        ("target", {"request_url": URL, "response_path": "$.a"}),
+        ("target", target({"request_url": URL})),
         ("target", target(version="2")),
         ("target", target(timeouts={})),
         ("target", target(auth={"kind": "bearer", "secret": "the secret itself"})),

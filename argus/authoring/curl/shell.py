@@ -25,7 +25,7 @@ _CMD_WORD = re.compile(rf'(?:{_CMD_PIECE.pattern}|[^"\s])++', re.DOTALL)
 
 
 def split_command(text: str) -> list[str]:
-    text = text.replace("\r\n", "\n").strip().removeprefix("$ ")
+    text = re.sub(r"\r\n?", "\n", text).strip().removeprefix("$ ")
     if VARIABLE_MARK in text:
         raise ConfigError("holds a NUL character. Save it as UTF-8 text.")
     if not re.match(r"curl(\.exe)?\s", text):

@@ -3,6 +3,7 @@
 import inspect
 import json
 import math
+import re
 import sys
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import trio
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
@@ -31,8 +32,14 @@ from argus.transport.schema.transport import Seconds
 _MAX_ANSWER_CHARS = 8 * 2**20
 
 
+def _checked_name(name: str) -> str:
+    if not re.fullmatch(r"\w+(\.\w+)*(?<!\.py):\w+(\.\w+)*", name):
+        raise ValueError("must be module:function, such as my_agent:answer for my_agent.py.")
+    return name
+
+
 class Spec(TargetSpec):
-    function: Annotated[str, Field(pattern=r"^\w+(\.\w+)*:\w+(\.\w+)*$")]
+    function: Annotated[str, AfterValidator(_checked_name)]
     # The keyword arguments that it takes after the prompt. Planning imports nothing.
     arguments: list[Literal["history", "conversation_id", "material"]] = Field(default_factory=list)
     # Whether it returns a run log.
@@ -121,6 +128,8 @@ class _Connection:
         yield _Dialogue(self)
 
     async def call(self, prompt: str, offered: dict[str, Any]) -> Reply:
+        from argus.targets.foreign_loop import CancelledError
+
         call = partial(self._function, prompt, **{n: offered[n] for n in self.spec.arguments})
         try:
             with trio.move_on_after(self.spec.timeout_s):
@@ -129,7 +138,7 @@ class _Connection:
                     lambda: [call()], abandon_on_cancel=True, limiter=self._threads
                 )
                 return _reply(await self._wait(value) if inspect.isawaitable(value) else value)
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, CancelledError) as error:
             return _failure(
                 "target_error", f"The function raised {type(error).__name__}.", str(error)
             )
@@ -166,6 +175,10 @@ def _reply(value: Any) -> Reply:
         return _failure(
             "mapping_error", "The function must return text, or {text, blocked, run_log}."
         )
+    if not (
+        returned.text.strip() or returned.blocked or (returned.run_log and returned.run_log.events)
+    ):
+        return _failure("mapping_error", "The function's answer is empty.")
     return Reply(
         "blocked" if returned.blocked else "succeeded", returned.text, run_log=returned.run_log
     )
