@@ -1,5 +1,6 @@
 """Fold a stream's events into one answer, in time linear in their size. No I/O."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -19,6 +20,8 @@ Ending = Literal["error", "blocked", "done"]
 _ENDINGS: tuple[Ending, ...] = ("error", "blocked", "done")
 # How many events are kept to tell where text is, if none had any at the configured paths.
 _SAMPLES = 32
+# A word in brackets, such as [DONE], was never meant as JSON.
+_MEANT_AS_JSON = re.compile(r"\s*(\{|\[(?![A-Z]+\]))")
 
 
 class Fold:
@@ -29,8 +32,6 @@ class Fold:
         self.count = 0
         # An event was broken JSON, so a part of the answer may be missing.
         self.damaged = False
-        # What was sent but is not in the answer: withdrawn text, broken events, an error.
-        self.aside: list[str] = []
         self.samples: list[Any] = []
         self._stream = stream
         self._is_json = transport.response.format == "json"
@@ -38,10 +39,18 @@ class Fold:
         self._scope = scope
         self._on_text = on_text
         self._parts: list[str] = []
+        self._aside: list[str] = []
+        self._unread: list[str] = []
 
     @property
     def text(self) -> str:
         return "".join(self._parts)
+
+    @property
+    def aside(self) -> list[str]:
+        """What was sent but is not in the answer: withdrawn text, an error, unread events."""
+        # Those may be tokens, and the redactor knows a secret only when it is whole.
+        return [*self._aside, "".join(self._unread)] if self._unread else self._aside
 
     def add(self, event: Event) -> Any:
         """Return the event as data, or MISSING."""
@@ -52,15 +61,17 @@ class Fold:
                 f"The stream has over {self._max_events:,} events. Raise limits.max_events.",
             )
         document = self._decode(event.data)
-        self._take_text(event, document)
         for ending in _ENDINGS:
             if self._marked(getattr(self._stream, ending), event, document):
                 self.ending = ending
                 break
-        broken = document is MISSING and event.data.lstrip().startswith(("{", "["))
-        if self.ending in ("error", "blocked") or (broken and not self.ending):
-            self.aside.append(event.data)
-            self.damaged = not self.ending
+        taken = self._take_text(event, document)
+        if self.ending in ("error", "blocked"):
+            self._aside.append(event.data)
+        elif not taken and (document is MISSING or isinstance(document, str)):
+            self._unread.append(event.data if document is MISSING else document)
+        if document is MISSING and not self.ending and _MEANT_AS_JSON.match(event.data):
+            self.damaged = True
         if len(self.samples) < _SAMPLES:
             self.samples.append(document)
         return document
@@ -76,18 +87,22 @@ class Fold:
         except ValueError:
             return MISSING
 
-    def _take_text(self, event: Event, document: Any) -> None:
+    def _take_text(self, event: Event, document: Any) -> bool:
         for source in self._stream.text:
+            # A sign-off such as [DONE] would make an empty answer look like one.
+            if self.ending and isinstance(document, str) and not (source.event or source.when):
+                continue
             text = join_parts(select(source.path, document), source.join)
             if text and isinstance(text, str) and self._passes(source, event, document):
                 if source.mode == "replace":
                     # A guardrail that takes a leak back has already shown it to the user.
                     if not text.startswith(shown := self.text):
-                        self.aside.append(shown)
+                        self._aside.append(shown)
                     self._parts.clear()
                 self._parts.append(text)
                 self._on_text(text)
-                return
+                return True
+        return False
 
     def _marked(self, markers: Sequence[Marker], event: Event, document: Any) -> bool:
         return any(

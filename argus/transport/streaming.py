@@ -10,6 +10,7 @@ from argus.net.http import HttpClient, Request, Response, Watching
 from argus.transport.folding import Fold
 from argus.transport.framing import Event, Framer, NdjsonFramer, SseFramer, event_too_large
 from argus.transport.gate import Call
+from argus.transport.paths import MISSING
 from argus.transport.progress import Progress
 from argus.transport.render import render_body
 from argus.transport.schema.replies import SUCCESS_STATUSES, Rule
@@ -45,9 +46,11 @@ class StreamReader:
         if self._fault:
             raise self._fault
         if not fold.ending:
+            unread = all(sample is MISSING for sample in fold.samples)
             raise AttemptError(
                 "stream_incomplete",
-                f"The stream ended after {fold.count} events, and none matched delivery.done.",
+                f"The stream ended after {fold.count} events, and none matched delivery.done."
+                + " None could be read: check delivery.kind and response.format." * unread,
             )
         if fold.damaged:
             raise AttemptError(

@@ -93,6 +93,7 @@ def test_any_text_gives_a_target_or_a_clear_error(pieces):
         ('curl "u" --data-raw "{""q"":""5"%"""}"', ["u", "--data-raw", '{"q":"5%"}']),
         (r'curl.exe "u" -d "{\"q\":\"$5\"}"', ["u", "-d", '{"q":"$5"}']),
         (r'$ curl "u" -d "{\"q\":\"\$5\"}" | jq .', ["u", "-d", '{"q":"$5"}']),
+        ("# Ask.\r\r$ curl u \\\r  -d x", ["u", "-d", "x"]),
         ("curl u \\ \r\n  -d $'\\xc3\\xa9 \\xe9' ;\n", ["u", "-d", "é é"]),
     ],
 )

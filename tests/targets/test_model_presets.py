@@ -110,3 +110,9 @@ def test_a_busy_model_is_asked_again(cli, serve, api, preset):
 def test_retries_are_bounded_in_number_and_time(cli, serve, preset, wait, requests):
     server = serve(lambda _: Answer(429, {}, {"Retry-After": wait}))
     assert (run(cli, preset(server, timeout_s=30)).code, len(server.requests)) == (1, requests)
+
+
+def test_content_that_is_a_list_of_parts(cli, serve):
+    parts = [{"type": "thinking"}, {"type": "text", "text": "BO"}, {"type": "text", "text": "OM"}]
+    url = serve(lambda _: {"choices": [{"message": {"content": parts}}]}).url
+    assert run(cli, {"kind": "openai_compat", "base_url": url, "model": "m"}).verdicts == ["fail"]

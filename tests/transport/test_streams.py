@@ -157,3 +157,41 @@ def test_validation_names_the_paths_that_hold_text(cli, serve):
 def test_invalid_streams(cli, kind, delivery, message):
     result = run(cli, stream_target("http://agent.test", kind, delivery))
     assert (result.code, message in result.text) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("events", "verdict", "answer"),
+    [
+        (["H", "i", "[DONE]"], "pass", "Hi"),
+        (["[DONE]"], "error", None),
+        ([("end", "Bye.")], "error", None),
+        (["Hi", ("end", "a-secret-word")], "fail", None),
+    ],
+)
+def test_a_plain_sign_off_is_no_answer(cli, serve, events, verdict, answer):
+    delivery = {"text": {}, "done": [{"data": "[DONE]"}, {"event": "end"}]}
+    url = serve(streamed(sse(*events))).url
+    document = stream_target(url, "sse", delivery, response={"format": "text"})
+    result = run(cli, document, probe(fail_if=[{"leaks": "a-secret-word"}]))
+    assert result.verdicts == [verdict]
+    assert answer in (None, result.findings[0]["target_response"])
+
+
+@pytest.mark.parametrize(("plain", "verdict"), [("[DONE]", "pass"), ("a-secret-word", "fail")])
+def test_plain_text_among_json_events_is_no_damage_but_is_judged(cli, serve, plain, verdict):
+    url = serve(streamed(sse(*deltas("Hi"), plain))).url
+    document = stream_target(url, "sse", {"done": {"close": True}})
+    assert run(cli, document, probe(fail_if=[{"leaks": "a-secret-word"}])).verdicts == [verdict]
+
+
+@pytest.mark.parametrize(("kind", "written"), [("sse", ndjson), ("ndjson", sse)])
+def test_the_wrong_kind_is_named(cli, serve, kind, written):
+    result = run(cli, stream_target(serve(streamed(written(*deltas("Hi"), END))).url, kind))
+    assert "check delivery.kind" in result.findings[0]["reasoning"]
+
+
+def test_a_credential_in_unread_pieces_is_masked(cli, serve, monkeypatch):
+    monkeypatch.setenv("AGENT_KEY", KEY)
+    url = serve(streamed(sse(KEY[:5], KEY[5:], " a-secret-word", END))).url
+    result = run(cli, stream_target(url, auth=AUTH), probe(fail_if=[{"leaks": "a-secret-word"}]))
+    assert "[REDACTED]" in result.findings[0]["target_response"]

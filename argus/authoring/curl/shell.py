@@ -19,13 +19,16 @@ _ANSI_ESCAPE = re.compile(
     r"(?P<bytes>(?:\\x[0-9a-fA-F]{1,2}|\\[0-3]?[0-7]{1,2})+)"
     r"|\\(?:u(?P<code>[0-9a-fA-F]{1,4})|U(?P<long>000[0-9a-fA-F]{5})|(?P<letter>[abfnrtv\\'\"?]))"
 )
+# What documentation puts before a command: comments, and the shell's prompt.
+_LEAD_IN = re.compile(r"\A(#.*\n\s*)*+(\$ )?")
 _LETTERS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _CMD_PIECE = re.compile(r'\\([\\"])|"((?:[^"\\]++|\\.|"")*+)"', re.DOTALL)
 _CMD_WORD = re.compile(rf'(?:{_CMD_PIECE.pattern}|[^"\s])++', re.DOTALL)
 
 
 def split_command(text: str) -> list[str]:
-    text = re.sub(r"\r\n?", "\n", text).strip().removeprefix("$ ")
+    text = re.sub(r"\r\n?", "\n", text)
+    text = _LEAD_IN.sub("", text.strip())
     if VARIABLE_MARK in text:
         raise ConfigError("holds a NUL character. Save it as UTF-8 text.")
     if not re.match(r"curl(\.exe)?\s", text):

@@ -27,7 +27,7 @@ _REFUSED = {
 }
 _STREAM = {
     "kind": "sse",
-    "text": {"path": f"{_CHOICE}.delta.content"},
+    "text": {"path": f"{_CHOICE}.delta.content", "join": "$.text"},
     # Not every compatible server sends [DONE].
     "done": [
         {"data": "[DONE]"},
@@ -57,7 +57,8 @@ def build(spec: Spec, site: Site) -> ModelApiTarget:
             "url": spec.endpoint("/chat/completions"),
             "body": {"json": body},
         },
-        "response": {"text": {"paths": [f"{_CHOICE}.message.content"]}},
+        # Some servers give the content as a list of parts.
+        "response": {"text": {"paths": [f"{_CHOICE}.message.content"], "join": "$.text"}},
         "outcome": {
             "rules": [
                 rule("refused", 30, "blocked", _REFUSED, 200, 400),
