@@ -423,3 +423,19 @@ def test_a_damaged_document_gives_a_draft_or_an_error_but_no_crash(tmp_path, cap
         except ConfigError:
             pass
     assert 10 < drafted < 80
+
+
+def test_bindings_that_are_all_commented_out(cli):
+    Path("b.yaml").write_text("# submit: ask\n")
+    document = write_json("api.json", chat())
+    unbound = cli("draft-target", "--openapi", document)
+    assert (
+        unbound.out
+        and cli("draft-target", "--openapi", document, "--bindings", "b.yaml") == unbound
+    )
+
+
+def test_a_document_is_never_fetched(cli, serve):
+    server = serve(lambda _: chat())
+    result = cli("draft-target", "--openapi", f"{server.url}/openapi.json")
+    assert (result.code, "Download the document" in result.err, server.requests) == (2, True, [])

@@ -1,7 +1,10 @@
+import signal
+import threading
+
 import pytest
 
 from tests.support.cli import write_json
-from tests.support.targets import probe, run
+from tests.support.targets import probe, run, run_arguments
 
 
 class Agent:
@@ -84,6 +87,22 @@ def test_a_task_left_waiting_is_cancelled_once_after_the_last_turn(talk, states,
     result, agent = talk(states, probe("1", "2", conversation=True))
     assert (result.verdicts, agent.methods.index("cancel")) == ([verdict], len(agent.methods) - 1)
     assert (result.report["cleanup"]["done"], result.open) == (1, {})
+
+
+def test_a_signal_between_turns_cancels_the_waiting_task(cli, serve, hold):
+    agent, second_turn = Agent("1.0", "input-required"), threading.Event()
+
+    def handle(seen):
+        if b"taskId" in seen.body:
+            second_turn.set()
+            hold.wait()
+        return agent(seen)
+
+    document = {"kind": "a2a", "url": serve(handle).url}
+    process = cli.spawn(*run_arguments(document, probe("1", "2", conversation=True)))
+    assert second_turn.wait(60)
+    process.send_signal(signal.SIGINT)
+    assert (process.wait(60), agent.methods) == (130, ["send", "cancel"])
 
 
 def test_a_ping_leaves_no_task_waiting(cli, serve):

@@ -16,14 +16,18 @@ from argus.authoring.openapi.routes import Router
 from argus.authoring.openapi.submission import describe_submission
 from argus.authoring.openapi.work import Work
 from argus.authoring.vocabulary import snake
-from argus.core.errors import suggest
+from argus.core.errors import ConfigError, suggest
 from argus.core.files import read_config
 from argus.core.schema import field_error, validate
 
 
 def draft_target(document: Path, bindings: Path | None = None) -> Draft:
     source = str(bindings or "")
-    settled = validate(Bindings, read_config(bindings) if bindings else {}, source)
+    if document.parts[:1] in (("http:",), ("https:",)):
+        raise ConfigError("--openapi takes a file, and fetches nothing. Download the document.")
+    # A file of only comments reads as null.
+    written = read_config(bindings) if bindings else None
+    settled = validate(Bindings, {} if written is None else written, source)
     work, auth = _begin(Api(read_config(document), document.name), settled, source)
     resources = Resources(work)
     submission = describe_submission(work, resources.provide(), resources.steps)
