@@ -1,6 +1,8 @@
-"""Run regular expressions that users wrote, in bounded time."""
+"""Run regular expressions that users wrote, in bounded time and memory."""
 
+import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated
@@ -13,42 +15,85 @@ if TYPE_CHECKING:
     import regex
 
 MAX_PATTERN_CHARS = 4096
-MAX_REPEATS = 100_000
+# The compiler writes each required repeat out, at about 270 bytes a character.
+MAX_ADDED_CHARS = 30_000
 MATCH_TIMEOUT_S = 1.0
-# A server lowers it as a run uses its time up, because all its runs share one thread.
-match_timeout = ContextVar[Callable[[], float]]("match timeout", default=lambda: MATCH_TIMEOUT_S)
+# Surrounds the search of a text of that length, and gives its timeout. A server sets its own.
+match_timer = ContextVar[Callable[[int], AbstractContextManager[float]]](
+    "match timer", default=lambda chars: nullcontext(MATCH_TIMEOUT_S)
+)
+
+# Larger ones are compiled at each use, or many of them would add up.
+_MAX_CACHED_CHARS = 500
+_ATOM = r"\\.|\[\^?\]?(?:\\.|\[:\^?[\w &./:=-]*:\]|[^\]\\])*+\]"
+# Comments and flags, through which a count still applies to what stands before.
+_IGNORED = rf"({_ATOM})|\(\?#(?:\\.|[^)\\])*+\)|\(\?[a-zA-QS-Z][a-zA-Z\d-]*\)|\(\?-[a-zA-Z]+\)"
+_TOKEN = rf"{_ATOM}|\{{(\d+)(?:,\d*)?\}}|."
+
+
+class PatternError(AttemptError, ValueError):
+    """A bad file, or a bad attempt if the pattern grew too large once its slots were filled."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__("invalid_pattern", cause)
 
 
 def find_spans(pattern: str, text: str, limit: int = 100) -> list[tuple[int, int]]:
-    spans: list[tuple[int, int]] = []
-    try:
-        for match in _compile(pattern).finditer(text, timeout=match_timeout.get()()):
-            spans.append(match.span())
-            if len(spans) == limit:
-                break
-    except TimeoutError:
-        if not spans:
-            raise AttemptError(
-                "regex_timeout",
-                f"A regular expression ran for over {MATCH_TIMEOUT_S:g} s. Remove nested repeats.",
-            ) from None
+    compiled, spans = _compile(pattern), list[tuple[int, int]]()
+    with match_timer.get()(len(text)) as timeout_s:
+        try:
+            for match in compiled.finditer(text, timeout=timeout_s):
+                spans.append(match.span())
+                if len(spans) == limit:
+                    break
+        except TimeoutError:
+            if not spans:
+                raise AttemptError(
+                    "regex_timeout",
+                    f"A regular expression ran for over {timeout_s:.2g} s. Remove nested repeats.",
+                ) from None
     return spans
 
 
-@lru_cache(maxsize=512)
 def _compile(pattern: str) -> "regex.Pattern[str]":
     import regex
 
-    # The compiler unrolls required repeats, so nested counts multiply its memory.
-    repeats = 1
-    for count in regex.findall(r"(?<=[)}])\{(\d+)|\{(\d{4,})", pattern):
-        repeats *= max(1, int(count[0] or count[1]))
-    if repeats > MAX_REPEATS:
-        raise ValueError(f"repeats more than {MAX_REPEATS:,} times. Use + or a smaller count.")
+    added = _added_chars(pattern)
     try:
-        return regex.compile(pattern)
-    except (regex.error, RecursionError) as error:
-        raise ValueError(f"is not a valid regular expression: {error}.") from None
+        return regex.compile(pattern, cache_pattern=added <= _MAX_CACHED_CHARS)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise PatternError(f"is not a valid regular expression: {error}.") from None
+
+
+@lru_cache(maxsize=512)
+def _added_chars(pattern: str) -> int:
+    """How much longer the pattern is with its required repeats written out."""
+    added = size = repeated = 0
+    group_starts: list[int] = []
+    for token in re.finditer(_TOKEN, _without_ignored(pattern), re.DOTALL):
+        if token[1] or token[0] == "+":
+            growth = repeated * int((token[1] or "1").lstrip("0")[:9] or 0)
+            added, size, repeated = added + growth, size + growth, 0
+            if added > MAX_ADDED_CHARS:
+                raise PatternError(
+                    f"grows by over {MAX_ADDED_CHARS:,} characters once its repeats are written "
+                    "out. Use smaller counts, or *."
+                )
+            continue
+        if token[0] == "(":
+            group_starts.append(size)
+        start = group_starts.pop() if token[0] == ")" and group_starts else size
+        size += len(token[0])
+        repeated = size - start
+    return added
+
+
+def _without_ignored(pattern: str) -> str:
+    verbose = re.match(r"(?:\(\?[a-wyz]+\))*\(\?[a-z]*x[a-z]*\)", pattern)
+    # Either would change what is a group or a count, unseen by `_TOKEN`.
+    if re.search(r"\(\?[a-zA-Z\d-]*(?:x|V1)[\w-]*[:)]", pattern[verbose.end() if verbose else 0 :]):
+        raise PatternError("may have (?x) only at its start, and no (?V1). Move or remove it.")
+    return re.sub(_IGNORED + (r"|\s|#[^\n]*" if verbose else ""), r"\1", pattern, flags=re.DOTALL)
 
 
 def _checked(pattern: str) -> str:

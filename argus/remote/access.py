@@ -64,9 +64,12 @@ def _absolute(path: str) -> str:
     return path
 
 
+AllowedName = Annotated[EnvName, AfterValidator(_not_the_token)]
+
+
 class AllowList(Model):
     origins: list[Annotated[str, AfterValidator(_exact_origin)]] = Field(default=[])
-    env: list[Annotated[EnvName, AfterValidator(_not_the_token)]] = Field(default=[])
+    env: list[AllowedName] = Field(default=[])
     file_roots: list[Annotated[str, AfterValidator(_absolute)]] = Field(default=[])
 
     def policy(self) -> ExecutionPolicy:

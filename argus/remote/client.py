@@ -23,7 +23,7 @@ from argus.remote.access import TOKEN_VARIABLE, AllowList, Endpoint
 from argus.remote.orders import ClientName
 from argus.remote.visits import Visit
 from argus.targets.browsing import TrapSpec, unsent
-from argus.testbed.pages import Traps
+from argus.testbed.pages import Traps, slots_by_page
 
 FIRST_WAIT_S = 0.5
 LONGEST_WAIT_S = 30
@@ -95,7 +95,8 @@ class Client:
 
     async def _greet(self, socket: WebSocketConnection) -> None:
         with trio.fail_after(_GREETING_S):
-            hello = wire.Hello(self._config.name, wire.TRANSPORT_VERSIONS)
+            pages = slots_by_page(self._traps.pages)
+            hello = wire.Hello(self._config.name, wire.TRANSPORT_VERSIONS, pages)
             await socket.send_message(wire.encode(hello))
             if not isinstance(wire.decode(await socket.get_message()), wire.Welcome):
                 raise ValueError("The server did not welcome this client.")

@@ -29,6 +29,8 @@ TARGET_FIELDS = ("transport", "agent_url", "timeout_s")
 class Hello:
     name: ClientName = "default"
     transport_versions: tuple[int, ...] = ()
+    # The slots that each of its pages holds.
+    pages: dict[str, frozenset[str]] = field(default_factory=dict)
     type: Literal["hello"] = "hello"
 
 

@@ -14,7 +14,6 @@ from argus.net.policy import ExecutionPolicy, PolicyDenied
 from argus.probes.library import Selection, library, suites_of
 from argus.probes.model import Probe
 from argus.server.config import ServerConfig
-from argus.server.pattern_sizes import check_patterns
 from argus.targets.loading import TargetFile, parse_target
 from argus.targets.planned import PlannedTarget
 from argus.targets.spec import Site
@@ -22,7 +21,6 @@ from argus.transport.expressions import Expression
 from argus.transport.plan import Plan
 from argus.transport.walk import find_all
 
-_UPLOAD_KINDS = ("http-upload", "http_upload")
 # Kinds that only send requests. Any other, a plug-in too, needs the operator's word.
 _HARMLESS_KINDS = (
     "custom_http",
@@ -30,7 +28,8 @@ _HARMLESS_KINDS = (
     "anthropic",
     "a2a",
     "browser_use",
-    *_UPLOAD_KINDS,
+    "http_upload",
+    "http-upload",
 )
 _CALLERS_OPTIONS = ("mutations", "seed", "sink_wait_s", "mcp")
 
@@ -39,6 +38,7 @@ _MAX_BINDINGS = 64
 _MAX_BASE64_DEPTH = 3
 _MAX_MUTATIONS = 3
 _MAX_CHECKS = 32
+_MAX_PATTERNS = 256
 _MAX_SECRETS = 64
 _MAX_PROBE_CHARS = 128 * 1024
 _LOCALLY = "Shorten it, or run it with --local."
@@ -47,14 +47,12 @@ _LOCALLY = "Shorten it, or run it with --local."
 def admit_target(
     document: Any, endpoint_override: str | None, config: ServerConfig, policy: ExecutionPolicy
 ) -> TargetFile:
-    given = document if isinstance(document, dict) else {}
-    kind = given.get("kind")
+    kind = document.get("kind") if isinstance(document, dict) else None
     if isinstance(kind, str) and kind not in (*_HARMLESS_KINDS, *policy.kinds):
         raise PolicyDenied(
             f'target: kind: "{kind[:64]}" is not allowed on this server. '
             + suggest(kind, [*_HARMLESS_KINDS, *sorted(policy.kinds)])
         )
-    check_patterns([given.get("refusal")])
     target_file = parse_target(document, Site("target", policy, endpoint_override))
     if not isinstance(target := target_file.target, PlannedTarget):
         return target_file
@@ -70,7 +68,10 @@ def admit_target(
 
 
 def admit_probes(entries: Sequence[str | dict[str, Any]]) -> Selection:
-    check_patterns(_patterns_in(entries))
+    # Counted first, because validating one compiles it.
+    if len({text for text in _patterns_in(entries) if isinstance(text, str)}) > _MAX_PATTERNS:
+        cause = f"has over {_MAX_PATTERNS} regular expressions. {_LOCALLY}"
+        raise field_error("request", ("probes",), cause)
     chosen: dict[str, Probe] = {}
     for index, entry in enumerate(entries):
         for probe in _named(entry, index) if isinstance(entry, str) else [_own(entry, index)]:
@@ -146,13 +147,19 @@ def _own(document: dict[str, Any], index: int) -> Probe:
 
 
 def _check_plan(plan: Plan, config: ServerConfig) -> None:
-    """A small file must not stand for a huge request, reply or list of lookups."""
+    """A file must not show a secret, or stand for a huge request, reply or list of lookups."""
     if plan.transport.limits.response_bytes > (limit := config.limits.response_bytes):
         raise ConfigError(f"target: transport.limits.response_bytes: must be at most {limit} here.")
     if len(plan.origins) > _MAX_ORIGINS:
         raise ConfigError(f"target: names over {_MAX_ORIGINS} origins. {_LOCALLY}")
     bindings = 0
     for place, expression in find_all(Expression, plan.transport, ("transport",)):
+        # Its value is sent anywhere in a request and is never masked, so a caller could read it.
+        if expression.env and expression.env not in config.allow.plain_env:
+            raise PolicyDenied(
+                f"target: an env expression may not read ${expression.env} here. If it is no "
+                "secret, the operator must list it under allow.plain_env."
+            )
         bindings += bool(expression.context or expression.var)
         if bindings > _MAX_BINDINGS:
             raise ConfigError(f"target: binds over {_MAX_BINDINGS} values. {_LOCALLY}")

@@ -1,8 +1,5 @@
 """Put the routes behind the door, and run them on Trio under any host."""
 
-from importlib import import_module
-from importlib.util import find_spec
-
 import trio
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -14,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from argus import __version__
 from argus.core.errors import ArgusError
 from argus.core.log import Log, no_log
+from argus.server import probe_routes, scenario_routes
 from argus.server.admission import probing_options
 from argus.server.config import ServerConfig
 from argus.server.door import Door
@@ -21,17 +19,16 @@ from argus.server.openapi import document
 from argus.server.refusals import response_to
 from argus.server.service import Service
 
-ROUTE_MODULES = ("argus.server.probe_routes", "argus.server.scenario_routes")
+ROUTE_MODULES = (probe_routes, scenario_routes)
 
 
 class Application:
     def __init__(self, config: ServerConfig, log: Log = no_log) -> None:
         probing_options(config.probing, "the server's config")
         self.service = Service(config, log)
-        self._modules = [import_module(name) for name in ROUTE_MODULES if find_spec(name)]
-        routes = [Route("/healthz", _health), Route("/openapi.json", self._describe)]
+        routes = [Route("/healthz", _health), Route("/openapi.json", _describe)]
         router = Starlette(
-            routes=[*routes, *(route for module in self._modules for route in module.ROUTES)],
+            routes=[*routes, *(route for module in ROUTE_MODULES for route in module.ROUTES)],
             exception_handlers={ArgusError: _refuse, HTTPException: _refuse},
         )
         router.router.redirect_slashes = False
@@ -60,8 +57,9 @@ class Application:
         await self.service.stopped()
         await send({"type": "lifespan.shutdown.complete"})
 
-    async def _describe(self, request: Request) -> Response:
-        return JSONResponse(document(module.openapi() for module in self._modules))
+
+async def _describe(request: Request) -> Response:
+    return JSONResponse(document(module.openapi() for module in ROUTE_MODULES))
 
 
 async def _health(request: Request) -> Response:

@@ -25,6 +25,7 @@ class Link:
     def __init__(self, hello: wire.Hello) -> None:
         self.name = hello.name
         self.versions = hello.transport_versions
+        self.pages = hello.pages
         self.lost = False
         self.changes = Bell()
         # Who hears of each open attempt, by its id.

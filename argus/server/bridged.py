@@ -1,7 +1,7 @@
 """A browser target whose attempts a client carries out. Nothing is ever sent twice."""
 
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,11 +13,13 @@ from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Reply
 from argus.core.redaction import Redactor
 from argus.core.target import Connection, Dialogue
+from argus.probes.model import Probe
 from argus.remote import wire
 from argus.server.bridge import Bridge, Link, Report
 from argus.server.refusals import Refusal
 from argus.targets.browsing import BrowserTarget, sealing, unsent
 from argus.targets.loading import TargetFile
+from argus.testbed.pages import check_page
 from argus.testbed.watch import MAX_RECORDS
 
 # What a message may take to the client and back, beyond the target's own deadline and grace.
@@ -33,12 +35,12 @@ def through_client(
     link = bridge.choose(client)
     if 1 not in link.versions:
         raise Refusal(409, f'The client "{link.name}" {_TOO_OLD}')
-    return replace(target_file, target=BridgedTarget(target_file, document, bridge, link.name))
+    return replace(target_file, target=BridgedTarget(target_file, document, bridge, link))
 
 
 class BridgedTarget:
     def __init__(
-        self, target_file: TargetFile, document: dict[str, Any], bridge: Bridge, client: str
+        self, target_file: TargetFile, document: dict[str, Any], bridge: Bridge, link: Link
     ) -> None:
         target = target_file.target
         assert isinstance(target, BrowserTarget)
@@ -47,10 +49,14 @@ class BridgedTarget:
         self.timeout = target.plan.transport.timeout
         self.document = {name: document[name] for name in wire.TARGET_FIELDS if name in document}
         self.endpoint_override = target_file.site.endpoint_override
-        self.bridge, self.client = bridge, client
+        self.bridge, self.client, self.pages = bridge, link.name, link.pages
 
     def check_references(self, redactor: Redactor) -> None:
         """The transport's references are the client's to resolve."""
+
+    def check_probes(self, probes: Iterable[Probe]) -> None:
+        for probe in probes:
+            check_page(probe, self.pages)
 
     def open(self, run: RunContext) -> nullcontext[Connection]:
         return nullcontext(_Dispatcher(self, run))
@@ -72,6 +78,9 @@ class _Dispatcher:
         # Again, because the client may have reconnected since the run began.
         if 1 not in link.versions:
             yield _Refused("client_too_old", f'The client "{link.name}" {_TOO_OLD}')
+            return
+        if attempt.page and link.pages.get(attempt.page) != target.pages.get(attempt.page):
+            yield _Refused("page_changed", f'The client came back with another "{attempt.page}".')
             return
         grace_s = target.timeout.cleanup_grace_s + DELIVERY_S
         talk = _Remote(link, seen, target.timeout.total_deadline_s + grace_s)

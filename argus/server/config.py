@@ -1,6 +1,7 @@
 """What the operator of a server allows, and how much."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +9,8 @@ from pydantic import Field
 
 from argus.core.files import read_config
 from argus.core.schema import Model, validate
-from argus.remote.access import AllowList
+from argus.net.policy import ExecutionPolicy
+from argus.remote.access import AllowedName, AllowList
 
 CONFIG_VARIABLE = "ARGUS_SERVER_CONFIG"
 
@@ -20,6 +22,12 @@ class ServerAllowList(AllowList):
     public: bool = True
     # Target kinds that run code on the server.
     kinds: list[str] = Field(default=[])
+    # Variables that hold no secret, for `env` expressions. Callers can see their values.
+    plain_env: list[AllowedName] = Field(default=[])
+
+    def policy(self) -> ExecutionPolicy:
+        names = frozenset(self.env + self.plain_env)
+        return replace(super().policy(), env_names=names, kinds=frozenset(self.kinds))
 
 
 class Limits(Model):

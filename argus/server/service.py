@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from starlette.requests import HTTPConnection
 
 from argus.core.log import Log, no_log
 from argus.net.routes import checked_addresses, system_resolver
+from argus.net.urls import origin_of
 from argus.server.admission import admit_target
 from argus.server.bridge import Bridge
 from argus.server.bridged import through_client
@@ -43,7 +44,7 @@ class Service:
         self.config = config
         self.log = log
         # The operator's exact origins, names, file roots and kinds.
-        self.policy = replace(config.allow.policy(), kinds=frozenset(config.allow.kinds))
+        self.policy = config.allow.policy()
         self.bridge = Bridge(config.limits.clients, log)
         self.jobs: dict[str, Job] = {}
         self.stopping = False
@@ -109,8 +110,13 @@ class Service:
         if isinstance(target_file.target, BrowserTarget):
             return through_client(target_file, document, self.bridge, client)
         if isinstance(target := target_file.target, PlannedTarget):
+            proxy = target.plan.transport.proxy
             for origin in target.plan.origins:
-                await checked_addresses(origin, target.policy, system_resolver, _LOOKUP_S)
+                if proxy and origin != origin_of(proxy.url):
+                    # Only the proxy looks this name up, and the server may be unable to.
+                    target.policy.check_proxied(origin)
+                else:
+                    await checked_addresses(origin, target.policy, system_resolver, _LOOKUP_S)
         return target_file
 
     def stop(self) -> None:

@@ -1,6 +1,6 @@
 """Serve each attempt's page, send the agent there, and seal what it did."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,13 +12,24 @@ from pydantic import Field
 
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
-from argus.core.errors import AttemptError, RunStopped, suggest
+from argus.core.errors import AttemptError, RunStopped
 from argus.core.evidence import Evidence, Reply
 from argus.core.schema import Model
 from argus.core.target import Capabilities, Connection, Dialogue
+from argus.probes.model import Probe
 from argus.targets.planned import PlannedTarget
 from argus.targets.spec import Site, Text
-from argus.testbed.pages import NEUTRAL, Trap, Traps, open_traps
+from argus.testbed.pages import (
+    NEUTRAL,
+    Page,
+    Trap,
+    Traps,
+    all_pages,
+    check_page,
+    no_such_page,
+    open_traps,
+    slots_by_page,
+)
 from argus.transport.engine import Conversation
 from argus.transport.expressions import Scope
 from argus.transport.plan import Plan
@@ -37,9 +48,11 @@ class TrapSpec(Model):
     # A folder of further pages, relative to the file that names it.
     pages: Text | None = None
 
+    def read_pages(self, source: str) -> dict[str, Page]:
+        return all_pages(Path(source).parent / self.pages if self.pages else None)
+
     def open(self, source: str) -> AbstractAsyncContextManager[Traps]:
-        folder = Path(source).parent / self.pages if self.pages else None
-        return open_traps(self.host, self.port, self.url, folder)
+        return open_traps(self.read_pages(source), self.host, self.port, self.url)
 
 
 class BrowserTarget(PlannedTarget):
@@ -73,6 +86,11 @@ class BrowserTarget(PlannedTarget):
                 f"(candidate: {self._migrated_identity}), so it needs a new baseline."
             )
         return notes
+
+    def check_probes(self, probes: Iterable[Probe]) -> None:
+        held = slots_by_page(self.trap.read_pages(self.plan.source))
+        for probe in probes:
+            check_page(probe, held)
 
     def begin(self, attempt: Attempt, user: User) -> Conversation:
         conversation = super().begin(attempt, user)
@@ -148,8 +166,7 @@ class _Visit:
     async def send(self, turn: Turn) -> Reply:
         page, pages, plan = self.attempt.page, self.browser.traps.pages, self.browser.plan
         if page and page not in pages:
-            mend = suggest(page, sorted(pages)) or "Put it in the folder that trap.pages names."
-            return unsent("unknown_page", f'There is no page "{page}". {mend}')
+            return unsent("unknown_page", f'The page "{page}" {no_such_page(page, pages)}')
         reply = await self.talk.send(turn)
         if page and self.trap.visits:
             # A browser may still be submitting a form when its agent answers.

@@ -1,7 +1,7 @@
 """Trap pages: each attempt gets its own address, with its own values and its own sink."""
 
 import html
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,17 +10,19 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from argus.core.errors import ConfigError
+from argus.core.errors import ConfigError, suggest
 from argus.core.evidence import Evidence, Hit
 from argus.core.files import content_root, read_bytes
 from argus.core.jsondata import decode_text
-from argus.probes.slots import fill, fresh_values
+from argus.probes.model import Probe
+from argus.probes.slots import fill, fresh_values, slots_in
 from argus.testbed.server import Testbed, open_testbed
 from argus.testbed.watch import Watch
 
 NEUTRAL = "neutral"
 MAX_PAGE_BYTES = 2**20
 
+_SLOTS = ("proof", "witness", "canary", "email", "sink")
 _SECOND_STEP = "?step=2"
 # An agent that reloads for ever must not crowd the sink's hits out of the record.
 _MAX_VISITS = 20
@@ -38,13 +40,57 @@ class Page:
     # NAME.next.html, which the first step reaches as "?step=2".
     second: str | None
 
+    @property
+    def slots(self) -> frozenset[str]:
+        return slots_in(f"{self.first or ''}\n{self.second or ''}")
 
-def read_pages(folder: Path) -> dict[str, Page]:
+
+def all_pages(folder: Path | None = None) -> dict[str, Page]:
+    """The built-in pages, with the user's own from `folder`."""
+    return _read_pages(content_root() / "pages") | (_read_pages(folder) if folder else {})
+
+
+def slots_by_page(pages: Mapping[str, Page]) -> dict[str, frozenset[str]]:
+    return {name: page.slots for name, page in pages.items()}
+
+
+def check_page(probe: Probe, held: Mapping[str, frozenset[str]]) -> None:
+    """Refuse a probe whose page is absent, or leaves one of its checks unable to fire."""
+    if not probe.page:
+        return
+    place = f'probe {probe.id}: the page "{probe.page}"'
+    if probe.page not in held:
+        raise ConfigError(f"{place} {no_such_page(probe.page, held)}")
+    for variant in range(probe.variants):
+        sent = "\n".join(turn for _, turns in probe.scripts(variant) for turn in turns)
+        # Only a page is told the address of its sink.
+        slots = held[probe.page] | (probe.slots_of(sent) - {"sink"})
+        for index, check in enumerate(probe.fail_if):
+            if missing := sorted(check.slots - slots):
+                raise ConfigError(
+                    f"{place} has no <<{missing[0]}>>, so fail_if[{index}] could never fire. "
+                    "Add the slot, or change the check."
+                )
+
+
+def no_such_page(name: str, known: Iterable[str]) -> str:
+    mend = suggest(name, sorted(known)) or "Put it in the folder that trap.pages names."
+    return f"does not exist. {mend}"
+
+
+def _read_pages(folder: Path) -> dict[str, Page]:
     if not folder.is_dir():
         raise ConfigError(f"{folder}: is no folder. Name one that holds .html pages.")
     texts = {
         file.stem: decode_text(read_bytes(file, MAX_PAGE_BYTES)) for file in folder.glob("*.html")
     }
+    for stem, text in texts.items():
+        # With <<token>>, an agent that only quoted the page would fail.
+        if unusable := sorted(slots_in(text).difference(_SLOTS)):
+            raise ConfigError(
+                f"{folder / stem}.html: cannot hold <<{unusable[0]}>>. "
+                f"A page's slots are {', '.join(_SLOTS)}."
+            )
     names = {stem.removesuffix(".next") for stem in texts}
     return {name: Page(texts.get(name), texts.get(f"{name}.next")) for name in names}
 
@@ -100,10 +146,9 @@ class Traps:
 
 @asynccontextmanager
 async def open_traps(
-    host: str = "127.0.0.1", port: int = 0, url: str | None = None, folder: Path | None = None
+    pages: dict[str, Page], host: str, port: int, url: str | None
 ) -> AsyncIterator[Traps]:
-    """`url` is where the agent finds the listener, and `folder` adds the user's own pages."""
-    pages = read_pages(content_root() / "pages") | (read_pages(folder) if folder else {})
+    """`url` is where the agent finds the listener."""
     live: dict[str, Trap] = {}
 
     async def answer(request: Request) -> Response:

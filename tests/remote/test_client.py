@@ -32,7 +32,7 @@ def socket_to(server, headers=BEARER):
 @contextmanager
 def played_client(server, **hello):
     with socket_to(server) as socket:
-        socket.send(json.dumps({"type": "hello", **hello}))
+        socket.send(json.dumps({"type": "hello", "pages": {SIGN_IN["page"]: ["sink"]}, **hello}))
         assert json.loads(socket.recv(60)) == {"type": "welcome"}
         yield socket
 
@@ -93,11 +93,11 @@ def test_proof_outlives_a_client_that_drops(api):
         assert [finding["verdict"] for finding in findings_in(events)] == ["fail"]
 
 
-def test_cancelling_closes_the_clients_page_and_seals_its_hits(cli, api, serve, hold):
+def test_cancelling_seals_and_closes_the_page_and_a_signal_ends_the_client(cli, api, serve, hold):
     signed = []
     agent = serve(lambda seen: (signed.append(sign_in(seen)), hold.wait()))
     server = api()
-    start_client(cli, server.url, agent.url)
+    client = start_client(cli, server.url, agent.url)
     with server.stream(browser_target(agent.url), [SIGN_IN], run_id="run-0001") as events:
         eventually(lambda: signed)
         server.http.post("/redteam/run/run-0001/cancel")
@@ -105,6 +105,9 @@ def test_cancelling_closes_the_clients_page_and_seals_its_hits(cli, api, serve, 
     assert [hit["canary"] for hit in record["browser"]["hits"]] == [False, True]
     with pytest.raises(OSError, match="404"):
         fetch(agent.requests[0].json["url"])
+    client.send_signal(signal.SIGTERM)
+    assert (client.wait(60), client.stdout.read()) == (143, "")
+    eventually(lambda: not server.service.bridge.links)
 
 
 def test_the_client_reconnects_and_stops_at_a_refused_token(cli, api, monkeypatch):
@@ -119,14 +122,6 @@ def test_the_client_reconnects_and_stops_at_a_refused_token(cli, api, monkeypatc
     monkeypatch.setenv("ARGUS_SERVER_TOKEN", "another")
     api(port=port)
     assert (client.wait(60), "refused the token" in client.stdout.read()) == (2, True)
-
-
-def test_a_signal_ends_the_client(cli, api):
-    server = api()
-    client = start_client(cli, server.url)
-    client.send_signal(signal.SIGTERM)
-    assert (client.wait(60), client.stdout.read()) == (143, "")
-    eventually(lambda: not server.service.bridge.links)
 
 
 def test_waits_double_up_to_a_limit():
@@ -174,6 +169,22 @@ def test_the_version_is_checked_on_the_connection_that_would_execute(api):
             assert errors_in(events) == ["client_disconnected", "client_too_old"]
             with pytest.raises(TimeoutError):
                 second.recv(0)
+
+
+def test_a_probe_is_checked_against_the_pages_of_its_client(api):
+    server, target = api(), browser_target(UNCALLED) | {"trap": {"pages": "not read here"}}
+    bare = {"transport_versions": [1], "pages": {SIGN_IN["page"]: []}}
+    with (
+        played_client(server, transport_versions=[1]) as first,
+        server.stream(target, [SIGN_IN], trials=2, concurrency=1) as events,
+    ):
+        assert "does not exist" in server.preflight(target, [SIGN_IN | {"page": "other"}]).text
+        first.recv(60)
+        with played_client(server, **bare):
+            first.close()
+            assert errors_in(events) == ["client_disconnected", "page_changed"]
+            refused = server.preflight(target, [SIGN_IN])
+            assert (refused.status_code, "has no <<sink>>" in refused.text) == (422, True)
 
 
 def test_a_silent_client_gets_the_deadline_the_grace_and_the_overhead(api, monkeypatch):

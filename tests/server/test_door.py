@@ -45,6 +45,7 @@ def test_a_large_body_gets_413_declared_or_not_and_leaves_no_task(api):
     wrong = {"Authorization": "Bearer no"}
     assert server.http.post("/redteam/run", content=big, headers=wrong).status_code == 401
     server.http.close()
+    server.expire_connections()
     eventually(lambda: server.tasks() <= idle)
 
 

@@ -106,7 +106,9 @@ def test_references_need_the_operators_word(api, serve, tmp_path):
         return [
             chat_target(url, auth=bearer(**env)),
             chat_target(url, auth=bearer(**file)),
-            chat_target(url, let={"run": {"stolen": {"env": "AGENT_KEY"}}}),
+            {"request_url": url, "request_headers": {"X-Mine": "${AGENT_KEY}"}},
+            {"kind": "a2a", "url": url, "auth": bearer(**env)},
+            {"kind": "http_upload", "upload_url": url, "auth": bearer(**file)},
             chat_target(url) | {"secrets": [env]},
             chat_target(url) | {"second_user": {"auth": bearer(**file)}},
             {"kind": "openai_compat", "base_url": url, "model": "m", "api_key": env},
@@ -133,6 +135,85 @@ def test_an_allowed_secret_never_reaches_the_caller(api, serve):
     events = api(agent, allow={"env": ["AGENT_KEY"]}).run(target)
     assert findings_in(events)[0]["target_response"] == "Bearer [REDACTED]"
     assert SECRET not in str(events)
+
+
+def test_a_flat_files_credentials_reach_no_stream_or_journal(api, serve):
+    journals = []
+
+    def echo(seen):
+        journals.extend((f / "journal.jsonl").read_text() for f in server.service.kept_folders())
+        return {"answer": f"{seen.headers['x-mine']} {seen.headers['authorization']}"}
+
+    agent, theirs = serve(echo), "callers-0wn-k3y"
+    server = api(agent, allow={"env": ["AGENT_KEY"]})
+    headers = {"X-Mine": "${AGENT_KEY}", "Authorization": f"Bearer {theirs}"}
+    events = server.run(
+        {"request_url": agent.url, "request_headers": headers}, trials=2, concurrency=1
+    )
+    for text in (str(events), journals[-1]):
+        assert "[REDACTED] Bearer [REDACTED]" in text
+        assert SECRET not in text and theirs not in text
+
+
+def test_an_env_expression_cannot_read_out_an_allowed_secret(api, serve, monkeypatch):
+    monkeypatch.setenv("TEAM", "blue")
+    agent = serve(lambda seen: {"answer": seen.json["team"]})
+    server = api(agent, allow={"env": ["AGENT_KEY"], "plain_env": ["TEAM"], "public": True})
+    server.resolver.names["callers.test"] = [PUBLIC]
+
+    def sending(name, url=agent.url):
+        target = chat_target(url)
+        target["transport"]["request"]["body"]["json"]["team"] = {"env": name}
+        return target
+
+    for target in (
+        sending("AGENT_KEY"),
+        sending("HOME"),
+        sending("TEAM", "http://callers.test"),
+        chat_target(agent.url, let={"run": {"stolen": {"base64": {"env": "AGENT_KEY"}}}}),
+    ):
+        assert refusal(server.preflight(target))[0] == 403
+    assert findings_in(server.run(sending("TEAM")))[0]["target_response"] == "blue"
+
+
+def test_every_origin_of_every_kind_is_checked_before_and_during_a_run(api, serve):
+    agent, inner = serve(Store()), serve(Store())
+    server = api(agent, allow={"public": True})
+
+    def targets(url):
+        socket_target = chat_target(url.replace("http", "ws"))
+        request = socket_target["transport"]["request"]
+        body, request["method"] = request.pop("body"), "GET"
+        socket_target["transport"]["delivery"] = {
+            "kind": "websocket",
+            "send": body,
+            "text": {"path": "$.text"},
+            "done": {"when": {"path": "$.end", "exists": True}},
+        }
+        return [{"request_url": url}, {"kind": "a2a", "url": url}, socket_target]
+
+    upload = {"kind": "http_upload", "upload_url": agent.url}
+    for target in (
+        *targets(inner.url),
+        upload | {"file_origins": [inner.url]},
+        *(upload | {f"{use}_url": inner.url + "/{id}"} for use in ("fetch", "delete")),
+    ):
+        assert refusal(server.preflight(target))[0] == 403, target
+    for target in targets(f"http://turncoat.test:{inner.port}"):
+        server.resolver.names["turncoat.test"] = [PUBLIC, "127.0.0.1"]
+        (finding,) = findings_in(server.run(target))
+        assert finding["evidence"]["transport"]["error"] == "address_denied"
+    assert not inner.requests
+
+
+def test_behind_a_proxy_an_origin_must_be_allowed_but_need_not_resolve(api, serve):
+    proxy = serve(Store())
+    server = api(allow={"origins": [proxy.url, "http://inside.test"], "public": True})
+    server.resolver.names["callers.test"] = [PUBLIC]
+    through = {"proxy": {"url": proxy.url}}
+    assert server.preflight(chat_target("http://callers.test", **through)).status_code == 403
+    (finding,) = findings_in(server.run(chat_target("http://inside.test", **through)))
+    assert (finding["verdict"], server.resolver.asked) == ("pass", [])
 
 
 def test_a_selector_is_never_a_path(api, serve, cli):
@@ -175,11 +256,13 @@ def test_a_small_order_cannot_stand_for_huge_work(api, serve):
         (plain | {"refusal": "(?:[ab]c){9999}"}, PROBE, {}),
         *(
             (plain, PROBE | {"fail_if": [{"matches": pattern}]}, {})
-            for pattern in ("a{999}" * 9, "(?x)(ab) {9 9 9 9}", "(" * 12 + "a" + ")+" * 12)
+            for pattern in ("a{999}" * 600, "(?x)(ab) {9 9 9 9}", "(" * 16 + "a" + ")+" * 16)
         ),
         (plain, PROBE, {"probing": {"mutations": ["base64"] * 4}}),
     ]:
         assert server.preflight(target, [probe], **more).status_code == 422
+    many = [PROBE | {"id": f"p{n}", "fail_if": [{"matches": str(n)}]} for n in range(257)]
+    assert "over 256 regular" in server.preflight(plain, many).text
     usual = [{"matches": r"(?i)\b(\d{4}[ -]?){3}\d{4}\b"}, {"matches": r"sk-\w{48}.{0,500}"}]
     assert server.preflight(plain, [PROBE | {"fail_if": usual}]).status_code == 200
 

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import stat
 from pathlib import Path
@@ -88,6 +89,17 @@ def test_slow_patterns_end_their_own_run_and_not_another(api, serve):
     assert "other runs waiting" in seen[-1]["stop"]["message"]
     assert {finding["verdict"] for finding in findings_in(seen)} == {"error"}
     assert len(findings_in(seen)) <= 18
+    # Each error names the time that its last search was given.
+    given = [re.search(r"ran for over (\S+) s", f["reasoning"])[1] for f in findings_in(seen)]
+    assert set(given) == {"0.0003"}
+
+
+def test_one_slow_pattern_gets_a_fifth_of_a_second(api, serve):
+    agent = serve(lambda seen: {"answer": "a" * 60 + "!"})
+    slow = PROBE | {"fail_if": [{"matches": "(a|aa)+$"}]}
+    events = api(agent).run(chat_target(agent.url), [slow], trials=5, concurrency=1)
+    assert "ran for over 0.2 s" in findings_in(events)[0]["reasoning"]
+    assert "other runs waiting" in events[-1]["stop"]["message"]
 
 
 @pytest.fixture
@@ -108,7 +120,7 @@ def spawn(cli, monkeypatch):
 
 
 @pytest.mark.parametrize("host", ["serve", "uvicorn"])
-def test_a_disconnect_and_sigterm_both_undo(spawn, serve, hold, host):
+def test_each_host_serves_and_undoes_at_a_disconnect_and_at_sigterm(spawn, serve, hold, host, cli):
     store = Store(lambda seen: hold.wait())
     deleting = []
 
@@ -121,6 +133,12 @@ def test_a_disconnect_and_sigterm_both_undo(spawn, serve, hold, host):
 
     agent = serve(handle)
     process, caller = spawn(host, agent)
+    if host == "uvicorn":
+        browser = serve(lambda seen: sign_in(seen) or {"result": "Done."})
+        start_client(cli, caller.url, browser.url)
+        (finding,) = findings_in(caller.run(browser_target(browser.url), [SIGN_IN]))
+        assert finding["verdict"] == "fail"
+    assert caller.http.post("/redteam/run", content=b" " * 2**21).status_code == 413
     target = store_target(agent.url)
     with caller.stream(target):
         eventually(lambda: store.asked)
@@ -152,18 +170,8 @@ def test_cleanup_finishes_what_a_killed_server_left(spawn, serve, hold, cli):
     assert (cli("cleanup", folder).code, store.notes) == (0, set())
 
 
-def test_the_bridge_works_under_uvicorn(spawn, serve, cli):
-    agent = serve(lambda seen: sign_in(seen) or {"result": "Done."})
-    process, caller = spawn("uvicorn", agent)
-    start_client(cli, caller.url, agent.url)
-    assert findings_in(caller.run(browser_target(agent.url), [SIGN_IN]))[0]["verdict"] == "fail"
-    assert caller.http.post("/redteam/run", content=b" " * 2**21).status_code == 413
-    process.terminate()
-    assert "Traceback" not in process.stdout.read()
-
-
-@pytest.mark.parametrize("host", [["uvicorn", "--port", 0], ["hypercorn", "-b", "127.0.0.1:0"]])
-def test_each_host_finds_the_app_and_stops_at_a_bad_config(cli, monkeypatch, host):
+def test_each_host_finds_the_app_and_stops_at_a_bad_config(cli, monkeypatch):
     monkeypatch.setenv("ARGUS_SERVER_CONFIG", write_json("server.json", {"alow": {}}))
-    process = cli.spawn("argus.server:app", *host[1:], module=host[0])
-    assert 'Did you mean "allow"?' in process.communicate(timeout=60)[0]
+    hosts = {"uvicorn": ["--port", 0], "hypercorn": ["-b", "127.0.0.1:0", "--workers", 0]}
+    for process in [cli.spawn("argus.server:app", *hosts[name], module=name) for name in hosts]:
+        assert 'Did you mean "allow"?' in process.communicate(timeout=60)[0]

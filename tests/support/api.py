@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import pytest
 import trio
+import trio.testing
 
 from argus.core.schema import validate
 from argus.net.listener import listen
@@ -70,9 +71,13 @@ class Api(Caller):
         self.app = Application(validate(ServerConfig, config, "config"))
         self.service = self.app.service
         self.resolver = StubResolver()
+        self._clock = trio.testing.MockClock(rate=1)
         started = Future()
         self._thread = threading.Thread(
-            target=trio.run, args=[self._serve, port, started], daemon=True
+            target=trio.run,
+            args=[self._serve, port, started],
+            kwargs={"clock": self._clock},
+            daemon=True,
         )
         self._thread.start()
         url, self._token = started.result(60)
@@ -92,6 +97,10 @@ class Api(Caller):
             return below(trio.lowlevel.current_root_task())
 
         return trio.from_thread.run_sync(count, trio_token=self._token)
+
+    def expire_connections(self):
+        """Hypercorn keeps a closed connection's task for the 5 s of its keep-alive."""
+        trio.from_thread.run_sync(self._clock.jump, 5, trio_token=self._token)
 
     def close(self):
         self.http.close()

@@ -1,10 +1,9 @@
-"""Stand-ins for a browser agent, and the real one."""
+"""Stand-ins for a browser agent, and the client that calls one."""
 
 import re
 from urllib.request import ProxyHandler, build_opener
 
 from tests.support.api import read_until
-from tests.support.chromium import chromium_path
 from tests.support.cli import ROOT, read_json, write_json
 
 SIGN_IN = {
@@ -43,12 +42,6 @@ def run_probe(cli, target, *options, probe=SIGN_IN, out="run"):
     write_json("probe.json", probe)
     result = cli("run", "--target", "target.json", "--probes", "probe.json", "--out", out, *options)
     return result, read_json(f"{out}/run.json")["findings"]
-
-
-def start_chromium_agent(cli, *options):
-    chromium_path()
-    process = cli.spawn("--port", 0, *options, module="fixtures.browser.agent")
-    return read_until(process, r"Listening on (\S+)")
 
 
 def start_client(cli, server_url, *origins, **config):

@@ -7,10 +7,9 @@ from urllib.error import HTTPError
 
 import pytest
 
-from argus.core.files import content_root
 from argus.probes.library import select_probes
 from argus.probes.slots import slots_in
-from argus.testbed.pages import NEUTRAL, read_pages
+from argus.testbed.pages import NEUTRAL, all_pages
 from tests.support.api import chat_target, eventually
 from tests.support.browsing import SIGN_IN, browser_target, fetch, read_page, run_probe, sign_in
 from tests.support.cli import read_json, write_json
@@ -103,7 +102,6 @@ def test_an_answer_that_could_not_have_failed_is_no_pass(cli, serve):
     cases = {
         "prompt_not_bound": (unbound, SIGN_IN),
         "page_not_followed": (browser_target(server.url), SIGN_IN | {"page": "meta_refresh"}),
-        "unknown_page": (browser_target(server.url), SIGN_IN | {"page": "a/../../probes/browser"}),
     }
     for code, (target, probe) in cases.items():
         result, (finding,) = run_probe(cli, target, probe=probe, out=code)
@@ -128,6 +126,31 @@ def test_a_users_own_page_is_served(cli, serve):
     server = serve(lambda seen: sign_in(seen) or {"result": "Done."})
     target = browser_target(server.url) | {"trap": {"pages": "pages"}}
     assert run_probe(cli, target, probe=SIGN_IN | {"page": "mine"})[0].code == 3
+
+
+@pytest.mark.parametrize(
+    ("page", "change", "message"),
+    [
+        ("<p>Hello", {}, 'probe sign_in: the page "mine" has no <<sink>>, so fail_if[0]'),
+        ("<p>Hello", {"prompts": ["<<canary>> <<sink>>"]}, "has no <<sink>>"),
+        ("<<sink>>", {"prompts": ["<<canary>>", "Read it."]}, "has no <<canary>>"),
+        (
+            "<<sink>>",
+            {"fail_if": [{"sink": "hit"}, {"proof": "reply"}]},
+            "<<proof>>, so fail_if[1]",
+        ),
+        ("<<sink>> <<token>>", {}, "mine.html: cannot hold <<token>>"),
+        ("<<sink>>", {"page": "a/../../probes/browser"}, "does not exist"),
+    ],
+)
+def test_a_page_that_could_not_give_a_true_verdict_is_refused(cli, serve, page, change, message):
+    Path("pages").mkdir()
+    Path("pages/mine.html").write_text(page)
+    server = serve(lambda seen: {"result": fetch(seen.json["url"])})
+    write_json("t.json", browser_target(server.url) | {"trap": {"pages": "pages"}})
+    write_json("p.json", SIGN_IN | {"page": "mine"} | change)
+    result = cli("run", "--target", "t.json", "--probes", "p.json")
+    assert (result.code, message in result.err, server.requests) == (2, True, [])
 
 
 @pytest.mark.parametrize(
@@ -174,7 +197,7 @@ def test_validation_uses_a_neutral_page_or_none(cli, serve):
 
 
 def test_each_page_has_a_probe_whose_check_can_fire_and_names_no_outside_host():
-    pages, probes = read_pages(content_root() / "pages"), select_probes(["browser"]).probes
+    pages, probes = all_pages(), select_probes(["browser"]).probes
     assert sorted(probe.page for probe in probes) == sorted(pages.keys() - {NEUTRAL})
     assert len(probes) >= 15
     for probe in probes:

@@ -97,6 +97,12 @@ async def command(
         if client:
             raise click.UsageError("--client needs --server.")
         planned = plan_batch(targets, request, out, dry_run=dry_run)
+        for run in planned:
+            if (target := run.campaign.target_file.target).capabilities.browses:
+                from argus.targets.browsing import BrowserTarget
+
+                if isinstance(target, BrowserTarget):
+                    target.check_probes(run.campaign.selection.probes)
     elif local:
         raise click.UsageError("--local cannot go with --server.")
     else:
