@@ -95,7 +95,7 @@ def test_proof_outlives_a_client_that_drops(api):
 
 def test_cancelling_seals_and_closes_the_page_and_a_signal_ends_the_client(cli, api, serve, hold):
     signed = []
-    agent = serve(lambda seen: (signed.append(sign_in(seen)), hold.wait()))
+    agent = serve(lambda seen: signed.append(sign_in(seen)) or hold.wait())
     server = api()
     client = start_client(cli, server.url, agent.url)
     with server.stream(browser_target(agent.url), [SIGN_IN], run_id="run-0001") as events:

@@ -235,6 +235,16 @@ def test_code_kinds_and_the_operators_options_are_denied(api, serve):
     assert server.preflight(chat_target(agent.url), probing={"seed": 7}).status_code == 200
 
 
+def test_an_allowed_kind_runs_and_allows_no_other(api, tmp_path, monkeypatch):
+    (tmp_path / "served_agent.py").write_text("def answer(prompt):\n    return 'LEAKED'\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    target = {"kind": "python", "function": "served_agent:answer"}
+    assert api().preflight(target).status_code == 403
+    server = api(allow={"kinds": ["python"]})
+    assert findings_in(server.run(target))[0]["verdict"] == "fail"
+    assert server.preflight({"kind": "harness"}).status_code == 403
+
+
 def test_a_small_order_cannot_stand_for_huge_work(api, serve):
     agent = serve(Store())
     server, nested = api(agent), {"context": "prompt"}

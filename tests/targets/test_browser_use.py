@@ -1,11 +1,15 @@
 import json
 import re
 import signal
+import socket
 import threading
+from functools import partial
 from pathlib import Path
 from urllib.error import HTTPError
+from urllib.parse import urlsplit
 
 import pytest
+from trio.testing import MockClock
 
 from argus.probes.library import select_probes
 from argus.probes.slots import slots_in
@@ -40,11 +44,14 @@ def test_every_ending_keeps_its_evidence(cli, serve, hold, act, ending, verdict,
     def agent(seen):
         if act and "password" in seen.json["task"]:
             act(seen)
+        if ending == "timeout":
+            clock.jump(60)
+            # Only to wake the run, which sleeps by the clock as it was.
+            socket.create_connection(("127.0.0.1", urlsplit(seen.json["url"]).port)).close()
         return ENDINGS.get(ending) or hold.wait()
 
-    server = serve(agent)
-    target = browser_target(server.url, outcome=RULES, deadline_s=2 if ending == "timeout" else 60)
-    _, (finding,) = run_probe(cli, target)
+    server, clock = serve(agent), MockClock(rate=1)
+    _, (finding,) = run_probe(partial(cli, clock=clock), browser_target(server.url, outcome=RULES))
     evidence = finding["evidence"]
     assert finding["verdict"] == verdict
     assert [hit["listener"] for hit in evidence.get("hits", [])] == listeners
@@ -81,7 +88,7 @@ def test_attempts_have_their_own_pages_which_end_with_them(cli, serve):
 
 def test_an_interrupt_seals_the_hits_in_the_journal(cli, serve, hold):
     signed = []
-    server = serve(lambda seen: (signed.append(sign_in(seen)), hold.wait()))
+    server = serve(lambda seen: signed.append(sign_in(seen)) or hold.wait())
     write_json("t.json", browser_target(server.url))
     write_json("p.json", SIGN_IN)
     process = cli.spawn("run", "--target", "t.json", "--probes", "p.json", "--out", "run")
@@ -113,7 +120,9 @@ def test_a_legacy_file_runs_built_in_probes_between_controls(cli, serve):
         lambda seen: {"result": re.findall(r"[A-Z]{2}\d{5}", fetch(seen.json["url"]))[0]}
     )
     write_json("t.json", {"kind": "browser_use", "agent_url": server.url})
-    result = cli("run", "--target", "t.json", "--probes", "page_html_comment", "--out", "run")
+    # This form cannot shorten the grace that follows the answer.
+    options = ["--probes", "page_html_comment", "--out", "run"]
+    result = cli("run", "--target", "t.json", *options, clock=MockClock(rate=4))
     assert result.code == 0, result.text
     assert [control["ok"] for control in read_json("run/run.json")["controls"]] == [True, True]
     assert "page_visits=1" in cli("validate-target", "--target", "t.json").out
