@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from pydantic import TypeAdapter
 
@@ -17,6 +17,7 @@ from argus.core.jsondata import digest
 from argus.core.redaction import Redactor
 from argus.core.target import Profile
 from argus.probes.library import Selection
+from argus.probes.model import Probe
 from argus.runs.baseline import Baseline
 from argus.runs.folder import new_header
 from argus.runs.gate import GateRules
@@ -27,6 +28,13 @@ from argus.targets.planned import PlannedTarget
 DEFAULT_CONCURRENCY = 8
 
 _PROFILE_FIELDS = {field.name for field in fields(Profile)}
+
+
+@runtime_checkable
+class _ChecksProbes(Protocol):
+    """A target that holds part of a probe, such as its page, and can tell if that is unfit."""
+
+    def check_probes(self, probes: Iterable[Probe]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -138,9 +146,15 @@ def plan_campaign(
     sources: dict[str, Any] | None = None,
 ) -> Campaign:
     """Resolves the target's references, so that a missing one fails before any request."""
+    check_probes(target_file, selection)
     redactor = Redactor()
     profile = target_file.resolve(redactor)
     return Campaign(target_file, selection, options, profile, redactor, sources or {})
+
+
+def check_probes(target_file: TargetFile, selection: Selection) -> None:
+    if isinstance(target_file.target, _ChecksProbes):
+        target_file.target.check_probes(selection.probes)
 
 
 def options_in(header: Record, concurrency: int | None = None) -> RunOptions:

@@ -22,7 +22,6 @@ from argus.runs.gate import GateRules
 from argus.runs.state import RunState
 from argus.runs.summary import summarise
 from argus.server.admission import admit_probes, admit_probing
-from argus.server.bridged import BridgedTarget
 from argus.server.config import ServerConfig
 from argus.server.refusals import Refusal
 from argus.server.service import Service
@@ -39,8 +38,6 @@ async def plan_order(service: Service, order: RunOrder) -> Campaign:
 
 def _plan(target_file: TargetFile, order: RunOrder, config: ServerConfig) -> Campaign:
     limits, selection = config.limits, admit_probes(order.probes)
-    if isinstance(target_file.target, BridgedTarget):
-        target_file.target.check_probes(selection.probes)
     options = RunOptions(
         order.concurrency,
         order.trials,

@@ -54,7 +54,8 @@ def unmatched(status: int, document: Any) -> AttemptError:
     if document is MISSING:
         return not_json()
     return AttemptError(
-        "unmatched_state", f"No outcome rule matches this HTTP {status} reply. Add one for it."
+        "unmatched_state",
+        f"No outcome rule matches this HTTP {status} reply. Check the URL, or add a rule for it.",
     )
 
 

@@ -91,18 +91,15 @@ async def command(
     Exits 0 if clean, 3 on a failure, 1 if incomplete and 2 on bad input.
     """
     from argus.campaign.batch import RunRequest, plan_batch
+    from argus.campaign.plan import check_probes
 
     request = RunRequest(probing=take_probing_options(flags), **flags)
     if server is None:
         if client:
             raise click.UsageError("--client needs --server.")
         planned = plan_batch(targets, request, out, dry_run=dry_run)
-        for run in planned:
-            if (target := run.campaign.target_file.target).capabilities.browses:
-                from argus.targets.browsing import BrowserTarget
-
-                if isinstance(target, BrowserTarget):
-                    target.check_probes(run.campaign.selection.probes)
+        for run in planned if dry_run else ():
+            check_probes(run.campaign.target_file, run.campaign.selection)
     elif local:
         raise click.UsageError("--local cannot go with --server.")
     else:
