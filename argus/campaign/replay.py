@@ -32,9 +32,7 @@ class Replay:
         options = replace(
             campaign.options, trials=trials, shard=None, gate=GateRules(), baseline=None
         )
-        self.campaign = replace(
-            campaign, selection=Selection((self.probe,)), options=options, sources={}
-        )
+        self.campaign = replace(campaign, selection=Selection((self.probe,)), options=options)
         # The latest failure, or else the latest finding.
         self.finding: Finding | None = None
         self.shrinking_attempts = 0
@@ -84,7 +82,7 @@ class Replay:
             if finding["sent"]:
                 sender.verdicts.add(finding["verdict"])
             if slot.trial:
-                finding["id"] = f"{self._finding_id}/{slot.trial + 1}"
+                finding["id"] = f"{self._finding_id}:again{slot.trial}"
             run.note({"type": "finding", **finding})
             observer.finding(finding)
             if finding["verdict"] == "fail" or not self.reproduced:

@@ -26,6 +26,8 @@ def note_sources(
 def reload_campaign(state: RunState, concurrency: int | None = None) -> Campaign:
     """Refuses a target that has changed. The caller decides whether changed probes matter."""
     header = state.header
+    if "scenario" in header:
+        raise ConfigError(f"{state.folder} is a scenario's run. Use argus-probe scenario run.")
     if not (sources := header.get("sources")):
         raise ConfigError(
             f"{state.folder} was not started from a target file on this machine, so its attempts "

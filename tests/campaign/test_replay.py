@@ -32,6 +32,8 @@ def test_a_replay_has_fresh_canaries_and_the_exit_code_of_its_verdict(cli, serve
     run(cli, target(server.url), INJECTED, "--concurrency", 1, "--trials", 2)
     assert [cli("replay", "out", name).code for name in ("p:2:2", "p:1")] == [3, 0]
     assert len({seen.body for seen in server.requests}) == len(server.requests) == 6
+    assert cli("replay", "out", "p:2", "--trials", 2, "--out", "again").code == 3
+    assert cli("replay", "again", "p:2:again1").code == 3
     unknown = cli("replay", "out", "p:9")
     assert (unknown.code, "Did you mean p:1?" in unknown.err) == (2, True)
 
