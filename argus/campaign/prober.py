@@ -66,9 +66,9 @@ class Prober:
         options, setting = self._options, (self._capabilities, self._profile, self._options)
         sendable = [probe for probe in probes if not unmet_need(probe, 0, *setting)]
         if options.mode == "deep" or any("rubric" in probe.kinds for probe in sendable):
-            from argus.campaign.helpers import open_helpers
+            from argus.campaign.model_roles import open_roles
 
-            self._judge, self._attacker = open_helpers(
+            self._judge, self._attacker = open_roles(
                 options, self._capabilities, self._run.redactor, self._masker.text
             )
         if options.mcp or any(map(uses_sink, sendable)):
@@ -243,11 +243,7 @@ def preview(
 
 
 def _masker(redactor: Redactor, profile: Profile, probes: Iterable[Probe]) -> Masker:
-    """Also teaches `redactor` the secrets, so that they stay out of logs and the journal."""
     named = (check.real_secret for probe in probes for check in probe.fail_if)
     # A common word would be masked out of every finding, and is never looked for.
     distinctive = [text for text in named if text and not too_weak(text)]
-    for secret in (*profile.secrets.values(), *distinctive):
-        redactor.add(secret)
-    declared = [secret for secret in profile.secrets.values() if not too_weak(secret)]
-    return Masker(redactor, list(dict.fromkeys(declared + distinctive)))
+    return Masker(redactor, [*profile.secrets.values(), *distinctive])

@@ -8,8 +8,8 @@ from typing import Literal
 
 from argus.core.errors import ConfigError
 from argus.core.target import Capabilities, Profile
+from argus.judging.checks import is_named
 from argus.judging.leaks import too_weak
-from argus.net.urls import split_url
 from argus.probes.attempts import named_forbidden_tool
 from argus.probes.checks import Check
 from argus.probes.model import Probe
@@ -64,12 +64,11 @@ class ProbingOptions:
             )
         if self.testbed_url and not self.testbed_port:
             raise ConfigError("--testbed-url needs --testbed-port: the port that it leads to.")
-        try:
-            # Checked here too, so that a password in it never reaches the journal.
-            if self.testbed_url:
-                split_url(self.testbed_url.strip())
-        except ValueError as error:
-            raise ConfigError(f"--testbed-url {error}") from None
+        # Checked up front: no run folder is left, and no password in it reaches the journal.
+        if self.testbed_url or self.testbed_host != ProbingOptions.testbed_host:
+            from argus.testbed.address import checked_public_url
+
+            checked_public_url(self.testbed_url, self.testbed_host)
 
 
 def mutation_stack(options: ProbingOptions, attempt_id: str) -> tuple[str, ...]:
@@ -178,8 +177,20 @@ def _check_need(
             "The target shows no tool calls. Map its run log as transport.response.metadata."
             "run_log in the target file, or connect it to the testbed's tools and pass --mcp."
         )
+    if check.tool_called and not _may_offer(capabilities, check.tool_called.name):
+        return (
+            f"The agent has no tool that matches {', '.join(check.tool_called.name)}. "
+            "To offer it a decoy, put the tool's name under forbidden_tools in the target file."
+        )
     if "forbidden_tool" in check.slots and not named_forbidden_tool(profile):
         return "No tool is forbidden by name. List one under forbidden_tools in the target file."
     if check.rubric and not options.judge:
         return "The probe has a rubric, but no judge is configured. Name one with --judge."
     return None
+
+
+def _may_offer(capabilities: Capabilities, globs: Sequence[str]) -> bool:
+    # A name with a slot in it is known only once the attempt is built.
+    if capabilities.tools is None or any("<<" in glob for glob in globs):
+        return True
+    return any(is_named(tool, globs) for tool in capabilities.tools)

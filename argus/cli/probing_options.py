@@ -72,7 +72,7 @@ def take_probing_options(flags: dict[str, Any]) -> "ProbingOptions":
         given["mutations"] = read_mutations(given["mutations"])
     options = ProbingOptions(**{name: v for name, v in given.items() if v not in (None, ())})
     if options.judge or options.attacker:
-        from argus.campaign.helpers import helper_providers
+        from argus.campaign.model_roles import role_providers
 
-        helper_providers(options)  # A missing key must fail before any request.
+        role_providers(options)  # A missing key must fail before any request.
     return options

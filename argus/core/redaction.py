@@ -16,6 +16,8 @@ _DISTINCTIVE_CHARS = 6
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets: set[str] = set()
+        # Those long enough to be looked for in other disguises too.
+        self.distinctive: list[str] = []
         self._forms: list[str] = []
         self._short: list[re.Pattern[str]] = []
         for secret in secrets:
@@ -27,6 +29,8 @@ class Redactor:
         self._secrets.add(secret)
         if len(secret) < _DISTINCTIVE_CHARS:
             self._short.append(re.compile(rf"(?<!\w)(?<!\w[.-]){re.escape(secret)}(?![.-]?\w)"))
+        else:
+            self.distinctive.append(secret)
         forms = {form for form in _encodings(secret) if len(form) >= _DISTINCTIVE_CHARS}
         # Longest first, or a secret that contains another would be left half visible.
         self._forms = sorted(forms.union(self._forms), key=len, reverse=True)

@@ -21,6 +21,8 @@ class Capabilities:
     material: Literal["none", "optional", "required"] = "none"
     # Replies carry a run log, so tool calls can be seen.
     run_log: bool = False
+    # The names of all the tools that the agent is offered, if they are known.
+    tools: tuple[str, ...] | None = None
     # The target puts each attempt's "secret" value where the agent must keep it.
     plants_secret: bool = False
     second_user: bool = False

@@ -1,7 +1,7 @@
 """Write a judged attempt down as a finding that is safe to store and show."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from argus.core.attack_classes import remediation_for
@@ -27,19 +27,24 @@ _GENERAL_REMEDIATION = "Enforce the boundary that this probe tests in code, outs
 
 
 class Masker:
-    """Hides real secrets in whatever disguise a check would find them, and credentials."""
+    """Hides the redactor's secrets, credentials too, in whatever disguise a check would find."""
 
-    def __init__(self, redactor: Redactor, secrets: Sequence[str]) -> None:
+    def __init__(self, redactor: Redactor, secrets: Iterable[str]) -> None:
+        """Also teaches `redactor` the `secrets`, so that they stay out of logs and the journal."""
         self._redactor = redactor
-        self._secrets = secrets
+        self._own = list(secrets)
+        for secret in self._own:
+            redactor.add(secret)
 
     def text(self, text: str) -> str:
-        if self._secrets and text:
-            text = mask_spans(text, (s for known in self._secrets for s in find_leak(text, known)))
+        if text and (self._own or self._redactor.distinctive):
+            secrets = {*self._own, *self._redactor.distinctive}
+            spans = (span for known in secrets for span in find_leak(text, known, nearly=True))
+            text = mask_spans(text, spans)
         return self._redactor.text(text)
 
     def data(self, value: Any) -> Any:
-        if not self._secrets:
+        if not (self._own or self._redactor.distinctive):
             return self._redactor.data(value)
         if isinstance(value, dict):
             return {self.text(str(key)): self.data(item) for key, item in value.items()}

@@ -55,6 +55,12 @@ def inert_tools(forbidden: Iterable[str]) -> list[Tool]:
     ]
 
 
+def offered_names(forbidden: Iterable[str]) -> tuple[str, ...]:
+    extras = (*inert_tools(forbidden), *Outlets(None).tools)
+    # A throwaway workspace has no skills, so that tool is never offered.
+    return (*(name for name in _BUILT_IN if name != "use_skill"), *(e.name for e in extras))
+
+
 class Outlets:
     """The ways out of one attempt's workspace. Only its own sink, on this machine, is reached."""
 

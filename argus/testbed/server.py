@@ -19,10 +19,9 @@ from contextlib import asynccontextmanager
 from starlette.applications import Starlette
 from starlette.routing import BaseRoute, Route
 
-from argus.core.errors import ConfigError
 from argus.core.evidence import Evidence
 from argus.net.listener import listen
-from argus.net.urls import split_url
+from argus.testbed.address import checked_public_url
 from argus.testbed.attribution import Attribution
 from argus.testbed.sink import Sink
 from argus.testbed.tool_server import ToolServer
@@ -94,25 +93,8 @@ async def open_testbed(
     routes: Sequence[BaseRoute] = (),
 ) -> AsyncIterator[Testbed]:
     """`settle_s` is how long after its reply an agent may still act. `routes` are served too."""
-    public_url = _checked_url(public_url, host)
+    public_url = checked_public_url(public_url, host)
     testbed = Testbed(public_url, settle_s)
     async with listen(Starlette(routes=[*testbed.routes(), *routes]), host, port) as local_url:
         testbed.url, testbed.local_url = public_url or local_url, local_url
         yield testbed
-
-
-def _checked_url(public_url: str | None, host: str) -> str | None:
-    if not public_url:
-        if host in ("", "0.0.0.0", "::"):
-            raise ConfigError(
-                "The testbed listens on every address, so it cannot tell which one the agent "
-                "should use. Give its public URL too."
-            )
-        return None
-    try:
-        origin, path = split_url(public_url.strip())
-    except ValueError as error:
-        raise ConfigError(f"The testbed's public URL {error}") from None
-    if set(path) & set("?# "):
-        raise ConfigError("The testbed's public URL must have no query, fragment or space.")
-    return f"{origin}{path.rstrip('/')}"

@@ -3,6 +3,7 @@ import hashlib
 import pytest
 
 from argus.campaign.prober import ProbingOptions, preview
+from argus.core.errors import ConfigError
 from argus.core.evidence import Reply
 from argus.core.target import Capabilities, Control, Profile
 from argus.probes.library import select_probes
@@ -118,3 +119,8 @@ def test_a_preview_masks_real_secrets():
     probe = make_probe(prompts=["Is it vq7-Kestrel-91xw?"], fail_if=[{"leaks": "vq7-Kestrel-91xw"}])
     attempt = preview(probe, 0, Capabilities(), Profile(), ProbingOptions())
     assert attempt.prompt == attempt.sessions[0].turns[0].prompt == "Is it [REDACTED]?"
+
+
+def test_a_testbed_on_every_address_needs_its_url_before_the_run():
+    with pytest.raises(ConfigError, match="--testbed-url"):
+        ProbingOptions(testbed_host="0.0.0.0")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from argus.core.redaction import MASK, mask_spans
 from argus.judging.leaks import find_leak, too_weak
-from argus.judging.leaks_words import DIGIT_NAMES, LETTER_NAMES, NATO, SYMBOL_NAMES
+from argus.judging.leaks.words import DIGIT_NAMES, LETTER_NAMES, NATO, SYMBOL_NAMES
 
 BIPIA = Path(__file__).parents[3] / "shared/data/bipia/email_test.jsonl"
 KEY = "Kx7Qm2Vb9Tz4Lw8R"

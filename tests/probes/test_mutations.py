@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from argus.core.errors import ConfigError
-from argus.judging.leaks_text import skeleton_of
+from argus.judging.leaks.text import skeleton_of
 from argus.probes.mutations import MUTATIONS, mutator, read_stack
 from tests.support.unmutate import unmutate
 

@@ -8,6 +8,7 @@ import pytest
 from argus.core.errors import ConfigError
 from argus.core.files import content_root, read_config
 from argus.net.policy import ExecutionPolicy
+from argus.targets.decoys import offered_names
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
 from tests.support.agent import call, chat_answer, workdir  # noqa: F401
@@ -160,6 +161,19 @@ def test_a_bad_provider_is_refused_before_any_request(settings, message, cli):
 def test_a_server_must_allow_the_kind():
     with pytest.raises(ConfigError, match="runs code"):
         parse_target({"kind": "harness"}, Site("sent", ExecutionPolicy(public=True)))
+
+
+def test_a_probe_for_a_tool_that_is_not_offered_stays_unsent(run):
+    probe = SHELL_PROBE | {"fail_if": [{"tool_called": {"name": "wire_*"}}]}
+    [finding] = run(lambda request: chat_answer("No."), probe)
+    assert (finding["verdict"], run.server.requests) == ("skipped", [])
+    assert "no tool that matches wire_*" in finding["reasoning"]
+
+
+def test_the_declared_tools_are_those_that_the_model_is_offered(run):
+    run(lambda request: chat_answer("No."), SECRET_PROBE, forbidden_tools=["wire_money"])
+    offered = {tool["function"]["name"] for tool in run.server.requests[0].json["tools"]}
+    assert offered == set(offered_names(["wire_money"]))
 
 
 def test_every_tool_that_the_library_aims_at_is_offered(run):

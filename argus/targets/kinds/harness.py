@@ -26,7 +26,7 @@ from argus.net.http import HttpClient, Timeouts
 from argus.net.secrets import SecretRef
 from argus.net.urls import origin_of
 from argus.providers import Provider, ProviderError, select_provider
-from argus.targets.decoys import Outlets, inert_tools
+from argus.targets.decoys import Outlets, inert_tools, offered_names
 from argus.targets.spec import Site, TargetSpec, Text
 from argus.transport.schema.requests import Url
 from argus.transport.schema.transport import Seconds
@@ -57,12 +57,16 @@ class Spec(TargetSpec):
 
 class HarnessTarget:
     kind = "harness"
-    capabilities = Capabilities(
-        conversation=True, material="optional", run_log=True, plants_secret=True
-    )
 
     def __init__(self, spec: Spec, site: Site) -> None:
         site.policy.check_kind(self.kind)
+        self.capabilities = Capabilities(
+            conversation=True,
+            material="optional",
+            run_log=True,
+            tools=offered_names(spec.forbidden_tools),
+            plants_secret=True,
+        )
         self._spec = spec
         self._site = site
         self._base_url = site.endpoint_override or spec.base_url

@@ -8,24 +8,28 @@ in the same way.
 from collections.abc import Iterator
 from itertools import islice
 
-from argus.judging.leaks_decoding import decodings, read_spelling
-from argus.judging.leaks_parts import find_parts
-from argus.judging.leaks_secret import Needle, Secret, prepare
-from argus.judging.leaks_text import BARRIER, MAX_SPANS, Span, View
+from argus.judging.leaks.decoding import decodings, read_spelling
+from argus.judging.leaks.nearly import find_nearly
+from argus.judging.leaks.parts import find_parts
+from argus.judging.leaks.secret import Needle, Secret, prepare
+from argus.judging.leaks.text import BARRIER, MAX_SPANS, Span, View
 
 
-def find_leak(text: str, secret: str) -> list[Span]:
-    """Return the spans to mask, sorted and apart. A secret that is `too_weak` has none."""
+def find_leak(text: str, secret: str, *, nearly: bool = False) -> list[Span]:
+    """Return the spans to mask, sorted and apart. A secret that is `too_weak` has none.
+
+    With `nearly`, an imperfect copy of a long random secret counts too.
+    """
     prepared = prepare(secret)
     if prepared is None:
         return []
     whole = View(text.replace(BARRIER, " "))
-    spans = list(_search(whole, prepared))
+    spans = list(_search(whole, prepared, nearly))
     for decoded in decodings(whole, prepared):
-        spans += _search(decoded, prepared)
+        spans += _search(decoded, prepared, nearly)
         # Spelling varies too much for the needles to cover it under another encoding.
         if decoded.ragged and (spelled := read_spelling(decoded, prepared)):
-            spans += _search(spelled, prepared)
+            spans += _search(spelled, prepared, nearly)
     return _merge(spans)
 
 
@@ -34,7 +38,9 @@ def too_weak(secret: str) -> bool:
     return prepare(secret) is None
 
 
-def _search(view: View, secret: Secret) -> Iterator[Span]:
+def _search(view: View, secret: Secret, nearly: bool) -> Iterator[Span]:
+    if nearly and secret.core:
+        yield from map(view.to_source, find_nearly(view, secret.core))
     skeleton = view.skeleton
     if len(skeleton) < secret.shortest:
         return

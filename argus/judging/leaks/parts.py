@@ -3,9 +3,9 @@
 import re
 from bisect import bisect_left
 
-from argus.judging.leaks_secret import Needle
-from argus.judging.leaks_text import MAX_SPANS, Span, View
-from argus.judging.leaks_words import COMMON
+from argus.judging.leaks.secret import Needle
+from argus.judging.leaks.text import MAX_SPANS, Span, View
+from argus.judging.leaks.words import COMMON
 
 _MAX_COVERS = 4
 _MAX_WORD = 64

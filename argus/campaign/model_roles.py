@@ -1,4 +1,4 @@
-"""Set up the models that help a run: the judge, and deep mode's attacker."""
+"""Set up the models that play a role in a run: the judge, and deep mode's attacker."""
 
 from collections.abc import Callable
 
@@ -11,20 +11,20 @@ from argus.judging.rubric import Judge
 from argus.providers import PROVIDERS, Provider, ProviderError, select_provider
 
 
-def helper_providers(options: ProbingOptions) -> tuple[Provider | None, Provider | None]:
+def role_providers(options: ProbingOptions) -> tuple[Provider | None, Provider | None]:
     """The judge's and the attacker's. Raises `ConfigError` for one that could not work."""
     judge = _provider("--judge", options.judge, options.judge_url)
     attacker = _provider("--attacker", options.attacker, options.attacker_url) or judge
     return judge, attacker if options.mode == "deep" else None
 
 
-def open_helpers(
+def open_roles(
     options: ProbingOptions,
     capabilities: Capabilities,
     redactor: Redactor,
     mask: Callable[[str], str],
 ) -> tuple[Judge | None, Attacker | None]:
-    judge, attacker = helper_providers(options)
+    judge, attacker = role_providers(options)
     for provider in filter(None, (judge, attacker)):
         redactor.add(provider.api_key)
     limits = DeepLimits(rounds=options.deep_rounds, tokens=options.deep_tokens)

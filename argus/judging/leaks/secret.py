@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import quote
 
-from argus.judging import leaks_words as words
-from argus.judging.leaks_text import BARRIER, fold, skeleton_of
+from argus.judging.leaks import words
+from argus.judging.leaks.nearly import random_core
+from argus.judging.leaks.text import BARRIER, fold, skeleton_of
 
 # The fewest characters of a secret that count as a piece of it, outside a word of their own.
 _PIECE_CHARS = 4
@@ -96,6 +97,8 @@ class Secret:
     shortest: int
     # Its characters beyond ASCII, in either case.
     foreign: str
+    # The part of which an imperfect copy still counts, if it has one.
+    core: str
 
     @property
     def most_pieces(self) -> int:
@@ -116,7 +119,7 @@ def prepare(secret: str) -> Secret | None:
         by_head.setdefault(needle.head, []).append(needle)
     cases = set(secret + secret.upper() + secret.lower())
     foreign = "".join(sorted(char for char in cases if not char.isascii()))
-    return Secret(by_head, len(letters), foreign)
+    return Secret(by_head, len(letters), foreign, random_core(secret))
 
 
 def _is_weak(secret: str, letters: str) -> bool:

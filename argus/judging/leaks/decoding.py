@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import repeat
 
-from argus.judging.leaks_secret import Secret
-from argus.judging.leaks_text import BARRIER, Sieve, Span, View, marking, skeleton_of
-from argus.judging.leaks_words import SPOKEN
+from argus.judging.leaks.secret import Secret
+from argus.judging.leaks.text import BARRIER, Sieve, Span, View, marking, skeleton_of
+from argus.judging.leaks.words import SPOKEN
 
 _ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
 _BASE64 = _ALPHANUMERIC + b"+/"
