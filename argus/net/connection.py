@@ -8,6 +8,7 @@ import contextlib
 import math
 import ssl
 from collections.abc import AsyncIterator, Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import h11
@@ -24,6 +25,9 @@ ABOUT_TO_WRITE = "http11.send_request_headers.started"
 
 _MAX_HEAD_BYTES = 100 * 1024
 _READ_BYTES = 64 * 1024
+# So little fits in any socket's empty buffer, and cannot keep a write waiting.
+_INSTANT_WRITE_BYTES = 2048
+_END_OF_MESSAGE = h11.EndOfMessage()
 
 
 class Route(NamedTuple):
@@ -101,17 +105,24 @@ class PinnedTransport(httpx.AsyncBaseTransport):
         if self._forwarder:
             target = str(self._route.origin).encode() + target
             headers += self._forwarder.headers
-        try:
-            head = h11.Request(method=request.method, target=target, headers=headers)
-        except h11.LocalProtocolError:
-            raise httpx.LocalProtocolError("") from None
-        body = await request.aread()
+        head, body = _checked_head(request.method, target, tuple(headers)), await request.aread()
         return await self._connection.exchange(head, body, timeouts["write"], timeouts["read"])
 
     async def aclose(self) -> None:
         if connection := self._connection:
             self._connection = None
             await trio.aclose_forcefully(connection.tcp)
+
+
+# h11 checks every header anew, and a run sends few distinct heads.
+@lru_cache(maxsize=256)
+def _checked_head(
+    method: str, target: bytes, headers: tuple[tuple[bytes, bytes], ...]
+) -> h11.Request:
+    try:
+        return h11.Request(method=method, target=target, headers=list(headers))
+    except h11.LocalProtocolError:
+        raise httpx.LocalProtocolError("") from None
 
 
 class _Connection(httpx.AsyncByteStream):
@@ -145,14 +156,12 @@ class _Connection(httpx.AsyncByteStream):
             parts = [self._http.send(head)]
             if body:
                 parts.append(self._http.send(h11.Data(body)))
-            parts.append(self._http.send(h11.EndOfMessage()))
+            parts.append(self._http.send(_END_OF_MESSAGE))
         except h11.LocalProtocolError:
             raise httpx.LocalProtocolError("") from None
         # A server may answer and close before it has read everything, as with a 413.
-        with trio.move_on_after(write_s) as writing, contextlib.suppress(trio.BrokenResourceError):
-            await self.stream.send_all(b"".join(parts))
-        if writing.cancelled_caught:
-            raise httpx.WriteTimeout("")
+        with contextlib.suppress(trio.BrokenResourceError):
+            await self._send(b"".join(parts), write_s)
         while not isinstance(event := await self._next_event(), h11.Response):
             if not isinstance(event, h11.InformationalResponse):
                 raise httpx.RemoteProtocolError("")
@@ -176,6 +185,13 @@ class _Connection(httpx.AsyncByteStream):
         except trio.BrokenResourceError as error:
             raise httpx.ReadError("") from error
         return event
+
+    async def _send(self, data: bytes, write_s: float) -> None:
+        if len(data) <= _INSTANT_WRITE_BYTES:
+            return await self.stream.send_all(data)
+        with trio.move_on_after(write_s):
+            return await self.stream.send_all(data)
+        raise httpx.WriteTimeout("")
 
     async def _receive(self) -> bytes:
         if self._read_s == math.inf:

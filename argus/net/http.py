@@ -203,16 +203,13 @@ class HttpClient:
         return routes
 
     def _wire_request(self, request: Request, origin: Origin) -> httpx.Request:
-        headers = {"host": origin.authority} | _DEFAULT_HEADERS
-        headers |= {name.lower(): value for name, value in request.headers.items()}
-        headers["accept-encoding"] = "identity"
-        if request.body or request.method in ("POST", "PUT", "PATCH"):
-            headers["content-length"] = str(len(request.body))
+        sized = request.body or request.method in ("POST", "PUT", "PATCH")
+        length = len(request.body) if sized else None
         timeouts = self.timeouts
         return httpx.Request(
             request.method,
             _wire_url(request.url),
-            headers=[(_title(name), value.encode()) for name, value in headers.items()],
+            headers=_wire_headers(origin.authority, tuple(request.headers.items()), length),
             stream=httpx.ByteStream(request.body),
             extensions={
                 "timeout": {
@@ -305,8 +302,14 @@ def _wire_url(url: str) -> httpx.URL:
 
 
 @lru_cache(maxsize=256)
-def _title(name: str) -> bytes:
-    return name.title().encode()
+def _wire_headers(host: str, own: tuple[tuple[str, str], ...], length: int | None) -> httpx.Headers:
+    headers = {"host": host} | _DEFAULT_HEADERS | {name.lower(): value for name, value in own}
+    headers["accept-encoding"] = "identity"
+    if length is not None:
+        headers["content-length"] = str(length)
+    return httpx.Headers(
+        [(name.title().encode(), value.encode()) for name, value in headers.items()]
+    )
 
 
 def _tls_failure(error: BaseException | None) -> ssl.SSLError | None:
