@@ -3,7 +3,8 @@
 import gc
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
+from typing import Any
 
 import asyncclick as click
 
@@ -20,6 +21,8 @@ def run_command(command: click.Command, name: str) -> int:
     # What start-up builds lives to the end, so searching it for garbage, then or at exit, is waste.
     gc.disable()
     try:
+        if sys.argv[1:] == ["--help"]:
+            return _without_trio(invoke(command, name, ["--help"]))
         import trio
 
         async def start() -> int:
@@ -31,6 +34,15 @@ def run_command(command: click.Command, name: str) -> int:
         return 130
     finally:
         gc.freeze()
+
+
+def _without_trio(work: Coroutine[Any, Any, int]) -> int:
+    """Help never waits for anything, and importing Trio would double its time."""
+    try:
+        work.send(None)
+    except StopIteration as finished:
+        return int(finished.value)
+    raise AssertionError("it did wait")
 
 
 def _collect_from_now_on() -> None:
