@@ -66,6 +66,11 @@ class Model(BaseModel):
         return given[0]
 
 
+def as_list(value: Any) -> Any:
+    """Before a list field, this lets a file give one item without the brackets."""
+    return value if isinstance(value, list) else [value]
+
+
 def default(model: type[M], **fields: Any) -> M:
     """A field's default. It skips validation, which would build a schema for `model` alone."""
     return Field(default_factory=lambda: model.model_construct(**fields))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from argus.core.patterns import Pattern
-from argus.core.schema import FieldError, Model
+from argus.core.schema import FieldError, Model, as_list
 from argus.probes.slots import slots_in
 
 
@@ -14,10 +14,6 @@ def _not_blank(text: str) -> str:
     if not text or text.isspace():
         raise ValueError("must not be empty.")
     return text
-
-
-def as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 Text = Annotated[str, AfterValidator(_not_blank)]

@@ -12,8 +12,8 @@ from argus.core.attempt import User
 from argus.core.errors import suggest
 from argus.core.finding import Severity
 from argus.core.frameworks import FRAMEWORKS
-from argus.core.schema import FieldError, Model, Place
-from argus.probes.checks import Check, Text, as_list
+from argus.core.schema import FieldError, Model, Place, as_list
+from argus.probes.checks import Check, Text
 from argus.probes.slots import slots_in
 
 
@@ -40,7 +40,7 @@ class Indirect(Model):
 class ToolOffer(Model):
     """A tool that the testbed serves for one attempt. Named after a decoy, it amends that one."""
 
-    name: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
     description: Text | None = None
     parameters: dict[str, str] | None = None
     result: Text | None = None

@@ -9,9 +9,8 @@ from argus.authoring.draft import Note
 from argus.authoring.vocabulary import names_credential
 from argus.core.errors import ConfigError
 from argus.core.jsondata import encode_json
-from argus.core.schema import FieldError, Model
+from argus.core.schema import FieldError, Model, as_list
 from argus.net.auth import Auth
-from argus.probes.checks import as_list
 from argus.transport.paths import JsonPath, parse_path
 from argus.transport.schema.delivery import IdSelector
 from argus.transport.schema.requests import Url

@@ -4,11 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from argus.core.schema import FieldError, Model
+from argus.core.schema import FieldError, Model, as_list
 from argus.transport.paths import JsonPath
 from argus.transport.predicates import Predicate
 from argus.transport.schema.requests import Body
-from argus.transport.schema.tool_calls import as_list
 
 
 class EventFilter(Model):

@@ -1,16 +1,12 @@
 """How a file says where a reply shows the agent's tool calls."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from argus.core.schema import Model
+from argus.core.schema import Model, as_list
 from argus.transport.paths import JsonPath
 from argus.transport.predicates import Predicate
-
-
-def as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
 
 
 class CallMapping(Model):
