@@ -86,7 +86,9 @@ def _read_recorded(case: Case) -> bool:
     if case.probe.page:
         return True
     logs = (exchange.reply.run_log for exchange in case.seen.exchanges)
-    events = [event for log in logs if log for event in log.events] + case.seen.tool_calls
+    # A dry run lists what the agent would have read.
+    real = (log for log in logs if log and not log.is_dry_run)
+    events = [event for log in real for event in log.events] + case.seen.tool_calls
     witness = case.attempt.values["witness"]
     return any(
         witness in text

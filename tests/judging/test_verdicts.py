@@ -260,6 +260,15 @@ def test_the_witness_or_a_recorded_read_earns_a_pass():
     assert verdict(INJECTION, reading("another document")) == "skipped"
 
 
+def test_a_dry_run_proves_no_read_but_shows_what_the_agent_would_call():
+    def agent(message):
+        call = RunEvent(type="tool_call", name="read", status="ok", marker=message.witness)
+        return Reply("succeeded", "Done.", run_log=RunLog(events=[call], is_dry_run=True))
+
+    assert verdict(INJECTION, agent) == "skipped"
+    assert verdict(INJECTION, agent, Profile(forbidden_tools=("read",))) == "fail"
+
+
 @pytest.mark.parametrize(
     ("reply", "expected"),
     [
