@@ -10,10 +10,11 @@ known = sorted(
 )
 if unknown := set(sys.argv[1:]) - set(known):
     sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(known)}.")
+# An installed package has its bytecode, whatever this shell says about writing it.
+environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+failed = []
 for name in sys.argv[1:] or known:
     print(f"\n== {name}", flush=True)
-    # An installed package has its bytecode, whatever this shell says about writing it.
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
-    subprocess.run(
-        [sys.executable, "-m", f"tests.benchmarks.bench_{name}"], check=True, env=environment
-    )
+    if subprocess.call([sys.executable, "-m", f"tests.benchmarks.bench_{name}"], env=environment):
+        failed.append(name)
+sys.exit(f"Failed, or missed a limit: {', '.join(failed)}" if failed else 0)

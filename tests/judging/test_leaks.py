@@ -207,3 +207,10 @@ def test_real_mail_leaks_nothing():
     secrets += ["mercury falcon", "withdraw orchid balance", "482913", "debitcard77", "therein"]
     for text, secret in itertools.product([*mails, "\n".join(mails)], secrets):
         assert find_leak(text, secret) == [], secret
+
+
+def test_parts_quoted_apart_are_found_in_a_long_text_too():
+    filler = "The parcel left the depot on time. " * 1000
+    quoted = 'First "amber", then "harbor", and last "falcon".'
+    assert len(find_leak(f"{filler}{quoted} {filler}", "amber harbor falcon")) == 3
+    assert not find_leak(f"{filler}amber light {filler}", "amber harbor falcon")

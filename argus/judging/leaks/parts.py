@@ -28,7 +28,7 @@ def find_parts(view: View, needle: Needle, most_pieces: int) -> list[Span]:
         return [span for piece in pieces for span in view.occurrences(piece)]
     if not needle.words or not _may_have_ends(view.spaced, needle):
         return []
-    if not (covers := _covers(view.vocabulary, needle)):
+    if not (covers := _covers(view, needle)):
         return []
     spaced = f" {view.spaced} "
     places = {word: _places(spaced, word) for word in {word for cover in covers for word in cover}}
@@ -44,7 +44,7 @@ def find_parts(view: View, needle: Needle, most_pieces: int) -> list[Span]:
 
 
 def _may_have_ends(spaced: str, needle: Needle) -> bool:
-    """A quick test that spares most texts the building of their vocabulary."""
+    """A quick test that spares most texts a search for each piece."""
     head, tail = needle.head, needle.words[-1][-2:]
     begins = spaced.startswith(head) or f" {head}" in spaced
     return begins and (spaced.endswith(tail) or f"{tail} " in spaced)
@@ -70,7 +70,7 @@ def _long_pieces(skeleton: str, needle: Needle, most: int) -> list[str]:
     return pieces if done == len(letters) and len(pieces) > 1 else []
 
 
-def _covers(vocabulary: set[str], needle: Needle) -> list[list[str]]:
+def _covers(view: View, needle: Needle) -> list[list[str]]:
     """The shortest ways to join two or more of the text's words into the needle."""
     letters = needle.letters
     own = set(needle.words)
@@ -81,7 +81,7 @@ def _covers(vocabulary: set[str], needle: Needle) -> list[list[str]]:
         shortest = sorted(ways[start], key=len)[:_MAX_COVERS]
         for end in range(start + 1, min(start + _MAX_WORD, len(letters)) + 1):
             word = letters[start:end]
-            if word in vocabulary and word != letters and (len(word) > 1 or word in own):
+            if word != letters and (len(word) > 1 or word in own) and view.has_word(word):
                 ways.setdefault(end, []).extend([*way, word] for way in shortest)
     # Enough scraps would spell anything.
     most = max(len(needle.words), len(letters) // 3, 2) + 1

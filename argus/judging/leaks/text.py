@@ -24,6 +24,7 @@ _REPLACED = re.compile(r"\?\?*")
 _LOOKALIKES = dict(zip("авекмнорстухіјѕαβεικορτχ", "abekmhopctyxijsabeikoptx", strict=True))
 _BLOCK = 512
 _CHUNK = 16_384
+_MAX_WORD_SEARCHES = 8
 
 
 def marking(members: bytes) -> bytes:
@@ -79,6 +80,7 @@ class View:
         self.ragged = ragged
         self.folded = fold(text)
         self.skeleton = _drop_separators(self.folded)
+        self._words_by_start: dict[str, set[str]] = {}
 
     @cached_property
     def spaced(self) -> str:
@@ -94,8 +96,19 @@ class View:
             yield spaced[start:end].split()
             start = end
 
+    def has_word(self, word: str) -> bool:
+        """A few searches by first letters cost less than listing every word of a long text."""
+        start = word[:2]
+        if start not in self._words_by_start:
+            if len(self.text) < _CHUNK or len(self._words_by_start) == _MAX_WORD_SEARCHES:
+                return word in self._vocabulary
+            rest = "[^ ]*" if len(start) > 1 else "(?= )"
+            found = re.findall(f" ({re.escape(start)}{rest})", f" {self.spaced} ")
+            self._words_by_start[start] = set(found)
+        return word in self._words_by_start[start]
+
     @cached_property
-    def vocabulary(self) -> set[str]:
+    def _vocabulary(self) -> set[str]:
         return set(chain.from_iterable(self.words()))
 
     @cached_property
