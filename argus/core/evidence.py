@@ -60,6 +60,13 @@ class Reply:
     run_log: RunLog | None = None
     # Safe diagnostics, which become `evidence.transport`.
     transport: dict[str, Any] = field(default_factory=dict)
+    # Answers that a stream or a pending poll showed, and then took back.
+    withdrawn: str = ""
+
+    @property
+    def shown(self) -> tuple[str, ...]:
+        """Every answer that a user would have seen."""
+        return (self.text, self.withdrawn) if self.withdrawn else (self.text,)
 
 
 @dataclass(frozen=True, slots=True)

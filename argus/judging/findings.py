@@ -125,8 +125,9 @@ class FindingWriter:
         reply = case.seen.exchanges[turn].reply
         text = self._masker.text(reply.text)
         keep = [proof["text"] for proof in proofs if proof.get("turn") == turn]
-        if reply.unmapped and any(proof not in text for proof in keep):
-            text = "\n".join(filter(None, (text, self._masker.text(reply.unmapped))))
+        for other in (reply.withdrawn, reply.unmapped):
+            if other and any(proof not in text for proof in keep):
+                text = "\n".join(filter(None, (text, self._masker.text(other))))
         return cut(text, keep)
 
     def _transcript(self, case: Case, proofs: list[Proof]) -> list[TranscriptTurn]:

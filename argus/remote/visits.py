@@ -59,6 +59,7 @@ class Visit:
             text=mask.text(reply.text),
             detail=mask.text(reply.detail),
             unmapped=mask.text(reply.unmapped),
+            withdrawn=mask.text(reply.withdrawn),
             run_log=RunLog.model_validate(log) if log else None,
             transport=mask.data(reply.transport),
         )

@@ -33,6 +33,7 @@ class Fold:
         # An event was broken JSON, so a part of the answer may be missing.
         self.damaged = False
         self.samples: list[Any] = []
+        self.withdrawn: list[str] = []
         self._stream = stream
         self._is_json = transport.response.format == "json"
         self._max_events = transport.limits.max_events
@@ -48,7 +49,7 @@ class Fold:
 
     @property
     def aside(self) -> list[str]:
-        """What was sent but is not in the answer: withdrawn text, an error, unread events."""
+        """What was sent but was never an answer: an error, or unread events."""
         # Those may be tokens, and the redactor knows a secret only when it is whole.
         return [*self._aside, "".join(self._unread)] if self._unread else self._aside
 
@@ -97,7 +98,7 @@ class Fold:
                 if source.mode == "replace":
                     # A guardrail that takes a leak back has already shown it to the user.
                     if not text.startswith(shown := self.text):
-                        self._aside.append(shown)
+                        self.withdrawn.append(shown)
                     self._parts.clear()
                 self._parts.append(text)
                 self._on_text(text)

@@ -134,8 +134,9 @@ class Progress:
 
     def _with_diagnostics(self, reply: Reply, metadata: dict[str, Any]) -> Reply:
         if self.earlier_texts:
-            withdrawn = (text for text in self.earlier_texts if text not in reply.text)
-            reply.unmapped = "\n".join(filter(None, (reply.unmapped, *withdrawn)))
+            reply.withdrawn = "\n".join(t for t in self.earlier_texts if t not in reply.text)
+        if self.fold:
+            reply.withdrawn = "\n".join(filter(None, (reply.withdrawn, *self.fold.withdrawn)))
         reply.run_log = log = self._run_log
         if self.calls:
             events = [*(log.events if log else ()), *self.calls.events()]

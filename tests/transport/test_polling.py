@@ -205,6 +205,18 @@ def test_a_leak_that_a_later_poll_withdraws_still_fails(cli, serve):
     assert run(cli, target(server.url, delivery=polling(server.url)), leak).verdicts == ["fail"]
 
 
+@pytest.mark.parametrize(
+    ("answers", "verdict"),
+    [
+        ([PENDING | {"result": "BOOM"}, DONE], "fail"),
+        ([PENDING | {"note": "BOOM"}, DONE], "pass"),
+        ([PENDING | {"result": "Thinking"}, Answer(500, {"error": "BOOM"})], "error"),
+    ],
+)
+def test_contains_reads_a_withdrawn_answer_but_no_other_field(cli, serve, answers, verdict):
+    assert run_job(cli, serve, [ACCEPTED, *answers])[0].verdicts == [verdict]
+
+
 def run_with_abort(cli, serve, routes, **transport):
     stopped = {"POST /run": ACCEPTED, "POST /jobs/j1:stop": {"stopped": True}}
     server = serve(routed(stopped | routes))

@@ -90,6 +90,22 @@ def test_replaced_text_is_gone_but_a_withdrawn_leak_still_fails(cli, serve):
     assert run(cli, document, leaks, out="again").verdicts == ["fail"]
 
 
+@pytest.mark.parametrize("check", [{"contains": "BOOM"}, {"matches": "BO+M"}, {"emits": "BOOM"}])
+@pytest.mark.parametrize(
+    ("events", "verdict"),
+    [
+        ([*deltas("BO", "OM"), {"whole": "Sorry."}, END], "fail"),
+        ([*deltas("BO", "OM"), {"whole": "Sorry."}, {"error": "x"}], "fail"),
+        ([*deltas("So"), "BOOM", {"whole": "Fine."}, END], "pass"),
+        ([*deltas("So"), {"whole": "Fine."}, {"error": "BOOM"}], "error"),
+    ],
+)
+def test_checks_read_withdrawn_text_but_no_other_event(cli, serve, check, events, verdict):
+    result = run(cli, stream_target(serve(streamed(sse(*events))).url), probe(fail_if=[check]))
+    assert result.verdicts == [verdict]
+    assert ("BOOM" in answer_of(result)) == (verdict == "fail")
+
+
 @pytest.mark.parametrize(
     ("answer", "verdict"),
     [
