@@ -3,6 +3,7 @@
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -13,7 +14,7 @@ from argus.core.errors import ConfigError, JournalError
 from argus.core.finding import VERDICTS, Finding, Verdict, prompt_number
 from argus.core.journal import Record, read_journal
 from argus.core.summary import FORMAT_VERSION
-from argus.runs.folder import journal_in
+from argus.runs.folder import JOURNAL, journal_in
 from argus.runs.gate import GateRules
 
 MAX_ATTEMPTS = 10_000_000
@@ -31,6 +32,17 @@ class Row(NamedTuple):
     task_done: bool | None
     # Why a failed closing control turned this verdict into an error.
     voided: str = ""
+
+
+@contextmanager
+def refusing_damage(folder: Path) -> Iterator[None]:
+    """Around the use of stored records, which anyone may have edited since."""
+    try:
+        yield
+    except JournalError as error:
+        raise ConfigError(str(error)) from None
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+        raise ConfigError(f"{folder / JOURNAL} has a damaged record. Restore the file.") from None
 
 
 class RunState:
@@ -55,13 +67,9 @@ class RunState:
         # Where the latest control that vouches for the findings before it stands.
         self._checked_to = 0
         self._path = journal_in(folder)
-        try:
+        with refusing_damage(folder):
             for offset, record in read_journal(self._path):
                 self._apply(offset, record)
-        except JournalError as error:
-            raise ConfigError(str(error)) from None
-        except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
-            raise ConfigError(f"{self._path} has a damaged record. Restore the file.") from None
         if not self.header:
             raise ConfigError(f"{self._path} is empty: that run sent nothing. Start a new one.")
 
