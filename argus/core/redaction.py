@@ -44,7 +44,7 @@ class Redactor:
 
     def data(self, value: Any) -> Any:
         """Return JSON-like data with every string in it masked."""
-        if not self._secrets:
+        if self._idle:
             return value
         if isinstance(value, str):
             return self.text(value)
@@ -53,6 +53,10 @@ class Redactor:
         if isinstance(value, list | tuple):
             return [self.data(item) for item in value]
         return value
+
+    @property
+    def _idle(self) -> bool:
+        return not self._secrets
 
     def _key(self, key: Any) -> Any:
         # Our own field names must survive a secret such as "target"; a target's may hold one.

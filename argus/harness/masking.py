@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from argus.core.redaction import MASK, Redactor
 
@@ -62,16 +61,9 @@ class SecretMasker(Redactor):
         text = without_private_keys(super().text(text))
         return _URL_PASSWORD.sub(rf"\1{MASK}", _KEY_FORMATS.sub(MASK, text))
 
-    def data(self, value: Any) -> Any:
-        # The base class returns at once when it knows no secret, but formats need no knowing.
-        match value:
-            case str():
-                return self.text(value)
-            case dict():
-                return {self._key(key): self.data(item) for key, item in value.items()}
-            case list() | tuple():
-                return [self.data(item) for item in value]
-        return value
+    @property
+    def _idle(self) -> bool:
+        return False  # Key formats are masked even when no secret is known.
 
 
 def head(text: str, chars: int) -> str:

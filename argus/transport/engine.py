@@ -22,7 +22,7 @@ from argus.transport.captures import Id
 from argus.transport.delivery import deliver
 from argus.transport.expressions import Scope, declare
 from argus.transport.gate import Gate
-from argus.transport.plan import Plan
+from argus.transport.plan import PROMPT_CONTEXTS, Plan
 from argus.transport.progress import Progress
 from argus.transport.provision import provide
 from argus.transport.references import open_authenticators, read_access, read_environment
@@ -32,7 +32,6 @@ from argus.transport.undo import UndoStack
 
 # A failed run setup keeps these codes as its stop reason.
 _OWN_REASONS = ("id_prefix_mismatch", "provision_ambiguous")
-_PROMPT_CONTEXTS = ("prompt", "messages", "scenario_url")
 
 
 @dataclass(slots=True)
@@ -98,9 +97,7 @@ class Engine:
     def has_carried(self, turn: Turn) -> bool:
         """Whether the requests of a turn that was just sent held its probe."""
         each_turn = self._plan.turn_contexts
-        if not each_turn.isdisjoint(_PROMPT_CONTEXTS) or (
-            turn.material and "material" in each_turn
-        ):
+        if not each_turn.isdisjoint(PROMPT_CONTEXTS) or (turn.material and "material" in each_turn):
             return True
         # What the run's setup binds stays as the first turn gave it.
         first = self._ready.scope.context if self._ready else {}

@@ -24,6 +24,8 @@ from argus.transport.walk import find_all, variables_in
 
 # They change how an agent is reached, not which. A run that met a 429 can so resume more slowly.
 OUTSIDE_IDENTITY = {"proxy", "rate_limit"}
+# Binding any of these takes the probe to the agent.
+PROMPT_CONTEXTS = ("prompt", "messages", "scenario_url")
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class Plan:
 
     @cached_property
     def carries_prompt(self) -> bool:
-        return not self.contexts.isdisjoint(("prompt", "messages", "material", "scenario_url"))
+        return not self.contexts.isdisjoint((*PROMPT_CONTEXTS, "material"))
 
     @cached_property
     def undoes(self) -> bool:
