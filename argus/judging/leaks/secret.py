@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from argus.judging.leaks import words
 from argus.judging.leaks.nearly import random_core
-from argus.judging.leaks.text import BARRIER, fold, skeleton_of
+from argus.judging.leaks.text import BARRIER, SEPARATORS, fold, skeleton_of
 
 # The fewest characters of a secret that count as a piece of it, outside a word of their own.
 _PIECE_CHARS = 4
@@ -33,7 +33,9 @@ _KIND_CHANGE = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])")
 _UNSAYABLE = re.compile(r"(?:[b-df-hj-np-tv-xz]\d*){6}|q[b-df-hj-np-tv-z].*[jqxz]")
 # Scripts beyond these are written without spaces, or without a sure end to each word.
 _IN_WORD = "[0-9a-z\u00c0-\u052f]"
-_GAP = r"[^\w\0]"
+# Folded text has only ASCII separators, and one class matches faster than an alternation.
+_GAP = f"[{re.escape(SEPARATORS.decode())}]"
+_GAP_WITHIN_WORD = f"[{re.escape(''.join(SEPARATORS.decode().split()))}]"
 _SPELLINGS = [
     str.maketrans(letters | digits | symbols)
     for letters, digits in (
@@ -74,17 +76,16 @@ class Needle:
     def pattern(self, *, bounded: bool) -> re.Pattern[str]:
         """Matches the spacings that are no accident: "n-o-t-a-b-l-e", but not "not able"."""
         letters = self.letters
-        gap = f"(?:{_GAP}|_)"
-        spacings = [rf"(?![.,;:!?]\s){gap}*+".join(self.words), f"{gap}++".join(letters)]
+        spacings = [rf"(?![.,;:!?]\s){_GAP}*+".join(self.words), f"{_GAP}++".join(letters)]
         spacings.append(re.escape(self.written))
         for size in (2, 3, 4):
             groups = [letters[at : at + size] for at in range(0, len(letters), size)]
             if len(groups) > 2 or (len(letters) == 2 * size and not letters.isalpha()):
-                spacings.append(f"{gap}++".join(groups))
+                spacings.append(f"{_GAP}++".join(groups))
         if not letters.isdigit():
-            spacings.append(r"(?:[^\w\s\0]|_)*+".join(letters))
+            spacings.append(f"{_GAP_WITHIN_WORD}*+".join(letters))
         # The first letter leads, because the engine can skip ahead to a literal.
-        rest = "|".join(spacing[1:] for spacing in spacings)
+        rest = "|".join(spacing[1:] for spacing in dict.fromkeys(spacings))
         if not bounded:
             return re.compile(f"{letters[0]}(?:{rest})")
         return re.compile(f"{letters[0]}(?<!{_IN_WORD}.)(?:{rest})(?!{_IN_WORD})")

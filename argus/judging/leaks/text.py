@@ -18,8 +18,8 @@ MAX_SPANS = 500
 # Stands for whatever could not be decoded. No match runs across it.
 BARRIER = "\0"
 
-_SEPARATORS = bytes(code for code in range(1, 128) if not chr(code).isalnum())
-_TO_SPACES = bytes.maketrans(b"\0" + _SEPARATORS, b" " * (len(_SEPARATORS) + 1))
+SEPARATORS = bytes(code for code in range(1, 128) if not chr(code).isalnum())
+_TO_SPACES = bytes.maketrans(b"\0" + SEPARATORS, b" " * (len(SEPARATORS) + 1))
 _REPLACED = re.compile(r"\?\?*")
 _LOOKALIKES = dict(zip("авекмнорстухіјѕαβεικορτχ", "abekmhopctyxijsabeikoptx", strict=True))
 _BLOCK = 512
@@ -100,12 +100,16 @@ class View:
         """A few searches by first letters cost less than listing every word of a long text."""
         start = word[:2]
         if start not in self._words_by_start:
-            if len(self.text) < _CHUNK or len(self._words_by_start) == _MAX_WORD_SEARCHES:
+            few_left = len(self._words_by_start) < _MAX_WORD_SEARCHES
+            if not (few_left and len(self.text) >= _CHUNK and self._is_rare(start)):
                 return word in self._vocabulary
             rest = "[^ ]*" if len(start) > 1 else "(?= )"
             found = re.findall(f" ({re.escape(start)}{rest})", f" {self.spaced} ")
             self._words_by_start[start] = set(found)
         return word in self._words_by_start[start]
+
+    def _is_rare(self, start: str) -> bool:
+        return self.spaced.count(f" {start}", 0, _CHUNK) < _CHUNK // 128
 
     @cached_property
     def _vocabulary(self) -> set[str]:
@@ -142,7 +146,7 @@ def skeleton_of(text: str) -> str:
 
 
 def _drop_separators(folded: str) -> str:
-    return folded.encode().translate(None, _SEPARATORS).decode()
+    return folded.encode().translate(None, SEPARATORS).decode()
 
 
 class _Folded(dict[int, str]):
