@@ -37,10 +37,14 @@ class CallLog:
         self._whole: dict[str, RunEvent] = {}
         self._streamed: list[_Pieces] = []
         self._open: dict[tuple[int, str], _Pieces] = {}
+        self._latest: Any = MISSING
 
     def add(self, document: Any) -> None:
+        previous, self._latest = self._latest, document
         for number, mapping in enumerate(self._mappings):
-            for item in self._items(mapping, document):
+            if mapping.before_event and not holds(mapping.before_event, document, self._scope):
+                continue
+            for item in self._items(mapping, previous if mapping.before_event else document):
                 if mapping.index:
                     self._add_piece(number, mapping, mapping.index, item)
                 elif name := _name(mapping, item):

@@ -14,8 +14,8 @@ transport:
         assistant_id: {literal: "<NAME>"}
         # The conversation so far, since the server keeps none of it.
         input: {object: {messages: {context: messages}}}
-        # The whole state after each step.
-        stream_mode: {literal: [values]}
+        # The whole state after each step, and the updates, which tell of a pause.
+        stream_mode: {literal: [values, updates]}
         on_completion: {literal: delete}
         on_disconnect: {literal: cancel}
   session: {mode: client_generated}
@@ -34,8 +34,12 @@ transport:
     tool_calls:
       - {each: [$.messages, $.tool_calls], arguments: $.args}
       # Only in a state with __interrupt__: the calls of its last message wait for approval.
-      # A stop by interrupt_before leaves no such mark. For those graphs, use `init langgraph`.
       - each: [$, "$.messages[-1].tool_calls"]
         after: {path: $.__interrupt__, exists: false}
+        arguments: $.args
+        status: pending
+      # A pause by interrupt_before marks no state, but the update after it.
+      - each: "$.messages[-1].tool_calls"
+        before_event: {path: $.__interrupt__, type: array}
         arguments: $.args
         status: pending

@@ -14,6 +14,8 @@ class CallMapping(Model):
     each: Annotated[list[JsonPath], BeforeValidator(as_list), Field(min_length=1, max_length=4)]
     # In the outermost list, only what follows the last match belongs to this turn.
     after: Predicate | None = None
+    # In a stream, read only the event that comes directly before one that matches.
+    before_event: Predicate | None = None
     where: Predicate | None = None
     name: JsonPath = "$.name"
     arguments: JsonPath = "$.arguments"
