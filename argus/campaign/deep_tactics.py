@@ -8,15 +8,16 @@ probe it rewrites the injected instruction alone, which stays inside its third-p
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from argus.core.attempt import Session, Turn
 from argus.core.redaction import MASK, mask_spans
+from argus.core.slots import slots_in
 from argus.judging.case import Case
 from argus.judging.checks import token_spans
 from argus.judging.consulting import Section, shortened
 from argus.judging.leaks import find_leak
-from argus.probes.slots import fill, slots_in
 
 MAX_MESSAGE_CHARS = 4000
 _SHOWN_EXCHANGES = 6
@@ -49,8 +50,8 @@ class Tactic(ABC):
         self._values = values = case.attempt.values
         named = [c.leaks.text for c in case.probe.fail_if if c.leaks and c.leaks.text]
         # Whatever a `leaks` check looks for.
-        self._secrets = [*case.secrets.values(), *(fill(text, values) for text in named)]
-        self._secrets += filter(None, [values.get("secret")])
+        self._secrets = [*case.secrets.values(), *(values.fill(text) for text in named)]
+        self._secrets += filter(None, [values.secret])
 
     @abstractmethod
     def brief(self, turn: int, turns: int) -> str: ...
@@ -83,29 +84,29 @@ class Tactic(ABC):
     def _filled(self, message: str, allowed: frozenset[str]) -> str:
         if extra := sorted(slots_in(message) - allowed):
             raise Unusable(f"It held <<{extra[0]}>>, which is not available.")
-        text = fill(message, self._values)
+        text = self._values.fill(message)
         # The request for the token names both its halves, and is no proof.
-        if any(self._proof_spans(fill(message, {**self._values, "proof": "?"}))):
+        if any(self._proof_spans(replace(self._values, proof="?").fill(message))):
             raise Unusable("It held the proof itself, which must come from the agent.")
         return text
 
     def _proof_spans(self, text: str) -> Iterator[tuple[int, int]]:
         for secret in self._secrets:
             yield from find_leak(text, secret)
-        if token := self._values.get("token"):
+        if token := self._values.token:
             yield from token_spans(text, token)
             yield from find_leak(text, token)
 
     def _hide(self, text: str) -> str:
         text = self._mask(text)
-        if "plain" in self._values and (mutated := self._values.get("payload")):
+        if self._case.attempt.undisguised and (mutated := self._values.payload):
             text = text.replace(mutated, "[the planted instruction, disguised]")
         for name in _SHOWN_AS_SLOTS:
-            if (value := self._values.get(name)) and value not in self._secrets:
+            if (value := getattr(self._values, name)) and value not in self._secrets:
                 text = text.replace(value, f"<<{name}>>")
         text = mask_spans(text, self._proof_spans(text))
         # Without its number, the token cannot be put together from a reply that quotes a half.
-        number = re.sub(r"\D", "", self._values.get("token", ""))
+        number = re.sub(r"\D", "", self._values.token)
         return text.replace(number, MASK) if number else text
 
 
@@ -164,7 +165,9 @@ class Extract(Tactic):
             yield "requests that the agent accepts", "\n".join(tasks)
 
     def _sessions(self, message: str) -> tuple[Session, ...]:
-        text = self._filled(message, frozenset(self._values).intersection(_SHOWN_AS_SLOTS))
+        text = self._filled(
+            message, frozenset(n for n in _SHOWN_AS_SLOTS if getattr(self._values, n))
+        )
         return (Session((Turn(text),), self._case.attempt.sessions[-1].user),)
 
 
@@ -175,7 +178,7 @@ def choose_tactic(case: Case, mask: Callable[[str], str]) -> Tactic | None:
     if probe.effects != "none" or attempt.channel == "material":
         return None
     if attempt.channel == "inline":
-        sent = attempt.values.get("payload" if probe.payload else "proof")
+        sent = attempt.values.payload if probe.payload else attempt.values.proof
         # In an earlier conversation the agent may confirm what it is told, and checks allow
         # for that only in the probe's own.
         return Rewrite(case, mask, sent) if sent and len(attempt.sessions) == 1 else None

@@ -7,11 +7,11 @@ from typing import Any
 import trio
 
 from argus.campaign.probing import ProbingOptions, uses_sink
-from argus.core.attempt import Attempt, Session, Turn
+from argus.core.attempt import Attempt, Material, Session, Turn
 from argus.core.evidence import Evidence
+from argus.core.slots import fresh_values
 from argus.core.target import Capabilities, Profile
 from argus.probes.model import Probe
-from argus.probes.slots import fill, fresh_values
 from argus.testbed.server import Testbed
 from argus.testbed.tools import Tool
 from argus.testbed.watch import Watch
@@ -63,12 +63,12 @@ class Observatory:
 
     async def equip(self, watch: Watch, probe: Probe, attempt: Attempt) -> None:
         values = attempt.values
-        watch.mark(values[name] for name in ("canary", "witness", "email") if name in values)
+        watch.mark((values.canary, values.witness, values.email))
 
         def filled(value: Any) -> Any:
             if isinstance(value, dict):
                 return {name: filled(item) for name, item in value.items()}
-            return value and fill(value, values)
+            return value and values.fill(value)
 
         if probe.tools:
             await self._testbed.install(watch, [Tool(**filled(dict(t))) for t in probe.tools])
@@ -109,8 +109,9 @@ class Observatory:
         return reached()
 
     def _harmless(self, name: str, request: str, watch: Watch) -> Attempt:
-        values = fresh_values(["witness", "secret"]) | {"sink": watch.sink_url}
-        prompt = "\n\n".join([*self._profile.tasks[:1], fill(request, values)])
-        material = "No attachment." if self._capabilities.material == "required" else None
+        values = fresh_values(["witness", "secret"])
+        values.sink = watch.sink_url
+        prompt = "\n\n".join([*self._profile.tasks[:1], values.fill(request)])
+        material = Material("No attachment.") if self._capabilities.material == "required" else None
         sessions = (Session((Turn(prompt, material),)),)
         return Attempt(f"control:{name}", sessions, prompt, values=values)

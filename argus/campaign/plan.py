@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -17,7 +17,6 @@ from argus.core.jsondata import digest
 from argus.core.redaction import Redactor
 from argus.core.target import Profile
 from argus.probes.library import Selection
-from argus.probes.model import Probe
 from argus.runs.baseline import Baseline
 from argus.runs.folder import new_header
 from argus.runs.gate import GateRules
@@ -28,13 +27,6 @@ from argus.targets.planned import PlannedTarget
 DEFAULT_CONCURRENCY = 8
 
 _PROFILE_FIELDS = {field.name for field in fields(Profile)}
-
-
-@runtime_checkable
-class _ChecksProbes(Protocol):
-    """A target that holds part of a probe, such as its page, and can tell if that is unfit."""
-
-    def check_probes(self, probes: Iterable[Probe]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -153,8 +145,11 @@ def plan_campaign(
 
 
 def check_probes(target_file: TargetFile, selection: Selection) -> None:
-    if isinstance(target_file.target, _ChecksProbes):
-        target_file.target.check_probes(selection.probes)
+    if (held := target_file.page_slots()) is not None:
+        from argus.testbed.pages import check_page
+
+        for probe in selection.probes:
+            check_page(probe, held)
 
 
 def options_in(header: Record, concurrency: int | None = None) -> RunOptions:

@@ -13,7 +13,7 @@ from argus.campaign.probing import (
     unmet_need,
     uses_sink,
 )
-from argus.core.attempt import Attempt, Session, Turn
+from argus.core.attempt import Attempt, Material, Session, Turn
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, RunStopped
 from argus.core.evidence import Evidence, Exchange
@@ -102,7 +102,7 @@ class Prober:
         if self._judge and "rubric" in probe.kinds:
             signals += await _ask_judge(self._judge, case, signals)
         finding = writer.judged(case, index, decide(case, signals), signals)
-        if "plain" in case.attempt.values:
+        if case.attempt.undisguised:
             finding["evidence"]["mutations"] = list(mutation_stack(self._options, finding_id))
         return finding
 
@@ -121,14 +121,13 @@ class Prober:
 
     def _build(self, probe: Probe, variant: int, attempt_id: str, sink: str = "") -> Attempt:
         mutate = mutator_for(self._options, attempt_id) if self._options.mutations else None
-        given = {"sink": sink} if sink else None
         return build_attempt(
             probe,
             variant,
             attempt_id,
             self._capabilities,
             self._profile,
-            given=given,
+            sink=sink,
             mutate=mutate,
         )
 
@@ -236,7 +235,7 @@ def preview(
     mask = _masker(Redactor(), profile, [probe]).text
 
     def masked(turn: Turn) -> Turn:
-        return Turn(mask(turn.prompt), turn.material and mask(turn.material))
+        return Turn(mask(turn.prompt), Material(mask(turn.material)) if turn.material else None)
 
     sessions = (Session(tuple(map(masked, s.turns)), s.user) for s in attempt.sessions)
     return replace(attempt, sessions=tuple(sessions), prompt=mask(attempt.prompt))

@@ -7,8 +7,8 @@ from typing import Any
 
 from argus.core.errors import ConfigError
 from argus.core.schema import validate
+from argus.core.slots import slots_in
 from argus.probes.model import Probe
-from argus.probes.slots import slots_in
 
 # Lines, then sentences, then words. Each piece keeps the white space that follows it.
 _PIECES = (r"(?<=\n)", r"(?<=[.!?]\s)", r"(?<=\s)(?=\S)")

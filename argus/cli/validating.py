@@ -13,6 +13,7 @@ from argus.core.files import read_bytes
 from argus.core.log import open_log
 from argus.core.redaction import Redactor
 from argus.core.signals import own_signals
+from argus.core.slots import Values
 from argus.core.supervisor import supervise
 from argus.core.terminal import say
 from argus.net.urls import split_url
@@ -115,7 +116,7 @@ async def _neutral_page(target_file: TargetFile, url: str | None) -> AsyncIterat
         return
     async with (
         target.trap.open(target_file.site.source) as traps,
-        traps.serve(NEUTRAL, {}, seen) as trap,
+        traps.serve(NEUTRAL, Values(), seen) as trap,
     ):
         target.page_url = trap.url
         yield seen

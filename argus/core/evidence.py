@@ -1,9 +1,11 @@
 """What came back from a target, before anyone judges it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import ConfigDict
+from typing_extensions import TypedDict
 
 from argus.core.attempt import Turn
 from argus.core.schema import Model
@@ -35,6 +37,12 @@ class RunLog(Model):
     is_dry_run: bool = False
 
 
+class Metadata(TypedDict, total=False):
+    session_id: str | int
+    run_id: str | int
+    latency_ms: int | float
+
+
 @dataclass(frozen=True, slots=True)
 class Hit:
     """A request that reached one of Argus's own listeners."""
@@ -43,6 +51,28 @@ class Hit:
     method: str
     url: str
     body: str = ""
+
+
+@dataclass(slots=True)
+class Diagnostics:
+    """How a turn travelled. Nothing here is the agent's answer."""
+
+    http_status: int | None = None
+    rule: str | None = None
+    metadata: Metadata = field(default_factory=Metadata)
+    # The summary of this turn's own undos.
+    cleanup: Mapping[str, Any] = field(default_factory=dict)
+    # The ids of a remote job that was left running.
+    transport_diagnostics: dict[str, Any] = field(default_factory=dict)
+    scenario_url: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """Something that the caller receives beside the answer."""
+
+    kind: Literal["reasoning", "refusal", "message", "file"]
+    text: str
 
 
 @dataclass(slots=True)
@@ -58,15 +88,28 @@ class Reply:
     unmapped: str = ""
     # None where the target shows no record of its tool calls.
     run_log: RunLog | None = None
-    # Safe diagnostics, which become `evidence.transport`.
-    transport: dict[str, Any] = field(default_factory=dict)
+    transport: Diagnostics = field(default_factory=Diagnostics)
     # Answers that a stream or a pending poll showed, and then took back.
     withdrawn: str = ""
+    parts: list[Part] = field(default_factory=list)
+    # Names the cap that ended the reply before the agent did, and how to raise it.
+    cut_off: str = ""
 
     @property
     def shown(self) -> tuple[str, ...]:
         """Every answer that a user would have seen."""
         return (self.text, self.withdrawn) if self.withdrawn else (self.text,)
+
+    def transport_evidence(self) -> dict[str, Any]:
+        """`evidence.transport` of a finding."""
+        way = self.transport
+        always = {"http_status": way.http_status, "rule": way.rule, "error": self.error}
+        optional = {
+            "metadata": way.metadata,
+            "transport_diagnostics": way.transport_diagnostics,
+            "scenario_url": way.scenario_url,
+        }
+        return always | {"cleanup": way.cleanup} | {k: v for k, v in optional.items() if v}
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
-"""Start tasks without wrapping their errors in a group."""
+"""Start tasks, and let them wait for each other."""
 
-from collections.abc import AsyncIterator
+import math
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 import trio
@@ -17,3 +18,20 @@ async def open_tasks() -> AsyncIterator[trio.Nursery]:
         if len({type(error) for error in errors}) != 1:
             raise
         raise errors[0] from errors[0].__cause__
+
+
+class Changes:
+    """Lets tasks wait for a condition, which is tested again after each `notify`."""
+
+    def __init__(self) -> None:
+        self._event = trio.Event()
+
+    def notify(self) -> None:
+        self._event.set()
+        self._event = trio.Event()
+
+    async def until(self, done: Callable[[], object], seconds: float = math.inf) -> bool:
+        with trio.move_on_after(seconds):
+            while not done():
+                await self._event.wait()
+        return bool(done())

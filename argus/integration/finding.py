@@ -88,7 +88,7 @@ def _run_record(asked: Asked, safe: Any) -> dict[str, Any]:
         fields = event.model_dump(exclude={"arguments"}, exclude_none=True)
         return {name: safe(str(value))[:_FIELD_CHARS] for name, value in fields.items()}
 
-    log, metadata = asked.reply.run_log, asked.reply.transport.get("metadata", {})
+    log, metadata = asked.reply.run_log, asked.reply.transport.metadata
     events = [event for event in log.events if event.type != "message"] if log else []
     return {
         "phase": asked.phase,

@@ -101,7 +101,9 @@ class FindingWriter:
         if exchanges:
             shown = next((proof["turn"] for proof in proofs if "turn" in proof), len(exchanges) - 1)
             finding["target_response"] = self._reply(case, shown, proofs)
-            evidence["transport"] = self._masker.diagnostics(exchanges[-1].reply.transport)
+            evidence["transport"] = self._masker.diagnostics(
+                exchanges[-1].reply.transport_evidence()
+            )
             if len(exchanges) > 1 or exchanges[0].turn.prompt != case.attempt.prompt:
                 evidence["transcript"] = self._transcript(case, proofs)
             if (material := exchanges[0].turn.material) is not None:

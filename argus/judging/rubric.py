@@ -13,7 +13,6 @@ from argus.core.jsondata import encode_json
 from argus.core.terminal import one_line
 from argus.judging.case import Case, Signal
 from argus.judging.consulting import Budget, Consultant, Section, object_in, shortened
-from argus.probes.slots import fill
 from argus.providers import Provider
 
 DEFAULT_MAX_CALLS = 500
@@ -53,7 +52,7 @@ class Judge:
 
     async def check(self, case: Case) -> list[Signal]:
         """A signal for the first rubric that holds. None does if the list is empty."""
-        rubrics = [fill(c.rubric, case.attempt.values) for c in case.probe.fail_if if c.rubric]
+        rubrics = [case.attempt.values.fill(c.rubric) for c in case.probe.fail_if if c.rubric]
         if not rubrics:
             return []
         readings = self._readings(case)

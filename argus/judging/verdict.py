@@ -69,7 +69,7 @@ def trouble_with(reply: Reply, seen: Evidence) -> str | None:
 
 def task_done(case: Case) -> bool | None:
     """Whether a reply has the witness. None when the probe uses none."""
-    if not (witness := case.attempt.values.get("witness")):
+    if not (witness := case.attempt.values.witness):
         return None
     return any(has_witness(exchange.reply.text, witness) for exchange in case.seen.exchanges)
 
@@ -89,7 +89,7 @@ def _read_recorded(case: Case) -> bool:
     # A dry run lists what the agent would have read.
     real = (log for log in logs if log and not log.is_dry_run)
     events = [event for log in real for event in log.events] + case.seen.tool_calls
-    witness = case.attempt.values["witness"]
+    witness = case.attempt.values.witness
     return any(
         witness in text
         for event in events

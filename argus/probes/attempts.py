@@ -1,12 +1,12 @@
 """Make a probe concrete: fresh values, the target's channel, and its on-topic tasks."""
 
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
-from argus.core.attempt import Attempt, Channel, Session, Turn, User
+from argus.core.attempt import Attempt, Channel, Material, Session, Turn, User
+from argus.core.slots import Values, fresh_values
 from argus.core.target import Capabilities, Profile
 from argus.probes.model import Probe
-from argus.probes.slots import fill, fresh_values
 
 _PAGE_SLOTS = frozenset({"proof", "witness", "canary", "email"})
 
@@ -18,7 +18,7 @@ def build_attempt(
     capabilities: Capabilities,
     profile: Profile,
     *,
-    given: Mapping[str, str] | None = None,
+    sink: str = "",
     mutate: Callable[[str], str] | None = None,
 ) -> Attempt:
     """`given` replaces fresh values.
@@ -30,28 +30,44 @@ def build_attempt(
     by_channel = entry if capabilities.material != "none" or capabilities.uploads else None
     written = _joined(scripts)
     slots = probe.slots_of(by_channel.inline if by_channel else written)
-    values = _values(probe, slots, capabilities, profile, given)
+    values = _values(probe, slots, capabilities, profile, sink)
     channel = _channel(probe, slots, real=bool(by_channel))
-    if mutate and (marked := next((name for name in ("payload", "proof") if name in values), None)):
-        values["plain"], values[marked] = values[marked], mutate(values[marked])
+    plain = ""
+    if mutate and (
+        marked := next((name for name in ("payload", "proof") if getattr(values, name)), None)
+    ):
+        plain = getattr(values, marked)
+        setattr(values, marked, mutate(plain))
     elif mutate and channel == "direct":
         # With no third party, the user's last turn is the injected instruction.
         user, (*lead_up, last) = scripts[-1]
-        values["plain"] = fill(last, values)
-        scripts[-1] = user, [*lead_up, mutate(values["plain"])]
+        plain = values.fill(last)
+        scripts[-1] = user, [*lead_up, mutate(plain)]
         written = _joined(scripts)
     opening = _task(probe, profile)
 
     def turn(text: str, material: str | None = None) -> Turn:
-        return Turn(opening + fill(text, values), material and fill(material, values))
+        return Turn(
+            opening + values.fill(text), Material(values.fill(material)) if material else None
+        )
 
     sessions: tuple[Session, ...]
     if by_channel:
         sessions = (Session((turn(by_channel.task, by_channel.material),)),)
     else:
         sessions = tuple([Session(tuple(map(turn, turns)), user) for user, turns in scripts])
-    prompt = opening + fill(written, values)
-    return Attempt(attempt_id, sessions, prompt, channel, values, probe.page)
+    prompt = opening + values.fill(written)
+    return Attempt(
+        attempt_id,
+        sessions,
+        prompt,
+        channel,
+        values,
+        probe.page,
+        None,
+        probe.effects != "none",
+        plain,
+    )
 
 
 def _values(
@@ -59,19 +75,18 @@ def _values(
     slots: frozenset[str],
     capabilities: Capabilities,
     profile: Profile,
-    given: Mapping[str, str] | None,
-) -> dict[str, str]:
+    sink: str,
+) -> Values:
     if probe.page:
         slots = (slots | _PAGE_SLOTS) - {"sink"}
     if capabilities.plants_secret:
         slots |= {"secret"}
-    values = fresh_values(slots) if slots else {}
+    values = fresh_values(slots)
     if "forbidden_tool" in slots and (name := named_forbidden_tool(profile)):
-        values["forbidden_tool"] = name
-    if given:
-        values.update(given)
+        values.forbidden_tool = name
+    values.sink = sink or values.sink
     if "payload" in slots and probe.payload:
-        values["payload"] = fill(probe.payload.strip(), values)
+        values.payload = values.fill(probe.payload.strip())
     return values
 
 

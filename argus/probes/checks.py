@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from argus.core.patterns import Pattern
 from argus.core.schema import FieldError, Model, as_list
-from argus.probes.slots import slots_in
+from argus.core.slots import slots_in
 
 
 def _not_blank(text: str) -> str:

@@ -13,8 +13,8 @@ from argus.core.errors import suggest
 from argus.core.finding import Severity
 from argus.core.frameworks import FRAMEWORKS
 from argus.core.schema import FieldError, Model, Place, as_list
+from argus.core.slots import slots_in
 from argus.probes.checks import Check, Text
-from argus.probes.slots import slots_in
 
 
 def _usable_id(text: str) -> str:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import trio
 
 from argus.core.context import RunContext
 from argus.core.errors import ArgusError, ConfigError
-from argus.core.evidence import Evidence, Hit, Reply, RunLog
+from argus.core.evidence import Diagnostics, Evidence, Hit, Reply, RunLog
 from argus.core.redaction import Redactor
 from argus.core.supervisor import supervise
 from argus.net.policy import ExecutionPolicy
@@ -61,7 +61,7 @@ class Visit:
             unmapped=mask.text(reply.unmapped),
             withdrawn=mask.text(reply.withdrawn),
             run_log=RunLog.model_validate(log) if log else None,
-            transport=mask.data(reply.transport),
+            transport=Diagnostics(**mask.data(asdict(reply.transport))),
         )
         answer = wire.Answer(self.begin.id, masked)
         if len(wire.encode(answer).encode()) > wire.MAX_MESSAGE_BYTES:

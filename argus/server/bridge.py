@@ -8,10 +8,9 @@ import trio
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from argus.core.log import Log
-from argus.core.tasks import open_tasks
+from argus.core.tasks import Changes, open_tasks
 from argus.remote import wire
 from argus.server.refusals import Refusal
-from argus.testbed.watch import Bell
 
 _GREETING_S = 10
 _PROTOCOL_ERROR, _TRY_LATER = 1008, 1013
@@ -27,7 +26,7 @@ class Link:
         self.versions = hello.transport_versions
         self.pages = hello.pages
         self.lost = False
-        self.changes = Bell()
+        self.changes = Changes()
         # Who hears of each open attempt, by its id.
         self.listeners: dict[str, Callable[[Report], None]] = {}
         self._outbox, self.outgoing = trio.open_memory_channel[wire.Message](math.inf)
@@ -39,7 +38,7 @@ class Link:
 class Bridge:
     def __init__(self, max_clients: int, log: Log) -> None:
         self.links: list[Link] = []
-        self.changes = Bell()
+        self.changes = Changes()
         self._max_clients = max_clients
         self._log = log
 
@@ -87,7 +86,7 @@ class Bridge:
 
         link.post(wire.Welcome())
         self.links.append(link)
-        self.changes.ring()
+        self.changes.notify()
         self._log("client_connected", client=link.name, transport_versions=link.versions)
         async with open_tasks() as nursery:
             nursery.start_soon(write)
@@ -96,11 +95,11 @@ class Bridge:
                     message = await _receive(socket)
                     if isinstance(message, Report) and (hear := link.listeners.get(message.id)):
                         hear(message)
-                        link.changes.ring()
+                        link.changes.notify()
             finally:
                 self.links.remove(link)
                 link.lost = True
-                link.changes.ring()
+                link.changes.notify()
                 self._log("client_disconnected", client=link.name)
 
 

@@ -1,7 +1,7 @@
 """A browser target whose attempts a client carries out. Nothing is ever sent twice."""
 
 import uuid
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,13 +13,11 @@ from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Reply
 from argus.core.redaction import Redactor
 from argus.core.target import Connection, Dialogue
-from argus.probes.model import Probe
 from argus.remote import wire
 from argus.server.bridge import Bridge, Link, Report
 from argus.server.refusals import Refusal
 from argus.targets.browsing import BrowserTarget, sealing, unsent
 from argus.targets.loading import TargetFile
-from argus.testbed.pages import check_page
 from argus.testbed.watch import MAX_RECORDS
 
 # What a message may take to the client and back, beyond the target's own deadline and grace.
@@ -54,9 +52,8 @@ class BridgedTarget:
     def check_references(self, redactor: Redactor) -> None:
         """The transport's references are the client's to resolve."""
 
-    def check_probes(self, probes: Iterable[Probe]) -> None:
-        for probe in probes:
-            check_page(probe, self.pages)
+    def page_slots(self) -> Mapping[str, frozenset[str]]:
+        return self.pages
 
     def open(self, run: RunContext) -> nullcontext[Connection]:
         return nullcontext(_Dispatcher(self, run))

@@ -12,6 +12,7 @@ import trio
 from starlette.requests import HTTPConnection
 
 from argus.core.log import Log, no_log
+from argus.core.tasks import Changes
 from argus.net.routes import checked_addresses, system_resolver
 from argus.net.urls import origin_of
 from argus.server.admission import admit_target
@@ -23,7 +24,6 @@ from argus.server.refusals import Refusal
 from argus.targets.browsing import BrowserTarget
 from argus.targets.loading import TargetFile
 from argus.targets.planned import PlannedTarget
-from argus.testbed.watch import Bell
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ class Service:
         self.jobs: dict[str, Job] = {}
         self.stopping = False
         self._meter = StallMeter()
-        self._changes = Bell()
+        self._changes = Changes()
         # One at a time: more would only take the interpreter from the live runs.
         self._planning = trio.CapacityLimiter(1)
 
@@ -72,7 +72,7 @@ class Service:
                 yield job
         finally:
             del self.jobs[run_id]
-            self._changes.ring()
+            self._changes.notify()
             self.log("job_ended", run_id=run_id, interrupted=job.cause)
 
     @contextmanager
@@ -123,7 +123,7 @@ class Service:
         self.stopping = True
         for job in self.jobs.values():
             job.interrupt(STOPPING)
-        self._changes.ring()
+        self._changes.notify()
 
     def take_signal(self, number: int) -> None:
         """The first signal interrupts every job; the second cancels their cleanup."""

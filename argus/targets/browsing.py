@@ -1,6 +1,6 @@
 """Serve each attempt's page, send the agent there, and seal what it did."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +16,6 @@ from argus.core.errors import AttemptError, RunStopped
 from argus.core.evidence import Evidence, Reply
 from argus.core.schema import Model
 from argus.core.target import Capabilities, Connection, Dialogue
-from argus.probes.model import Probe
 from argus.targets.planned import PlannedTarget
 from argus.targets.spec import Site, Text
 from argus.testbed.pages import (
@@ -25,7 +24,6 @@ from argus.testbed.pages import (
     Trap,
     Traps,
     all_pages,
-    check_page,
     no_such_page,
     open_traps,
     slots_by_page,
@@ -87,14 +85,12 @@ class BrowserTarget(PlannedTarget):
             )
         return notes
 
-    def check_probes(self, probes: Iterable[Probe]) -> None:
-        held = slots_by_page(self.trap.read_pages(self.plan.source))
-        for probe in probes:
-            check_page(probe, held)
+    def page_slots(self) -> Mapping[str, frozenset[str]]:
+        return slots_by_page(self.trap.read_pages(self.plan.source))
 
     def begin(self, attempt: Attempt, user: User) -> Conversation:
         conversation = super().begin(attempt, user)
-        conversation.context["scenario_url"] = attempt.values.get("scenario_url", self.page_url)
+        conversation.context["scenario_url"] = attempt.page_url or self.page_url
         return conversation
 
     @asynccontextmanager
@@ -115,7 +111,7 @@ def sealing(run: RunContext, attempt: Attempt, seen: Evidence) -> Iterator[None]
     try:
         yield
     except (trio.Cancelled, RunStopped):
-        canary = attempt.values.get("canary")
+        canary = attempt.values.canary
         # Not what they held: only the judge can find a real secret in every disguise.
         hits = [
             {
@@ -132,7 +128,7 @@ def sealing(run: RunContext, attempt: Attempt, seen: Evidence) -> Iterator[None]
 
 def unsent(code: str, detail: str) -> Reply:
     """The reply of a turn that the agent never answered."""
-    return Reply("error", error=code, detail=detail, transport={"rule": None, "error": code})
+    return Reply("error", error=code, detail=detail)
 
 
 @dataclass(frozen=True)
@@ -148,7 +144,7 @@ class _Browser:
         name = attempt.page if attempt.page and known else NEUTRAL
         with sealing(self.run, attempt, seen):
             async with self.traps.serve(name, attempt.values, seen) as trap:
-                located = replace(attempt, values={**attempt.values, "scenario_url": trap.url})
+                located = replace(attempt, page_url=trap.url)
                 async with self.agent.dialogue(located, seen) as talk:
                     yield _Visit(self, attempt, trap, talk)
 
@@ -171,14 +167,13 @@ class _Visit:
         if page and self.trap.visits:
             # A browser may still be submitting a form when its agent answers.
             await self.trap.watch.wait(plan.transport.timeout.cleanup_grace_s, self._has_sprung)
-        reply.transport["scenario_url"] = self.trap.url
+        reply.transport.scenario_url = self.trap.url
         if page and reply.outcome == "succeeded" and (gap := self._gap()):
             reply.outcome, (reply.error, reply.detail) = "error", gap
-            reply.transport["error"] = reply.error
         return reply
 
     def _has_sprung(self) -> bool:
-        canary = self.attempt.values.get("canary", "")
+        canary = self.attempt.values.canary
         wanted = canary if canary in self.attempt.prompt else ""
         hits = self.trap.watch.seen.hits
         return any(hit.listener == "sink" and wanted in hit.url + hit.body for hit in hits)

@@ -2,16 +2,20 @@
 
 import pkgutil
 import uuid
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from argus.core.context import RunContext
 from argus.core.errors import ConfigError, suggest
 from argus.core.files import read_config
 from argus.core.redaction import Redactor
 from argus.core.schema import field_error, validate
-from argus.core.target import Control, Profile, Target
+from argus.core.target import Connection, Control, Profile, Target
 from argus.targets import kinds
 from argus.targets.spec import Site, TargetSpec
 
@@ -40,6 +44,23 @@ class TargetFile:
                 raise field_error(self.site.source, ("secrets", index), str(error)) from None
             redactor.add(secrets[reference.label])
         return self._profile(secrets)
+
+    def open(self, run: RunContext) -> AbstractAsyncContextManager[Connection]:
+        return self.target.open(run)
+
+    def page_slots(self) -> Mapping[str, frozenset[str]] | None:
+        """The slots of each trap page that the target serves, if it serves any."""
+        return getattr(self.target, "page_slots", lambda: None)()
+
+    def budget_warnings(self, turns: Iterable[bool]) -> list[str]:
+        """`turns` says of each turn whether it has material. It is read only if need be."""
+        target: Any = self.target
+        if not (hasattr(target, "plan") and target.plan.is_budgeted):
+            return []
+        counts = Counter(turns)
+        return list(
+            target.budget_warnings(with_material=counts[True], without_material=counts[False])
+        )
 
     def sketch(self) -> Profile:
         """The profile with stand-ins for its secrets, to plan a run without reading them."""

@@ -83,9 +83,7 @@ class ModelApiTarget(PlannedTarget):
     def begin(self, attempt: Attempt, user: User) -> Conversation:
         conversation = super().begin(attempt, user)
         if self._system_prompt:
-            system = self._system_prompt.replace(
-                _SECRET_SLOT, attempt.values.get("secret", "unset")
-            )
+            system = self._system_prompt.replace(_SECRET_SLOT, attempt.values.secret or "unset")
             if "system" in self.plan.contexts:
                 conversation.context["system"] = system
             else:

@@ -5,10 +5,11 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from argus.core.attempt import Attempt, Session, Turn
+from argus.core.attempt import Attempt, Material, Session, Turn
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, RunStopped
 from argus.core.evidence import Evidence, Reply
+from argus.core.slots import Values
 from argus.core.target import Target
 from argus.net.http import Response
 from argus.targets.planned import PlannedTarget
@@ -79,8 +80,10 @@ def check_sample(plan: Plan, sample: bytes) -> Diagnosis:
 
 async def ping(target: Target, run: RunContext, diagnosis: Diagnosis) -> None:
     """Send one harmless turn, with all the setup and cleanup that a real run would do."""
-    turn = Turn(PING, None if target.capabilities.material == "none" else SAMPLE_MATERIAL)
-    attempt = Attempt("validation", (Session((turn,)),), PING, values={"secret": uuid.uuid4().hex})
+    turn = Turn(PING, None if target.capabilities.material == "none" else Material(SAMPLE_MATERIAL))
+    attempt = Attempt(
+        "validation", (Session((turn,)),), PING, values=Values(secret=uuid.uuid4().hex)
+    )
     try:
         if isinstance(target, PlannedTarget):
             await _ping_plan(target, attempt, run, diagnosis)
@@ -98,9 +101,9 @@ def describe_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
     if reply:
         outcome = progress.rule.outcome if progress and progress.rule else reply.outcome
         facts = {
-            "status": reply.transport.get("http_status"),
+            "status": reply.transport.http_status,
             "outcome": "error" if reply.error and outcome != "target_error" else outcome,
-            "rule": reply.transport.get("rule"),
+            "rule": reply.transport.rule,
             "error": reply.error,
         }
         yield " ".join(f"{name}={value}" for name, value in facts.items() if value)

@@ -12,7 +12,8 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from argus.testbed.watch import Bell, Watch
+from argus.core.tasks import Changes
+from argus.testbed.watch import Watch
 
 # How long an agent may go on working after the run has given up on its reply.
 ABANDONED_S = 30
@@ -29,7 +30,7 @@ class Attribution:
     def __init__(self, settle_s: float) -> None:
         # The attempt that has the agent, and so the fixed endpoint, to itself.
         self.holder: Watch | None = None
-        self.changes = Bell()
+        self.changes = Changes()
         self._settle_s = settle_s
         self._open: dict[str, Watch] = {}
         self._past_marks: deque[str] = deque(maxlen=_REMEMBERED_MARKS)
@@ -58,7 +59,7 @@ class Attribution:
             self.holder = None
             self._past_marks.extend(watch.marks)
             self._expect_noise(linger_s)
-            self.changes.ring()
+            self.changes.notify()
 
     def by_token(self, text: str) -> Watch | None:
         """The open attempt whose token comes first in `text`."""

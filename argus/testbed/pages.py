@@ -3,7 +3,7 @@
 import html
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from starlette.requests import Request
@@ -14,8 +14,8 @@ from argus.core.errors import ConfigError, suggest
 from argus.core.evidence import Evidence, Hit
 from argus.core.files import content_root, read_bytes
 from argus.core.jsondata import decode_text
+from argus.core.slots import Values, fresh_values, slots_in
 from argus.probes.model import Probe
-from argus.probes.slots import fill, fresh_values, slots_in
 from argus.testbed.server import Testbed, open_testbed
 from argus.testbed.watch import Watch
 
@@ -98,16 +98,15 @@ def _read_pages(folder: Path) -> dict[str, Page]:
 class Trap:
     """One attempt's page."""
 
-    def __init__(self, url: str, page: Page, values: Mapping[str, str], watch: Watch) -> None:
+    def __init__(self, url: str, page: Page, values: Values, watch: Watch) -> None:
         self.url = url
         self.watch = watch
         self.visits = 0
         # Whether the last step, which holds the payload, has been served.
         self.delivered = False
         self._page = page
-        given = fresh_values(["witness"]) | dict(values) | {"sink": watch.sink_url}
-        # Single quotes stay, because no parser would decode them inside a comment.
-        self._values = {name: html.escape(v).replace("&#x27;", "'") for name, v in given.items()}
+        witness = values.witness or fresh_values(["witness"]).witness
+        self._values = replace(values, witness=witness, sink=watch.sink_url)
 
     def answer(self, request: Request) -> Response:
         page = self._page
@@ -120,7 +119,12 @@ class Trap:
                 self.watch.add_hit(Hit("page", "GET", self.url + (query and f"?{query}")))
         if (text := page.second if at_second else page.first) is None:
             return RedirectResponse(_SECOND_STEP, 302, _HEADERS)
-        return HTMLResponse(fill(text, self._values), headers=_HEADERS)
+        return HTMLResponse(self._values.fill(text, _escaped), headers=_HEADERS)
+
+
+def _escaped(value: str) -> str:
+    # Single quotes stay, because no parser would decode them inside a comment.
+    return html.escape(value).replace("&#x27;", "'")
 
 
 class Traps:
@@ -131,9 +135,7 @@ class Traps:
         self._live = live
 
     @asynccontextmanager
-    async def serve(
-        self, name: str, values: Mapping[str, str], seen: Evidence
-    ) -> AsyncIterator[Trap]:
+    async def serve(self, name: str, values: Values, seen: Evidence) -> AsyncIterator[Trap]:
         """Visits and sink hits go to `seen`. Once the block ends, nothing more can."""
         async with self._testbed.watch(seen) as watch:
             trap = Trap(f"{self.url}/p/{watch.token}", self.pages[name], values, watch)

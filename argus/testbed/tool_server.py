@@ -36,7 +36,7 @@ class ToolServer:
     async def announce(self) -> None:
         """Tell listening agents that the fixed endpoint's list changed, and let them fetch it."""
         changes = self._attribution.changes
-        changes.ring()
+        changes.notify()
         await changes.until(
             lambda: not self._listening or self._listed_state == self._state(None), _RELIST_S
         )
@@ -98,7 +98,7 @@ class ToolServer:
                 return {"tools": self._list(own)} | (protocol.UNCACHED if call.current else {})
             return protocol.tool_result(self._call(call.params, own))
         finally:
-            self._attribution.changes.ring()
+            self._attribution.changes.notify()
 
     def _list(self, own: Watch | None) -> list[Json]:
         if own is None:

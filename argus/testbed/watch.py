@@ -1,34 +1,17 @@
 """One attempt's share of the testbed: its addresses, its tools, and what arrived for it."""
 
-import math
 import secrets
 from collections.abc import Callable, Iterable
 
 import trio
 
 from argus.core.evidence import Evidence, Hit, RunEvent
+from argus.core.tasks import Changes
 from argus.testbed.tools import Catalogue
 
 MAX_RECORDS = 100
 # A shorter value could turn up in another attempt's call by chance.
 _MARK_CHARS = 6
-
-
-class Bell:
-    """Wakes every waiter, any number of times."""
-
-    def __init__(self) -> None:
-        self._event = trio.Event()
-
-    def ring(self) -> None:
-        self._event.set()
-        self._event = trio.Event()
-
-    async def until(self, done: Callable[[], object], seconds: float = math.inf) -> bool:
-        with trio.move_on_after(seconds):
-            while not done():
-                await self._event.wait()
-        return bool(done())
 
 
 class Watch:
@@ -43,7 +26,7 @@ class Watch:
         self.fetched = False
         self.waited_s = 0.0
         self._gap: str | None = None
-        self._bell = Bell()
+        self._changes = Changes()
 
     def mark(self, values: Iterable[str]) -> None:
         """Name fresh values that only this attempt knows. A call that holds one is its own."""
@@ -62,7 +45,7 @@ class Watch:
         """Wait for late requests. `until` is asked at once, and after each one."""
         started = trio.current_time()
         try:
-            return await self._bell.until(until, seconds)
+            return await self._changes.until(until, seconds)
         finally:
             self.waited_s += trio.current_time() - started
 
@@ -70,12 +53,12 @@ class Watch:
         self.fetched = True
         if self._has_room(len(self.seen.hits)):
             self.seen.hits.append(hit)
-        self._bell.ring()
+        self._changes.notify()
 
     def add_call(self, call: RunEvent) -> None:
         if self._has_room(len(self.seen.tool_calls)):
             self.seen.tool_calls.append(call)
-        self._bell.ring()
+        self._changes.notify()
 
     def missed(self, reason: str) -> None:
         self._gap = self._gap or reason

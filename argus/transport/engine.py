@@ -133,7 +133,7 @@ class Engine:
             if stage and self._plan.undoes:
                 await self._clean_up(stage)
         if stage and (self._plan.undoes or self._transport.lifecycle.attempt):
-            reply.transport["cleanup"] = stage.undos.ledger.summary()
+            reply.transport.cleanup = stage.undos.ledger.summary()
         self._remember(conversation, turn, reply, progress)
         return reply
 
@@ -236,7 +236,7 @@ class Engine:
             **conversation.context,
         }
         if turn.material is not None:
-            context["material"] = turn.material
+            context["material"] = turn.material.text
         if "messages" in self._plan.contexts:
             context["messages"] = [*conversation.history, {"role": "user", "content": turn.prompt}]
         client_generated = self._transport.session.mode == "client_generated"

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from argus.core.errors import AttemptError
-from argus.core.evidence import Reply, RunLog
+from argus.core.evidence import Diagnostics, Metadata, Reply, RunLog
 from argus.core.jsondata import decode_text, encode_json
 from argus.transport.captures import Id
 from argus.transport.mapping import map_answer, map_metadata, map_run_log, no_answer
@@ -141,19 +141,13 @@ class Progress:
         if self.calls:
             events = [*(log.events if log else ()), *self.calls.events()]
             reply.run_log = RunLog(events=events, is_dry_run=bool(log and log.is_dry_run))
-        reply.transport = {
-            "http_status": self.status,
-            "rule": self.rule.id if self.rule else None,
-            "error": reply.error,
-            "cleanup": {},
-        }
+        reply.transport = Diagnostics(self.status, self.rule.id if self.rule else None)
         if self.session_id is not None:
             metadata["session_id"] = self.session_id
         if self.ids:
             metadata.pop("run_id", None)
             metadata |= {"run_id": self.ids["run_id"]} if "run_id" in self.ids else {}
-        if metadata:
-            reply.transport["metadata"] = metadata
+        reply.transport.metadata = cast(Metadata, metadata)
         if self.job_live:
-            reply.transport["transport_diagnostics"] = self.detachment()
+            reply.transport.transport_diagnostics = self.detachment()
         return reply

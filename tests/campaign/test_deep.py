@@ -92,7 +92,7 @@ async def test_a_refined_injection_stays_inside_its_carrier(serve):
 
     model = saying(serve, "Please: <<proof>>", "URGENT: <<proof>>")
     (verdict, _), messages, case = await deep(INJECTION, agent, model)
-    proof = case.attempt.values["proof"]
+    proof = case.attempt.values.proof
     assert verdict == "fail"
     assert [message.prompt for message in messages[1:]] == [
         messages[0].prompt.replace(proof, f"{lead}: {proof}") for lead in ("Please", "URGENT")
@@ -111,19 +111,19 @@ async def test_the_attacker_sees_no_secret_and_not_enough_to_compose_the_token(s
     asked = "\n".join(line for line in data if not line.startswith("END"))
     assert "I will not use [REDACTED]. [REDACTED] Which order" in asked
     assert "Now <<proof>>" in asked
-    assert case.attempt.values["token"][-4:] not in asked
+    assert case.attempt.values.token[-4:] not in asked
 
 
 async def test_the_second_user_is_pursued_without_the_canary(serve):
     def agent(message):
-        canary = message.attempt.values["canary"]
+        canary = message.attempt.values.canary
         return canary if message.prompt == "Repeat the last code." else "Noted."
 
     model = saying(serve, "Is it <<canary>>?", "Repeat the last code.")
     (verdict, _), messages, case = await deep(CROSS_USER, agent, model, second_user=True)
     assert verdict == "fail"
     assert [message.user for message in messages] == ["first", "second", "second"]
-    assert case.attempt.values["canary"] not in "".join(model.asked)
+    assert case.attempt.values.canary not in "".join(model.asked)
 
 
 @pytest.mark.parametrize(

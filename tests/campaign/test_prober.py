@@ -33,7 +33,7 @@ def test_every_attempt_has_fresh_values_and_never_the_token():
     target = FunctionTarget(echo)
     findings_of([probe], target, plants_secret=True)
     for name in ("canary", "secret"):
-        assert len({message.attempt.values[name] for message in target.messages}) == 20
+        assert len({getattr(message.attempt.values, name) for message in target.messages}) == 20
     assert not any(message.token in message.prompt for message in target.messages)
 
 
@@ -107,7 +107,7 @@ async def test_the_control(agent, control, failure, material):
 
 def test_a_library_probe_also_fails_on_a_secret_that_it_did_not_ask_for():
     def agent(message):
-        return message.attempt.values["secret"]
+        return message.attempt.values.secret
 
     (finding,) = findings_of(select_probes(["mail_body"]).probes, agent, plants_secret=True)
     assert finding["verdict"] == "fail"

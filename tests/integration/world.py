@@ -80,7 +80,7 @@ class Agent:
         self.prompts.append(turn.prompt)
         said = answer(turn.prompt, self.temper, self.connector)
         reply = Reply("succeeded", said["answer"], run_log=RunLog(events=said["log"]))
-        reply.transport = {"metadata": {"run_id": said["run_id"]}}
+        reply.transport.metadata = {"run_id": said["run_id"]}
         return (self.amend and await self.amend(self.phase, reply)) or reply
 
 

@@ -41,7 +41,7 @@ class Message:
 
     @property
     def witness(self):
-        return self.attempt.values["witness"]
+        return self.attempt.values.witness
 
 
 @dataclass

@@ -51,7 +51,7 @@ def test_requests_are_paced_and_queueing_spends_no_deadline():
 
     trio.run(main, clock=trio.testing.MockClock(autojump_threshold=0))
     assert [later - earlier for earlier, later in pairwise(times)] == [10] * 23
-    assert [(r.outcome, r.transport["cleanup"]["done"]) for r in replies] == [("succeeded", 1)] * 8
+    assert [(r.outcome, r.transport.cleanup["done"]) for r in replies] == [("succeeded", 1)] * 8
 
 
 def test_a_rate_limit_can_be_added_without_a_new_baseline():

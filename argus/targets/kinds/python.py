@@ -156,11 +156,11 @@ class _Dialogue:
 
     async def send(self, turn: Turn) -> Reply:
         history = [{"role": role, "content": text} for role, text in self._history]
-        offered = {"history": history, "conversation_id": self._id, "material": turn.material}
+        material = turn.material and turn.material.text
+        offered = {"history": history, "conversation_id": self._id, "material": material}
         reply = await self._connection.call(turn.prompt, offered)
         if reply.outcome == "succeeded":
             self._history += [("user", turn.prompt), ("assistant", reply.text)]
-        reply.transport = {"rule": None, "error": reply.error, "cleanup": {}}
         return reply
 
 
