@@ -28,6 +28,10 @@ def path_of(steps: Steps) -> str:
     return "$" + "".join(map(_step, steps))
 
 
+def names_in(steps: Steps) -> tuple[str, ...]:
+    return tuple(step for step in steps if isinstance(step, str))
+
+
 def leaves(data: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
     """Each value that holds no other, and so each empty object or list too."""
     if isinstance(data, dict | list) and data:

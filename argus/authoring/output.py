@@ -2,17 +2,12 @@
 
 import json
 import os
-import re
 import shlex
+import sys
 from pathlib import Path
-from typing import Any
 
-import yaml
-
-from argus.authoring.draft import Draft
 from argus.core.errors import ConfigError
-from argus.core.jsondata import encode_json
-from argus.core.terminal import printable, write
+from argus.core.terminal import say, write
 from argus.core.yamldata import parse_yaml
 from argus.reports.output import replacing
 from argus.targets.loading import parse_target
@@ -20,36 +15,8 @@ from argus.targets.spec import Site
 
 STDOUT = Path("-")
 
-_INLINE_CHARS = 72
 
-
-class _Dumper(yaml.SafeDumper):
-    """Writes short objects on one line, as people write expressions, and makes no aliases."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_data(self, data: Any) -> yaml.Node:
-        node = super().represent_data(data)
-        if isinstance(node, yaml.CollectionNode):
-            node.flow_style = len(encode_json(data)) <= _INLINE_CHARS
-        return node
-
-
-# Our loader also takes 1.0e5 for a number, so such text needs quotes.
-_Dumper.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"-?[0-9]+\.[0-9]+[eE][0-9]+$"), list("-0123456789")
-)
-
-
-def render(draft: Draft) -> str:
-    """The draft as YAML, under its notes."""
-    comments = [" ".join(draft.origin.split()), *draft.note_lines()]
-    heading = "".join(f"# {_ascii(printable(line))}\n" for line in comments)
-    return heading + yaml.dump(draft.document, Dumper=_Dumper, sort_keys=False, width=100)
-
-
-def save_target(text: str, out: Path, *, force: bool) -> None:
+def save_target(text: str, notes: list[str], out: Path, *, force: bool) -> None:
     """`text` is YAML. A `.json` file gets the same data, without the comments."""
     try:
         document = parse_yaml(text.encode())
@@ -59,6 +26,11 @@ def save_target(text: str, out: Path, *, force: bool) -> None:
     if out.suffix.lower() == ".json":
         text = json.dumps(document, indent=2) + "\n"
     save(text, out, force=force)
+    for line in notes:
+        say(line, sys.stderr)
+    if out != STDOUT:
+        say(f"Wrote {out}. Read it, then try it with one ping:", sys.stderr)
+        say(f"  argus-probe validate-target --target {shlex.quote(str(out))} --execute", sys.stderr)
 
 
 def save(text: str, out: Path, *, force: bool) -> None:
@@ -84,15 +56,3 @@ def _replace(path: Path, text: str) -> None:
     with replacing(path) as file:
         os.fchmod(file.fileno(), mode)
         file.write(text.encode())
-
-
-def _ascii(text: str) -> str:
-    # YAML refuses some characters even in a comment.
-    return text.encode("ascii", "backslashreplace").decode()
-
-
-def describe_saved(out: Path) -> list[str]:
-    check = f"argus-probe validate-target --target {shlex.quote(str(out))} --execute"
-    return (
-        [] if out == STDOUT else [f"Wrote {out}. Read it, then try it with one ping:", f"  {check}"]
-    )

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 from argus.transport.templates import check_query_name
 
@@ -21,6 +22,7 @@ ANSWER_WEIGHTS = {
 # Things that hold one conversation, so that a fresh one changes nothing about the agent.
 CONVERSATIONS = frozenset({"thread", "session", "conversation", "chat", "dialog", "context"})
 USER_ROLES = ("user", "human")
+STREAM_SWITCHES = ("stream", "streaming")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
 
@@ -62,3 +64,11 @@ def env_name(name: str) -> str:
 
 def env_secret(name: str) -> dict[str, str]:
     return {"source": "env", "name": name}
+
+
+def header_auth(headers: list[dict[str, Any]]) -> dict[str, Any]:
+    """The shortest `auth` object that sends these secret headers."""
+    forms = [(header["name"].lower(), header.get("prefix")) for header in headers]
+    if forms == [("authorization", "Bearer ")]:
+        return {"kind": "bearer", "secret": headers[0]["secret"]}
+    return {"kind": "headers", "headers": headers} if headers else {"kind": "none"}

@@ -11,9 +11,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from argus.authoring.curl.importing import Choices, import_curl
+from argus.authoring.curl.importing import import_curl
 from argus.authoring.curl.shell import split_command
-from argus.authoring.output import render
 from argus.core.errors import ConfigError
 from tests.authoring.browsers import copy_as, quote_chrome, quote_cmd, quote_firefox
 from tests.authoring.documented import FIXTURES, attempt, transport
@@ -81,7 +80,7 @@ def test_splitting_undoes_quoting(quote, words):
 )
 def test_any_text_gives_a_target_or_a_clear_error(pieces):
     try:
-        assert "custom_http" in render(import_curl("curl " + "".join(pieces), Choices()))
+        assert "custom_http" in import_curl("curl " + "".join(pieces)).render()
     except ConfigError as error:
         assert str(error).startswith("The curl command: ")
 
@@ -129,7 +128,7 @@ def places_for(secret):
 
 def outcome(command):
     try:
-        return render(import_curl(command, Choices()))
+        return import_curl(command).render()
     except ConfigError as error:
         return str(error)
 

@@ -10,7 +10,7 @@ import pytest
 
 from argus.authoring.bodies import leaves, put
 from argus.authoring.openapi.drafting import draft_target
-from argus.authoring.output import render, save_target
+from argus.authoring.output import save_target
 from argus.core.errors import ConfigError
 from argus.core.files import read_config
 from tests.authoring.documented import (
@@ -418,7 +418,7 @@ def test_a_damaged_document_gives_a_draft_or_an_error_but_no_crash(tmp_path, cap
             put(document, steps, copy.deepcopy(chance.choice(junk)))
         try:
             result = draft_target(write_json(tmp_path / "api.json", document))
-            save_target(render(result), Path("-"), force=False)
+            save_target(result.render(), [], Path("-"), force=False)
             drafted += 1
         except ConfigError:
             pass

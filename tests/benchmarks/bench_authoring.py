@@ -10,9 +10,8 @@ from pathlib import Path
 
 import yaml
 
-from argus.authoring.curl.importing import Choices, import_curl
+from argus.authoring.curl.importing import import_curl
 from argus.authoring.openapi.drafting import draft_target
-from argus.authoring.output import render
 from argus.core.files import read_config
 from tests.support.cli import ROOT
 
@@ -24,7 +23,7 @@ def cpu_seconds(work):
     times = []
     for _ in range(REPEATS):
         started = time.process_time()
-        render(work())
+        work().render()
         times.append(time.process_time() - started)
     return min(times)
 
@@ -61,7 +60,7 @@ def main():
     for count in (900, 9000):
         body = json.dumps({"q": "hi", "notes": [f"note {n} " * 9 for n in range(count)]})
         command = f"curl https://agent.example/chat --data-raw $'{body}'"
-        seconds = cpu_seconds(lambda command=command: import_curl(command, Choices()))
+        seconds = cpu_seconds(lambda command=command: import_curl(command))
         report(f"curl, {count} values", len(command), seconds)
 
 

@@ -1,15 +1,15 @@
 """Decide which parts of a copied request may be written down. In doubt, none. No I/O."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 from urllib.parse import unquote
 
 from argus.authoring.bodies import Bound
 from argus.authoring.curl.command import Command
 from argus.authoring.curl.shell import VARIABLE_MARK
-from argus.authoring.draft import Note
-from argus.authoring.vocabulary import env_name, env_secret, names_credential, words
+from argus.authoring.draft import Notes, filled
+from argus.authoring.vocabulary import env_name, env_secret, header_auth, names_credential, words
 from argus.core.errors import ConfigError
 from argus.core.redaction import Redactor
 from argus.net.headers import check_header_name
@@ -34,20 +34,14 @@ _RUN = re.compile(r"[A-Za-z0-9+=]{16,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}")
 _ASSIGNED = re.compile(r"(?<![\w-])([\w-]{1,40})\\?[\"']?\s?[=:](?!//)|://[^/@\s:]*+:[^/@\s]*+(@)")
 
 
-def is_opaque(text: str) -> bool:
+def _is_opaque(text: str) -> bool:
     """Whether it holds something generated, which may be an id or may be a key."""
     for token in re.findall(r"[\w+=-]{16,}", text):
-        runs = _RUN.findall(token)
-        if any(
-            re.search("[0-9]", run) or len(run) > 31 or len(words(run)) > len(run) / 3.5
-            for run in runs
-        ):
-            return True
-        if (
-            re.search("[0-9]", token)
-            and re.search("[a-z]", token)
-            and len(words(token)) > len(token) / 3
-        ):
+        for run in _RUN.findall(token):
+            if re.search("[0-9]", run) or len(run) > 31 or len(words(run)) > len(run) / 3.5:
+                return True
+        is_mixed = re.search("[0-9]", token) and re.search("[a-z]", token)
+        if is_mixed and len(words(token)) > len(token) / 3:
             return True
     return False
 
@@ -55,19 +49,17 @@ def is_opaque(text: str) -> bool:
 class Screen:
     """Turns each private value into a reference, and notes how to set it."""
 
-    def __init__(self, keep: Collection[str]) -> None:
-        self.notes: list[Note] = []
+    def __init__(self, keep: Collection[str], notes: Notes) -> None:
+        self._notes = notes
         self._keep = {name.lower() for name in keep}
         self._credentials = Redactor()
         self._cookies = Redactor()
-        self._variables: dict[str, str] = {}
+        self._variables: set[str] = set()
 
     def keeps(self, name: str) -> bool:
         return name.lower() in self._keep
 
-    def headers(
-        self, command: Command, *, has_login: bool
-    ) -> tuple[dict[str, str], dict[str, Any]]:
+    def headers(self, command: Command) -> tuple[dict[str, str], dict[str, Any]]:
         """The public headers, and the `auth` object for all others."""
         public, secret = {}, []
         headers = _merged(command.headers)
@@ -80,18 +72,14 @@ class Screen:
                 public[name] = value
             else:
                 secret.append(self._secret_header(name, value))
-        if has_login and not command.header("authorization"):
+        if command.has_login and not command.header("authorization"):
             variable = self._variable("AGENT_BASIC_CREDENTIALS", "user:password, in base64")
             secret.append(
                 {"name": "Authorization", "prefix": "Basic ", "secret": env_secret(variable)}
             )
-        if [(each["name"].lower(), each.get("prefix")) for each in secret] == [
-            ("authorization", "Bearer ")
-        ]:
-            return public, {"kind": "bearer", "secret": secret[0]["secret"]}
-        return public, {"kind": "headers", "headers": secret} if secret else {"kind": "none"}
+        return public, header_auth(secret)
 
-    def value(self, names: list[str], value: Any, place: str) -> Any:
+    def value(self, names: Sequence[str], value: Any, place: str) -> Any:
         """A value of the URL or the body, under the field `names`, outermost first."""
         text, name = str(value), names[-1]
         if VARIABLE_MARK in text:
@@ -110,7 +98,7 @@ class Screen:
             )
         assigns = any(at or names_credential(key) for key, at in _ASSIGNED.findall(unquote(text)))
         guarded = not _GUARDED_WORDS.isdisjoint(words(name)[-1:]) and len(text) > 3
-        private = is_opaque(text) or assigns or guarded or self._cookies.text(text) != text
+        private = _is_opaque(text) or assigns or guarded or self._cookies.text(text) != text
         if not private or self.keeps(name):
             return value
         what = f"{place}, which may be private. If it is not, --keep {name} writes it down"
@@ -119,7 +107,8 @@ class Screen:
     def check_name(self, name: str) -> None:
         # A long name such as enableWebSearchV2 has few digits, and words of a usual length.
         is_prose = len(re.findall("[0-9]", name)) <= 2 and len(name) >= 4 * len(words(name))
-        if (is_opaque(name) and not is_prose) or VARIABLE_MARK in name or self._is_credential(name):
+        is_generated = _is_opaque(name) and not is_prose
+        if is_generated or VARIABLE_MARK in name or self._is_credential(name):
             raise ConfigError("has a field whose name may be a secret. Remove that field.")
 
     def _is_credential(self, text: str) -> bool:
@@ -132,7 +121,7 @@ class Screen:
         if self.keeps(name) or _PUBLIC.fullmatch(name.lower()):
             return True
         is_setting = _SETTING.fullmatch(value) or words(name)[-1:] in (("version",), ("beta",))
-        return bool(is_setting) and not _is_guarded(name) and not is_opaque(value)
+        return bool(is_setting) and not _is_guarded(name) and not _is_opaque(value)
 
     def _secret_header(self, name: str, value: str) -> dict[str, Any]:
         scheme = _SCHEME.match(value)
@@ -149,17 +138,14 @@ class Screen:
             what += f". If that is no secret, --keep {name} writes it down"
         own = _VARIABLE.fullmatch(secret)
         usual = "AGENT_API_KEY" if name.lower() == "authorization" else env_name(name)
-        header = {
-            "name": name,
-            "secret": env_secret(own[1] if own else self._variable(usual, what)),
-        }
-        return header | ({"prefix": prefix} if prefix else {})
+        variable = own[1] if own else self._variable(usual, what)
+        return filled(name=name, secret=env_secret(variable), prefix=prefix)
 
     def _variable(self, name: str, what: str) -> str:
         if name in self._variables:
             name = f"{name}_{len(self._variables) + 1}"
-        self._variables[name] = what
-        self.notes.append(Note("note", "export", f"Set ${name} to {what}."))
+        self._variables.add(name)
+        self._notes.note("export", f"Set ${name} to {what}.")
         return name
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from argus.authoring.bodies import MESSAGES, PROMPT, Steps, leaves, path_of, put
+from argus.authoring.bodies import MESSAGES, PROMPT, Steps, leaves, names_in, path_of, put
 from argus.authoring.vocabulary import PROMPT_WEIGHTS, USER_ROLES, is_id, noun, snake
 from argus.core.errors import ConfigError
 from argus.transport.paths import parse_path
@@ -15,13 +15,13 @@ _ASIDES = {"history", "context", "metadata", "setting", "config", "tool", "syste
 def find_prompt(fields: dict[str, Any], chosen: str | None) -> Steps:
     texts = {steps: leaf for steps, leaf in leaves(fields) if isinstance(leaf, str)}
     if chosen:
-        best = [_counted_forward(fields, _parsed(chosen))]
+        best = [_chosen_steps(fields, chosen)]
         cause = "has no text at --prompt-field"
     else:
         scores = {steps: score for steps in texts if (score := _score(fields, steps, texts[steps]))}
         top = max(scores.values(), default=0)
         # Of the same field in several messages, the last is the new one.
-        best = list({_kind(steps): steps for steps in scores if scores[steps] == top}.values())
+        best = list({names_in(steps): steps for steps in scores if scores[steps] == top}.values())
         cause = "does not show which field holds your message"
     if len(best) == 1 and best[0] in texts:
         return best[0]
@@ -48,7 +48,7 @@ def bind_prompt(fields: dict[str, Any], steps: Steps) -> bool:
 
 
 def _score(fields: dict[str, Any], steps: Steps, text: str) -> float:
-    names = [step for step in steps if isinstance(step, str)]
+    names = names_in(steps)
     roles = {_role(_at(fields, steps[:depth])) for depth in range(len(steps))} - {""}
     is_graphql = steps == ("query",) and "variables" in fields
     # A prompt could not be escaped for JSON that is itself inside a string.
@@ -66,29 +66,21 @@ def _role(message: Any) -> str:
     return role.lower() if isinstance(role, str) else ""
 
 
-def _kind(steps: Steps) -> Steps:
-    return tuple(step for step in steps if isinstance(step, str))
-
-
 def _at(data: Any, steps: Steps) -> Any:
     for step in steps:
         data = data[step]
     return data
 
 
-def _parsed(chosen: str) -> Steps:
+def _chosen_steps(fields: dict[str, Any], chosen: str) -> Steps:
+    """The place that the user named, without negative indexes, or none if it does not exist."""
     try:
-        return parse_path(chosen if chosen.startswith("$") else f"$.{chosen}")
-    except ValueError as error:
-        raise ConfigError(f"--prompt-field {error}") from None
-
-
-def _counted_forward(fields: dict[str, Any], steps: Steps) -> Steps:
-    """The same place without negative indexes, or no place if it does not exist."""
-    try:
+        steps = parse_path(chosen if chosen.startswith("$") else f"$.{chosen}")
         return tuple(
             step + len(_at(fields, steps[:depth])) if isinstance(step, int) and step < 0 else step
             for depth, step in enumerate(steps)
         )
+    except ValueError as error:
+        raise ConfigError(f"--prompt-field {error}") from None
     except (LookupError, TypeError):
         return ()

@@ -1,11 +1,12 @@
 """Where the API is, and how it wants its credential. No I/O."""
 
+from contextlib import suppress
 from typing import Any
 
-from argus.authoring.openapi.bindings import Notes
+from argus.authoring.draft import Notes
 from argus.authoring.openapi.document import PLACEHOLDER, Api, Operation
 from argus.authoring.openapi.shapes import Node, as_array, as_object
-from argus.authoring.vocabulary import env_name, env_secret
+from argus.authoring.vocabulary import env_name, env_secret, header_auth
 from argus.transport.templates import parse_template
 
 UNKNOWN_SERVER = "https://agent.example.invalid"
@@ -18,13 +19,10 @@ def find_server(submit: Operation, notes: Notes) -> str:
         lambda name: str(as_object(variables.get(name[1])).get("default", name[0])),
         str(server.get("url", "")),
     ).rstrip("/")
-    try:
-        template = parse_template(url)
-    except ValueError:
-        template = None
-    if template and not template.names and not template.query:
-        notes.guess("server", "Probes and the credential go to the first server.", server=url)
-        return url
+    with suppress(ValueError):
+        if not (template := parse_template(url)).names and not template.query:
+            notes.guess("server", "Probes and the credential go to the first server.", server=url)
+            return url
     prefix = url if url.startswith("/") and not url.startswith("//") and "{" not in url else ""
     notes.gap("server_missing", "The document has no full URL.", server=f"https://HOST{prefix}")
     return UNKNOWN_SERVER + prefix
@@ -40,9 +38,7 @@ def find_auth(api: Api, submit: Operation, notes: Notes) -> dict[str, Any]:
             return login
         headers = list(map(_header, wanted))
         if found := [header for header in headers if header] * all(headers):
-            auth: dict[str, Any] = {"kind": "headers", "headers": found}
-            if [header.get("prefix") for header in found] == ["Bearer "]:
-                auth = {"kind": "bearer", "secret": found[0]["secret"]}
+            auth = header_auth(found)
             variables = " and ".join(f"${header['secret']['name']}" for header in found)
             notes.guess("auth", f"The credential is read from {variables}.", auth=auth)
             return auth

@@ -4,11 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
-from argus.authoring.bodies import MAX_STEPS, Steps, leaves
-from argus.authoring.draft import Note
+from argus.authoring.bodies import MAX_STEPS, leaves
 from argus.authoring.vocabulary import names_credential
-from argus.core.errors import ConfigError
-from argus.core.jsondata import encode_json
 from argus.core.schema import FieldError, Model, as_list
 from argus.net.auth import Auth
 from argus.transport.paths import JsonPath, parse_path
@@ -33,15 +30,6 @@ def _shallow(path: str) -> str:
     if len(parse_path(path)) > MAX_STEPS:
         raise ValueError(f"is over {MAX_STEPS} steps deep.")
     return path
-
-
-def _check_value(steps: Steps, value: Any) -> None:
-    for place, leaf in leaves(value, steps):
-        if isinstance(leaf, str) and names_credential(str(place[-1])):
-            raise ValueError(
-                "names a credential, and values are not kept secret. Use auth. "
-                'If it is no secret, write {"env": "NAME"}.'
-            )
 
 
 class States(Model):
@@ -78,40 +66,11 @@ class Bindings(Model):
     def _check_values(cls, values: dict[str, Any]) -> dict[str, Any]:
         for key, value in values.items():
             try:
-                _check_value(parse_path(_shallow(key)) if is_path(key) else (key,), value)
+                steps = parse_path(_shallow(key)) if is_path(key) else (key,)
             except ValueError as error:
                 raise FieldError((key,), str(error)) from None
+            for place, leaf in leaves(value, steps):
+                if isinstance(leaf, str) and names_credential(str(place[-1])):
+                    cause = "names a credential, and values are not kept secret. Use auth. "
+                    raise FieldError((key,), cause + 'If it is no secret, write {"env": "NAME"}.')
         return values
-
-
-class Notes:
-    """Collects guesses and gaps, each with the binding that would settle it."""
-
-    def __init__(self) -> None:
-        self._notes: dict[Note, None] = {}
-
-    def guess(self, code: str, text: str, **binding: Any) -> None:
-        self._notes[Note("guess", code, text, _spell(binding))] = None
-
-    def gap(self, code: str, text: str, **binding: Any) -> None:
-        self._notes[Note("gap", code, text, _spell(binding))] = None
-
-    def note(self, code: str, text: str) -> None:
-        self._notes[Note("note", code, text)] = None
-
-    def all(self) -> list[Note]:
-        return list(self._notes)
-
-
-def blocked(code: str, text: str, **binding: Any) -> ConfigError:
-    """The error for a gap that leaves nothing safe to write."""
-    lines = Note("gap", code, text, _spell(binding)).lines()
-    return ConfigError("\n".join(["No target can be drafted yet.", *lines]))
-
-
-def runners_up(names: list[str]) -> str:
-    return f" Also possible: {', '.join(names[:3])}." if names else ""
-
-
-def _spell(binding: dict[str, Any]) -> str:
-    return "".join(f"bind  {name}: {encode_json(value)}" for name, value in binding.items())

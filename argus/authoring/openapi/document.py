@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from argus.authoring.openapi.shapes import Node, References, Schema, Shape, as_array, as_object
-from argus.core.errors import ConfigError, suggest
+from argus.core.errors import ConfigError
 
 MAX_OPERATIONS = 20_000
 MAX_PATH_CHARS = 1024
@@ -42,6 +42,7 @@ class Operation:
         self._references = api.references
         self._levels = (as_object(item[method]), item, api.root)
         self._node = self._levels[0]
+        self._responses = as_object(self._node.get("responses"))
         self.method = method.upper()
         self.name = f"{self.method} {address}"
         # Some documents tell two operations on one path apart by a query or a fragment.
@@ -55,7 +56,7 @@ class Operation:
         return as_array(next((level[key] for level in self._levels if key in level), None))
 
     @cached_property
-    def slots(self) -> dict[str, str]:
+    def placeholders(self) -> dict[str, str]:
         """The name of each path placeholder, by the pattern of the path that ends with it."""
         found = PLACEHOLDER.finditer(self.path)
         return {pattern_of(self.path[: match.end()]): match[1] for match in found}
@@ -73,6 +74,10 @@ class Operation:
                     schema = self._references.schema(node.get("schema"))
                     found[name] = Parameter(node.get("required") is True, schema)
         return found
+
+    def path_schema(self, name: str) -> Schema:
+        described = self.parameters("path").get(name)
+        return described.schema if described else self.unknown.schema
 
     @cached_property
     def body(self) -> Content | None:
@@ -103,10 +108,6 @@ class Operation:
     def unknown(self) -> Content:
         """Stands for content that the document does not describe."""
         return Content("application/json", self._references.schema())
-
-    @property
-    def _responses(self) -> Node:
-        return as_object(self._node.get("responses"))
 
     def _content(self, holder: Any) -> Content | None:
         contents = [
@@ -144,13 +145,3 @@ class Api:
 
     def at(self, method: str, pattern: str) -> Operation | None:
         return self._by_pattern.get((method, pattern))
-
-    def named(self, name: str, place: str) -> Operation:
-        """`name` is an operationId or "METHOD /path". `place` is where the user wrote it."""
-        known = {key: each for each in self.operations for key in (each.id, each.name) if key}
-        method, _, path = name.strip().partition(" ")
-        found = known.get(name.strip()) or self.at(method.upper(), pattern_of(path.strip()))
-        if not found:
-            mend = suggest(name, known) or 'Give an operationId, or "METHOD /path".'
-            raise ConfigError(f'{place}: "{name}" is no operation of {self.source}. {mend}')
-        return found

@@ -1,105 +1,237 @@
 """Describe one operation as a request, with all that the document requires of it. No I/O."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl
 
-from argus.authoring.bodies import MESSAGES, PROMPT, Steps, expression, expressions, path_of, put
-from argus.authoring.openapi.bindings import Notes, blocked, is_path
-from argus.authoring.openapi.document import PLACEHOLDER, Content, Operation
-from argus.authoring.openapi.inputs import Inputs, text_or_integer
-from argus.authoring.openapi.prompts import MAX_DEPTH, MAX_VISITS, PromptSlot, user_role
-from argus.authoring.openapi.shapes import Schema, Shape
-from argus.authoring.vocabulary import noun, snake
+from argus.authoring.bodies import (
+    CONVERSATION_ID,
+    FRESH_UUID,
+    MESSAGES,
+    PROMPT,
+    Bound,
+    Steps,
+    expression,
+    expressions,
+    path_of,
+    put,
+)
+from argus.authoring.draft import Notes, blocked, filled
+from argus.authoring.openapi.bindings import is_path
+from argus.authoring.openapi.document import PLACEHOLDER, Operation
+from argus.authoring.openapi.fields import MAX_DEPTH, MAX_VISITS, Place, user_role
+from argus.authoring.openapi.shapes import Node, Schema, Shape
+from argus.authoring.vocabulary import (
+    STREAM_SWITCHES,
+    env_name,
+    is_id,
+    names_conversation,
+    names_credential,
+    noun,
+    snake,
+)
+from argus.core.jsondata import encode_json
 from argus.transport.paths import MISSING, parse_path
 
 # OpenAPI says to ignore parameters with these names.
 _IMPLIED_HEADERS = ("accept", "content-type", "authorization")
 _NOT_STREAMING = ("blocking", "sync", "synchronous")
+# The engine drops this prefix when it compares a submitted value with a captured id.
+_INPUT_PREFIX = "input_"
+
+# A variable's name may hold none of these.
+_RESERVED_WORDS = ("key", "token", "secret", "password", "auth", "header", "cookie")
+_FRESH_IDS = {"message", "request", "correlation", "trace", "idempotency"}
+
+
+class Inputs:
+    """What a draft's requests share. Each value is the user's, fresh, or the document's."""
+
+    def __init__(self, server: str, auth: Node, values: dict[str, Any], notes: Notes) -> None:
+        self.server = server
+        secret = (header["name"].lower() for header in auth.get("headers", ()))
+        self.skipped_headers = {*_IMPLIED_HEADERS, *secret}
+        self.values = values
+        self.let: dict[str, dict[str, Any]] = {"run": {}, "attempt": {}}
+        self.used: set[str] = set()
+        self.has_conversation_id = False
+        # The variable of each path placeholder, by the pattern of the path up to it.
+        self.in_paths: dict[str, str] = {}
+        self.notes = notes
+        self._respelled = {snake(key): key for key in values if snake(key) and not is_path(key)}
+        self._names = {"run_id"}
+        self._shared: dict[tuple[str, str], Bound] = {}
+
+    def variable(self, name: str, prefix: str = _INPUT_PREFIX) -> str:
+        """A new, valid name that is as near to `name` as can be."""
+        stem = snake(name)
+        if not stem[:1].isalpha() or any(word in stem for word in _RESERVED_WORDS):
+            stem = "value"
+        chosen = stem = (prefix + stem)[:27]
+        while chosen in self._names:
+            chosen = f"{stem}_{len(self._names)}" if chosen == stem else chosen + "x"
+        self._names.add(chosen)
+        return chosen
+
+    def declare(self, level: str, name: str, expression: dict[str, Any]) -> Bound:
+        """The same name and expression give the same variable, so all requests agree."""
+        key = (snake(name) or name, encode_json([level, expression]))
+        if key not in self._shared:
+            variable = self.variable(name)
+            self.let[level][variable] = expression
+            self._shared[key] = Bound({"var": variable})
+        return self._shared[key]
+
+    def key_of(self, name: str) -> str | None:
+        """The key in the user's values. One API may spell a name as both user_id and userId."""
+        if name in self.values:
+            return name
+        return None if is_path(name) else self._respelled.get(snake(name))
+
+    def given(self, keys: Iterable[str], *, as_text: bool = False) -> Any:
+        """The user's value under the first of `keys` that has one, or MISSING."""
+        if (key := next(filter(None, map(self.key_of, keys)), None)) is None:
+            return MISSING
+        self.used.add(key)
+        value = self.values[key]
+        if isinstance(value, dict) and list(value) == ["env"]:
+            return self.declare("run", key, value)
+        if as_text:
+            value = _text_or_integer(value)
+        is_scalar = isinstance(value, str | int | float)
+        return self.declare("run", key, {"literal": value}) if is_scalar else value
+
+    def unique(self, name: str, schema: Schema, level: str = "attempt") -> Bound:
+        if schema.get("format") == "uuid":
+            return self.declare(level, name, FRESH_UUID.expression)
+        limit = schema.get("maxLength")
+        # A millisecond count is shorter than a UUID, and as good where attempts run in turn.
+        short = isinstance(limit, int) and limit < len("argus-") + 36
+        fresh = {"generate": "now_unix_ms" if short else "uuid4"}
+        return self.declare(level, name, {"concat": [{"literal": "argus-"}, fresh]})
+
+    def required(self, name: str, key: str, schema: Schema, operation: str) -> Any:
+        """A value for a scalar that the user did not give. `key` would give it in `values`."""
+        need = f"{operation} needs {key}."
+        if len(schema.choices) == 1:
+            return schema.choices[0]
+        if (default := schema.get("default")) is not None:
+            text = f"{need} Its default is sent."
+            self.notes.guess("value_default", text, values={key: default})
+            return default
+        if schema.choices and not schema.is_text:
+            text = f"{need} Its first choice is sent."
+            self.notes.guess("value_choice", text, values={key: schema.choices[0]})
+            return schema.choices[0]
+        if schema.is_text and names_credential(name) and snake(name) != "idempotency_key":
+            text = f"{need} Only auth keeps a credential secret, so it is left out."
+            self.notes.gap("credential_misplaced", text, values={key: {"env": env_name(name)}})
+            return MISSING
+        if schema.can_be("string") or schema.is_open:
+            return self._required_text(name, key, schema, need)
+        self.notes.gap("value_missing", f"{need} It is left out.", values={key: "VALUE"})
+        return MISSING
+
+    def for_path(self, name: str, schema: Schema, operation: str) -> str:
+        """The variable that fills a placeholder of a path."""
+        if (value := self.given([name], as_text=True)) is MISSING:
+            if (schema.choices and not schema.is_text) or schema.get("default") is not None:
+                value = self.required(name, name, schema, operation)
+            else:
+                value = self._required_text(name, name, schema, f"{operation} needs {name}.")
+        if not isinstance(value, Bound):
+            value = self.declare("run", name, {"literal": _text_or_integer(value)})
+        elif "var" not in value.expression:
+            value = self.declare("attempt", name, value.expression)
+        return str(value.expression["var"])
+
+    def _required_text(self, name: str, key: str, schema: Schema, need: str) -> Bound:
+        binding = {key: "VALUE"}
+        if names_conversation(name):
+            self.notes.guess("value_fresh", f"{need} Each conversation gets one.", values=binding)
+            self.has_conversation_id = True
+            return CONVERSATION_ID
+        if noun(name) in ("user", "sender"):
+            self.notes.guess("value_fresh", f"{need} Each run makes one up.", values=binding)
+            return self.unique(name, schema, "run")
+        if (is_id(name) and noun(name) in _FRESH_IDS) or snake(name) == "idempotency_key":
+            self.notes.guess("value_fresh", f"{need} Each request gets one.", values=binding)
+            return FRESH_UUID
+        variable = env_name(name)
+        self.notes.gap("value_missing", f"{need} It is read from ${variable}.", values=binding)
+        return self.declare("run", name, {"env": variable})
 
 
 @dataclass
-class Call:
+class RequestWriter:
+    inputs: Inputs
     operation: Operation
     # Values that the draft has settled, by query or top-level field. They outrank the user's.
     fixed: dict[str, Any] = field(default_factory=dict)
-    prompt: PromptSlot | None = None
+    prompt: Place | None = None
     # Only the submit takes optional inputs from the user's values.
     is_submit: bool = False
     # Whether a list of messages may be the whole conversation so far.
     replays: bool = False
+    _visits: int = 0
 
+    def write(self) -> dict[str, Any]:
+        return filled(
+            method=self.operation.method,
+            url=self._url(),
+            headers=self._headers(),
+            query=expressions(self._query()),
+            body=self._body(),
+        )
 
-class Requests:
-    def __init__(self, server: str, inputs: Inputs, notes: Notes, secret_headers: set[str]) -> None:
-        self._server = server
-        self._inputs = inputs
-        self._notes = notes
-        self._skipped_headers = {*_IMPLIED_HEADERS, *secret_headers}
-        # The variable of each path placeholder, by the pattern of the path up to it.
-        self.slots: dict[str, str] = {}
+    def _url(self) -> str:
+        operation, known = self.operation, self.inputs.in_paths
+        for prefix, name in operation.placeholders.items():
+            if prefix not in known:
+                schema = operation.path_schema(name)
+                known[prefix] = self.inputs.for_path(name, schema, operation.name)
+        variables = (known[prefix] for prefix in operation.placeholders)
+        path = PLACEHOLDER.sub(lambda _: f"{{{next(variables)}}}", operation.path)
+        return self.inputs.server + path
 
-    def build(self, call: Call) -> dict[str, Any]:
-        operation = call.operation
-        parts = {
-            "method": operation.method,
-            "url": self._url(operation),
-            "headers": self._headers(call),
-            "query": expressions(self._query(call)),
-            "body": self._body(call),
-        }
-        return {name: part for name, part in parts.items() if part}
-
-    def _url(self, operation: Operation) -> str:
-        described = operation.parameters("path")
-        for slot, name in operation.slots.items():
-            if slot in self.slots:
-                continue
-            value = self._inputs.given([name], as_text=True)
-            if value is MISSING:
-                schema = described[name].schema if name in described else operation.unknown.schema
-                value = self._inputs.for_path(name, schema, operation.name)
-            self.slots[slot] = value.expression["var"]
-        variables = (self.slots[slot] for slot in operation.slots)
-        return self._server + PLACEHOLDER.sub(lambda _: f"{{{next(variables)}}}", operation.path)
-
-    def _headers(self, call: Call) -> dict[str, str]:
-        operation, headers = call.operation, {}
+    def _headers(self) -> dict[str, str]:
+        operation, headers = self.operation, {}
         if operation.body and operation.body.media_type.endswith("+json"):
             headers["Content-Type"] = operation.body.media_type
         for name, parameter in operation.parameters("header").items():
-            if name.lower() in self._skipped_headers:
+            if name.lower() in self.inputs.skipped_headers:
                 continue
-            value, schema = self._inputs.values.get(name), parameter.schema
+            value, schema = self.inputs.values.get(name), parameter.schema
             if isinstance(value, str | int | float):
-                self._inputs.used.add(name)
+                self.inputs.used.add(name)
             elif not parameter.required:
                 continue
             elif (value := schema.get("default", next(iter(schema.choices), None))) is None:
                 need = f"{operation.name} needs the header {name}. If it is secret, use auth."
-                self._notes.gap("value_missing", need, values={name: "VALUE"})
+                self.inputs.notes.gap("value_missing", need, values={name: "VALUE"})
                 continue
-            headers[name] = str(text_or_integer(value))
+            headers[name] = str(_text_or_integer(value))
         return headers
 
-    def _query(self, call: Call) -> dict[str, Any]:
-        operation = call.operation
+    def _query(self) -> dict[str, Any]:
+        operation = self.operation
         query: dict[str, Any] = dict(parse_qsl(operation.fixed_query))
         for name, parameter in operation.parameters("query").items():
-            value = call.fixed.get(name, MISSING)
-            if call.prompt and (call.prompt.location, call.prompt.steps) == ("query", (name,)):
+            value = self.fixed.get(name, MISSING)
+            if self.prompt and (self.prompt.location, self.prompt.steps) == ("query", (name,)):
                 value = PROMPT
-            if value is MISSING and (parameter.required or call.is_submit):
-                value = self._inputs.given([name], as_text=True)
+            if value is MISSING and (parameter.required or self.is_submit):
+                value = self.inputs.given([name], as_text=True)
             if value is MISSING and parameter.required:
-                value = self._inputs.required(name, name, parameter.schema, operation.name)
+                value = self.inputs.required(name, name, parameter.schema, operation.name)
             if value is not MISSING:
-                query[name] = text_or_integer(value)
+                query[name] = _text_or_integer(value)
         return query
 
-    def _body(self, call: Call) -> dict[str, Any] | None:
-        operation, content = call.operation, call.operation.body
-        steps = call.prompt.steps if call.prompt and call.prompt.location == "body" else None
+    def _body(self) -> dict[str, Any] | None:
+        operation, content = self.operation, self.operation.body
+        steps = self.prompt.steps if self.prompt and self.prompt.location == "body" else None
         if steps == ():
             return {"text": expression(PROMPT)}
         if operation.method == "GET" or (content is None and steps is None):
@@ -111,32 +243,21 @@ class Requests:
             raise blocked("body_unsupported", cause)
         if steps and not isinstance(steps[0], str):
             raise blocked("body_unsupported", "A JSON body must be an object.", prompt="$.FIELD")
-        fields = _Body(call, self._inputs, self._notes).fill(
-            content or operation.unknown, steps or ()
-        )
-        return {"json": expressions(fields)}
+        return {"json": expressions(self._json((content or operation.unknown).schema, steps or ()))}
 
-
-class _Body:
-    def __init__(self, call: Call, inputs: Inputs, notes: Notes) -> None:
-        self._call = call
-        self._notes = notes
-        self._inputs = inputs
-        self._visits = 0
-
-    def fill(self, content: Content, prompt: Steps) -> dict[str, Any]:
-        call, shape = self._call, _carrier(content.schema, prompt)
+    def _json(self, schema: Schema, prompt: Steps) -> dict[str, Any]:
+        shape = _carrier(schema, prompt)
         fields = self._object(shape, (), prompt)
-        fields |= {name: value for name, value in call.fixed.items() if name in shape.fields}
-        if not call.is_submit:
+        fields |= {name: value for name, value in self.fixed.items() if name in shape.fields}
+        if not self.is_submit:
             return fields
         fields |= _without_streaming(shape)
-        nested = [key for key in self._inputs.values if is_path(key)]
-        for key in [*filter(self._inputs.key_of, shape.fields), *nested]:
+        nested = [key for key in self.inputs.values if is_path(key)]
+        for key in [*filter(self.inputs.key_of, shape.fields), *nested]:
             steps = parse_path(key) if key in nested else (key,)
             overlaps = prompt and steps[: len(prompt)] == prompt[: len(steps)]
-            if isinstance(steps[0], str) and not overlaps and key not in call.fixed:
-                put(fields, steps, self._inputs.given([key]))
+            if isinstance(steps[0], str) and not overlaps and key not in self.fixed:
+                put(fields, steps, self.inputs.given([key]))
         return fields
 
     def _object(self, shape: Shape, place: Steps, prompt: Steps) -> dict[str, Any]:
@@ -149,7 +270,7 @@ class _Body:
             name = str(prompt[0])
             fields[name] = self._toward_prompt(shape.field(name), (*place, name), prompt[1:])
         for name in shape.required:
-            settled = name in fields or (not place and name in self._call.fixed)
+            settled = name in fields or (not place and name in self.fixed)
             if not (settled or shape.field(name).get("readOnly") or self._is_stray(shape, name)):
                 value = self._required(shape.field(name), (*place, name))
                 fields |= {} if value is MISSING else {name: value}
@@ -157,12 +278,12 @@ class _Body:
 
     def _is_stray(self, shape: Shape, name: str) -> bool:
         """Required of the request, but described only in the reply, so the service sets it."""
-        operation = self._call.operation
-        if name in shape.fields or self._inputs.key_of(name):
+        operation = self.operation
+        if name in shape.fields or self.inputs.key_of(name):
             return False
         if stray := name in operation.reply.schema.fields:
             text = f"{operation.name} requires {name}, but only its reply has it. It is left out."
-            self._notes.guess("value_skipped", text, values={name: "VALUE"})
+            self.inputs.notes.guess("value_skipped", text, values={name: "VALUE"})
         return stray
 
     def _toward_prompt(self, schema: Schema, place: Steps, prompt: Steps) -> Any:
@@ -174,13 +295,13 @@ class _Body:
         item = self._toward_prompt(shape.items, (*place, 0), prompt[1:])
         roles = [role for option in shape.items.options for role in option.field("role").choices]
         is_plain = item == {"role": "user", "content": PROMPT}
-        replays = self._call.replays and is_plain and (not roles or "assistant" in roles)
+        replays = self.replays and is_plain and (not roles or "assistant" in roles)
         return MESSAGES if replays else [item]
 
     def _required(self, schema: Schema, place: Steps) -> Any:
         name, shape = str(place[-1]), schema.options[0]
         key = name if len(place) == 1 else path_of(place)
-        if (given := self._inputs.given([key, path_of(place)])) is not MISSING:
+        if (given := self.inputs.given([key, path_of(place)])) is not MISSING:
             return given
         self._visits += 1
         if "object" in shape.types:
@@ -188,7 +309,7 @@ class _Body:
             return self._object(shape, place, ()) if within_limits else {}
         if "array" in shape.types and not shape.get("minItems"):
             return []
-        return self._inputs.required(name, key, schema, self._call.operation.name)
+        return self.inputs.required(name, key, schema, self.operation.name)
 
 
 def _carrier(schema: Schema, steps: Steps) -> Shape:
@@ -211,9 +332,14 @@ def _reach(shape: Shape, steps: Steps) -> float:
 def _without_streaming(shape: Shape) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for name, schema in shape.fields.items():
-        if snake(name) in ("stream", "streaming") and schema.can_be("boolean"):
+        if snake(name) in STREAM_SWITCHES and schema.can_be("boolean"):
             fields[name] = False
         elif any(str(choice).lower().startswith("stream") for choice in schema.choices):
             whole = [choice for choice in schema.choices if str(choice).lower() in _NOT_STREAMING]
             fields |= {name: whole[0]} if whole else {}
     return fields
+
+
+def _text_or_integer(value: Any) -> Any:
+    """A URL carries only these, so true and 0.5 go as JSON spells them."""
+    return value if type(value) in (str, int, Bound) else encode_json(value)

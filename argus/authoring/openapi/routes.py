@@ -1,16 +1,22 @@
 """Choose the operations that make one attempt: submit, poll, read the result, abort. No I/O."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 
-from argus.authoring.bodies import path_of
-from argus.authoring.openapi.answers import CONFIDENT, Answer, find_answers
-from argus.authoring.openapi.bindings import Bindings, blocked
-from argus.authoring.openapi.document import Api, Operation
-from argus.authoring.openapi.prompts import PromptSlot, find_prompts
-from argus.authoring.openapi.shapes import Schema
+from argus.authoring.draft import blocked
+from argus.authoring.openapi.bindings import Bindings
+from argus.authoring.openapi.document import Api, Operation, pattern_of
+from argus.authoring.openapi.fields import (
+    CONFIDENT,
+    JOB_NOUNS,
+    Place,
+    find_answers,
+    find_id,
+    find_prompts,
+)
 from argus.authoring.openapi.states import Machine, find_machine, from_states
 from argus.authoring.vocabulary import CONVERSATIONS, is_id, noun, snake, words
+from argus.core.errors import ConfigError, suggest
 from argus.transport.paths import parse_path
 
 # Only so many operations, the likeliest by name, are read in depth.
@@ -25,15 +31,18 @@ _OTHER_WORK = {"search", "count", "batch", "cron", "embedding", "feedback", "mod
 _OTHER_WORK |= {"image", "audio", "video", "speech", "token", "eval", "cancel", "stop", "delete"}
 _OTHER_WORK |= {"admin", "login", "upload", "webhook"}
 _RESULT_WORDS = {"result", "output", "wait", "join", "message", "state", "response", "answer"}
-_JOBS = ("run", "job", "task", "execution", "operation", "request")
 _STOP_WORDS = ("cancel", "stop", "abort")
 
 
 @dataclass(frozen=True)
-class Job:
+class Polling:
+    """How a job that the submit started is followed."""
+
     poll: Operation
     # The path in the submit's reply of each id, by parameter. The job's own is last.
     ids: dict[str, str | None]
+    # The names of those that stand in the path, by the pattern of the path up to each.
+    in_path: dict[str, str]
     machine: Machine | None
 
     @property
@@ -46,187 +55,168 @@ class Route:
     submit: Operation
     # The operation that takes the prompt: the submit, or one that adds a message before it.
     carrier: Operation
-    prompts: list[PromptSlot]
-    job: Job | None
+    prompts: list[Place]
+    polling: Polling | None
     # The operation whose reply holds the answer.
     reader: Operation
-    answers: list[Answer]
+    answers: list[Place]
 
     @property
     def score(self) -> float:
-        answer = min(self.answers[0].score, 8) if self.answers else -10
+        answer = min(_best(self.answers), 8)
         # A conversation of its own can be deleted afterwards.
-        contained = any(holds_conversation(slot) for slot in self.submit.slots)
-        asked = sum(not holds_conversation(slot) for slot in self.submit.slots)
-        bonus = 2 * bool(self.job) + contained - asked - (self.carrier is not self.submit)
+        contained = any(holds_conversation(prefix) for prefix in self.submit.placeholders)
+        asked = sum(not holds_conversation(prefix) for prefix in self.submit.placeholders)
+        bonus = 2 * bool(self.polling) + contained - asked - (self.carrier is not self.submit)
         return _name_score(self.submit) + min(self.prompts[0].score, 8) + answer + bonus
 
 
-def holds_conversation(slot: str) -> bool:
-    return noun(slot) in CONVERSATIONS
+def holds_conversation(prefix: str) -> bool:
+    return noun(prefix) in CONVERSATIONS
 
 
 class Router:
     def __init__(self, api: Api, bindings: Bindings, source: str) -> None:
-        self._api = api
-        self._bindings = bindings
-        self._source = source
+        self.api = api
+        self.bindings = bindings
+        self.source = source
         self._reads = [operation for operation in api.operations if operation.method == "GET"]
 
     def routes(self) -> list[Route]:
         """The likeliest first. Never empty."""
-        if self._bindings.submit:
-            submit = self.bound("submit", self._bindings.submit, "POST", "PUT", "PATCH", "GET")
+        if self.bindings.submit:
+            submit = self.bound("submit", self.bindings.submit, "POST", "PUT", "PATCH", "GET")
             if route := self._route(submit):
                 return [route]
-            raise blocked(
-                "prompt_missing",
-                f"No JSON field or query of {submit.name} looks like the user's words.",
-                prompt="$.FIELD",
-            )
-        posts = [operation for operation in self._api.operations if operation.method == "POST"]
+            cause = f"No JSON field or query of {submit.name} looks like the user's words."
+            raise blocked("prompt_missing", cause, prompt="$.FIELD")
+        posts = [operation for operation in self.api.operations if operation.method == "POST"]
         likely = sorted(posts, key=lambda operation: -_name_score(operation))[:MAX_CANDIDATES]
         routes = [r for each in likely if _name_score(each) >= 0 and (r := self._route(each))]
         # Probes must not go to whatever happens to take a string, such as POST /tickets.
         if routes := [r for r in routes if _name_score(r.submit) > 0 or _is_certain(r)]:
             return sorted(routes, key=lambda route: -route.score)
-        raise blocked(
-            "submit_missing",
-            f"No POST in {self._api.source} looks as if it takes a prompt.",
-            submit="POST /PATH",
-        )
+        cause = f"No POST in {self.api.source} looks as if it takes a prompt."
+        raise blocked("submit_missing", cause, submit="POST /PATH")
 
     def bound(self, key: str, name: str, *methods: str) -> Operation:
-        operation = self._api.named(name, f"{self._source}: {key}")
+        """`name` is an operationId or "METHOD /path", which the user wrote under `key`."""
+        api = self.api
+        known = {label: each for each in api.operations for label in (each.id, each.name) if label}
+        method, _, path = name.strip().partition(" ")
+        operation = known.get(name.strip()) or api.at(method.upper(), pattern_of(path.strip()))
+        if not operation:
+            mend = suggest(name, known) or 'Give an operationId, or "METHOD /path".'
+            cause = f'"{name}" is no operation of {api.source}. {mend}'
+            raise ConfigError(f"{self.source}: {key}: {cause}")
         if operation.method not in methods:
             cause = f"{key} must be a {' or '.join(methods)}, and {operation.name} is not."
             raise blocked("wrong_method", cause)
         return operation
 
-    def abort(self, job: Job) -> Operation | None:
+    def abort(self, polling: Polling) -> Operation | None:
         """Only an operation that names the job itself, so that nothing else is ever stopped."""
-        own = job.own_id
-        slot = next((slot for slot, name in job.poll.slots.items() if name == own), None)
-        if self._bindings.abort:
-            chosen = self.bound("abort", self._bindings.abort, "POST", "DELETE", "GET")
-            if slot not in chosen.slots and own not in chosen.parameters("query"):
+        own = polling.own_id
+        prefix = next((prefix for prefix, name in polling.in_path.items() if name == own), None)
+        if self.bindings.abort:
+            chosen = self.bound("abort", self.bindings.abort, "POST", "DELETE", "GET")
+            if prefix not in chosen.placeholders and own not in chosen.parameters("query"):
                 cause = f"{chosen.name} does not take {own}, so it could stop others' work."
                 raise blocked("abort_not_owned", cause, abort=False)
             return chosen
-        if self._bindings.abort is False or not slot:
+        if self.bindings.abort is False or not prefix:
             return None
-        stops = (self._api.at("POST", slot + mark + word) for word in _STOP_WORDS for mark in "/:")
-        return next(filter(None, stops), None) or self._api.at("DELETE", slot)
+        stops = (self.api.at("POST", prefix + mark + word) for word in _STOP_WORDS for mark in "/:")
+        return next(filter(None, stops), None) or self.api.at("DELETE", prefix)
+
+    def machine(self, operation: Operation) -> Machine | None:
+        bound = self.bindings.status
+        return from_states(dict(bound)) if bound else find_machine(operation.reply.schema)
 
     def _route(self, submit: Operation) -> Route | None:
         carrier, prompts = submit, find_prompts(submit)
-        inboxes = [self._api.at("POST", f"{slot}/messages") for slot in submit.slots]
+        inboxes = [self.api.at("POST", f"{prefix}/messages") for prefix in submit.placeholders]
         starts_work = not submit.pattern.endswith("{}")
         if not prompts and starts_work and (inbox := next(filter(None, inboxes), None)):
             carrier, prompts = inbox, find_prompts(inbox)
-        if self._bindings.prompt:
+        if self.bindings.prompt:
             carrier = carrier if prompts else submit
-            prompts = [_bound_prompt(self._bindings.prompt, carrier, prompts)]
+            prompts = [_bound_prompt(self.bindings.prompt, carrier, prompts)]
         if not prompts:
             return None
         chat = prompts[0].assumed
-        job = self._job(submit, find_answers(submit, submit, chat=chat))
-        readers = self._readers(submit, job) if job else [submit]
-        routes = [
-            Route(submit, carrier, prompts, job, reader, find_answers(reader, submit, chat=chat))
-            for reader in readers
-        ]
-        route = max(routes, key=_reader_score)
+        polling = self._find_polling(submit, find_answers(submit, submit, chat=chat))
+        readers = self._readers(submit, polling) if polling else [submit]
+        answers = {reader: find_answers(reader, submit, chat=chat) for reader in readers}
+        # The poll comes first, and an answer in its own reply saves a request.
+        reader = max(readers, key=lambda each: _best(answers[each]) + 2 * (each is readers[0]))
         # The reply to adding a message is that message, not an answer to it.
-        stores = not job and submit.body and "role" in submit.body.schema.fields
-        return replace(route, answers=[]) if stores and not self._bindings.submit else route
+        stores = not polling and submit.body and "role" in submit.body.schema.fields
+        found = [] if stores and not self.bindings.submit else answers[reader]
+        return Route(submit, carrier, prompts, polling, reader, found)
 
-    def _job(self, submit: Operation, answers: list[Answer]) -> Job | None:
-        if self._bindings.poll is False:
+    def _find_polling(self, submit: Operation, answers: list[Place]) -> Polling | None:
+        if self.bindings.poll is False:
             return None
-        if self._bindings.poll:
-            return self._polled_by(self.bound("poll", self._bindings.poll, "GET"), submit)
+        if self.bindings.poll:
+            return self._polled_by(self.bound("poll", self.bindings.poll, "GET"), submit)
         machine = find_machine(submit.reply.schema)
         waits = 202 in submit.statuses or (
             machine and machine.documented and "pending" in machine.when
         )
-        if not waits and answers and answers[0].score >= CONFIDENT:
+        if not waits and _best(answers) >= CONFIDENT:
             return None
-        jobs = [
-            job
+        found = [
+            polling
             for read in _nearest(self._reads, submit)
-            if (job := self._polled_by(read, submit)).ids and all(job.ids.values())
-            if job.machine and "pending" in job.machine.when
+            if (polling := self._polled_by(read, submit)).ids and all(polling.ids.values())
+            if polling.machine and "pending" in polling.machine.when
         ]
-        return max(jobs, key=lambda job: _poll_score(job, submit), default=None)
+        return max(found, key=lambda polling: _poll_score(polling, submit), default=None)
 
-    def _polled_by(self, poll: Operation, submit: Operation) -> Job:
-        names = [name for slot, name in poll.slots.items() if slot not in submit.slots]
-        names += [
+    def _polled_by(self, poll: Operation, submit: Operation) -> Polling:
+        in_path = {k: name for k, name in poll.placeholders.items() if k not in submit.placeholders}
+        names = list(in_path.values()) + [
             name
             for name, parameter in poll.parameters("query").items()
-            if name in self._bindings.ids or (parameter.required and is_id(name))
+            if name in self.bindings.ids or (parameter.required and is_id(name))
         ]
-        own = _is_own(poll, submit) or bool(self._bindings.poll)
+        own = _is_own(poll, submit) or bool(self.bindings.poll)
         ids = {
             name: bound.path
-            if (bound := self._bindings.ids.get(name))
+            if (bound := self.bindings.ids.get(name))
             else find_id(submit.reply.schema, name, own=own and name == names[-1])
             for name in names
         }
-        if self._bindings.status:
-            return Job(poll, ids, from_states(self._bindings.status))
-        return Job(poll, ids, find_machine(poll.reply.schema) if all(ids.values()) else None)
+        return Polling(poll, ids, in_path, self.machine(poll) if all(ids.values()) else None)
 
-    def _readers(self, submit: Operation, job: Job) -> list[Operation]:
-        if self._bindings.result:
-            return [self.bound("result", self._bindings.result, "GET")]
-        if self._bindings.result is False:
-            return [job.poll]
-        known = submit.slots.keys() | job.poll.slots.keys()
+    def _readers(self, submit: Operation, polling: Polling) -> list[Operation]:
+        if self.bindings.result:
+            return [self.bound("result", self.bindings.result, "GET")]
+        if self.bindings.result is False:
+            return [polling.poll]
+        known = submit.placeholders.keys() | polling.poll.placeholders.keys()
         # A conversation's last message is this job's answer only if nobody else writes there.
-        owned = {slot for slot, name in job.poll.slots.items() if name in job.ids}
-        owned |= {
-            slot
-            for slot, name in submit.slots.items()
-            if holds_conversation(slot) and snake(name) not in map(snake, self._bindings.values)
+        owned = polling.in_path.keys() | {
+            prefix
+            for prefix, name in submit.placeholders.items()
+            if holds_conversation(prefix) and snake(name) not in map(snake, self.bindings.values)
         }
-        return [job.poll] + [
+        return [polling.poll] + [
             read
-            for read in _nearest(self._reads, job.poll)
-            if noun(read.last_name) in _RESULT_WORDS and read.slots.keys() <= known
-            if owned & read.slots.keys() or job.ids.keys() & read.parameters("query").keys()
+            for read in _nearest(self._reads, polling.poll)
+            if noun(read.last_name) in _RESULT_WORDS and read.placeholders.keys() <= known
+            if owned & read.placeholders.keys()
+            or polling.ids.keys() & read.parameters("query").keys()
         ]
 
 
-def find_id(reply: Schema, name: str, *, own: bool) -> str | None:
-    """The path of the id called `name`. With `own`, the reply is about that very thing."""
-    wanted = [snake(name), *(["id", "uuid", f"{noun(name)}_id"] if own else [])]
-    if not own and not noun(name):
-        return None
-    holders = [((), reply)] + [
-        ((key,), field)
-        for key, field in reply.fields.items()
-        if key in ("data", "result") or noun(key) == noun(name)
-    ]
-    found = [
-        (wanted.index(snake(key)), path_of((*steps, key)))
-        for steps, holder in holders
-        for key, field in holder.fields.items()
-        if snake(key) in wanted and field.can_be("string", "integer")
-    ]
-    if not found and own and noun(name) in ("", *_JOBS):
-        named = [key for key in reply.fields if is_id(key) and noun(key) in _JOBS]
-        return path_of((named[0],)) if len(named) == 1 else None
-    return min(found)[1] if found else None
-
-
-def _bound_prompt(path: str, carrier: Operation, found: list[PromptSlot]) -> PromptSlot:
+def _bound_prompt(path: str, carrier: Operation, found: list[Place]) -> Place:
     steps = parse_path(path)
-    if same := [slot for slot in found if slot.steps == steps]:
+    if same := [place for place in found if place.steps == steps]:
         return same[0]
     in_query = len(steps) == 1 and steps[0] in carrier.parameters("query")
-    return PromptSlot("query" if in_query else "body", steps, 8, assumed="messages" in steps)
+    return Place(steps, 8, "query" if in_query else "body", assumed="messages" in steps)
 
 
 def _name_score(operation: Operation) -> float:
@@ -240,7 +230,7 @@ def _name_score(operation: Operation) -> float:
 
 
 def _is_certain(route: Route) -> bool:
-    return route.prompts[0].score >= 9 and bool(route.answers) and route.answers[0].score >= 8
+    return route.prompts[0].score >= 9 and _best(route.answers) >= 8
 
 
 def _nearest(operations: list[Operation], other: Operation) -> list[Operation]:
@@ -253,18 +243,20 @@ def _nearest(operations: list[Operation], other: Operation) -> list[Operation]:
 
 def _is_own(poll: Operation, submit: Operation) -> bool:
     """Whether the last id in `poll` names the kind of thing that `submit` makes."""
-    kind = noun(next(reversed(poll.slots), poll.pattern))
+    kind = noun(next(reversed(poll.placeholders), poll.pattern))
     is_child = (
-        poll.pattern.startswith(submit.pattern + "/") and len(poll.slots) <= len(submit.slots) + 1
+        poll.pattern.startswith(submit.pattern + "/")
+        and len(poll.placeholders) <= len(submit.placeholders) + 1
     )
-    return is_child or kind == noun(submit.last_name) or (202 in submit.statuses and kind in _JOBS)
+    return (
+        is_child or kind == noun(submit.last_name) or (202 in submit.statuses and kind in JOB_NOUNS)
+    )
 
 
-def _poll_score(job: Job, submit: Operation) -> tuple[bool, bool, int]:
-    documented = bool(job.machine and job.machine.documented)
-    return _is_own(job.poll, submit), documented, -len(job.poll.pattern)
+def _poll_score(polling: Polling, submit: Operation) -> tuple[bool, bool, int]:
+    documented = bool(polling.machine and polling.machine.documented)
+    return _is_own(polling.poll, submit), documented, -len(polling.poll.pattern)
 
 
-def _reader_score(route: Route) -> float:
-    saves_a_request = route.job and route.reader is route.job.poll
-    return (route.answers[0].score if route.answers else -10) + 2 * bool(saves_a_request)
+def _best(answers: list[Place]) -> float:
+    return answers[0].score if answers else -10

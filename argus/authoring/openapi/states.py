@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from argus.authoring.bodies import Steps, path_of
-from argus.authoring.openapi.bindings import States
 from argus.authoring.openapi.shapes import Schema
 from argus.authoring.vocabulary import snake, words
 
@@ -33,7 +32,7 @@ class Machine:
     # A predicate for each meaning that the API has.
     when: dict[str, Predicate]
     # The same as a binding. A state told by which child is present has none.
-    states: States | None = None
+    states: dict[str, Any] | None = None
     unclassified: tuple[str, ...] = ()
     # False where the document lists no states, so that the usual ones were assumed.
     documented: bool = True
@@ -54,13 +53,11 @@ class Machine:
         ]
 
 
-def from_states(states: States, unclassified: tuple[str, ...] = (), known: bool = True) -> Machine:
-    when = {
-        meaning: {"path": states.path, "one_of": values}
-        for meaning in _MEANINGS
-        if (values := getattr(states, meaning))
-    }
-    return Machine(states.path, when, states, unclassified, known)
+def from_states(states: dict[str, Any]) -> Machine:
+    """`states` has the form of the `status` binding."""
+    groups = {meaning: states[meaning] for meaning in _MEANINGS if states.get(meaning)}
+    when = {meaning: {"path": states["path"], "one_of": groups[meaning]} for meaning in groups}
+    return Machine(states["path"], when, {"path": states["path"], **groups})
 
 
 def find_machine(reply: Schema) -> Machine | None:
@@ -103,8 +100,8 @@ def _by_value(path: str, choices: list[Any], field: Schema) -> list[Machine]:
     unclassified = tuple(groups.pop("", ()))
     if "succeeded" not in groups:
         return []
-    states = States.model_construct(**{"path": path, **groups})  # type: ignore[arg-type]
-    return [from_states(states, unclassified, bool(names))]
+    machine = from_states({"path": path, **groups})
+    return [replace(machine, unclassified=unclassified, documented=bool(names))]
 
 
 def _by_presence(steps: Steps, field: Schema) -> list[Machine]:

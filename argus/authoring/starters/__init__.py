@@ -49,7 +49,7 @@ def write_starter(kind: str, url: str | None, name: str | None) -> str:
     }
     text = files(__name__).joinpath(f"{kind}.yaml").read_text(encoding="utf-8")
     # The user's values stand within double quotes, where YAML reads JSON's escapes.
-    return re.sub("<([A-Z_]+)>", lambda slot: encode_json(values[slot[1]])[1:-1], text)
+    return re.sub("<([A-Z_]+)>", lambda mark: encode_json(values[mark[1]])[1:-1], text)
 
 
 def _base(url: str) -> str:

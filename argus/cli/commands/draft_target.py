@@ -1,6 +1,5 @@
 """`argus-probe draft-target`"""
 
-import sys
 from pathlib import Path
 
 import asyncclick as click
@@ -19,13 +18,11 @@ def command(openapi: Path, bindings: Path | None, out: Path, force: bool) -> int
     Exits 1 if the draft still has gaps, and 2 if none can be written.
     """
     from argus.authoring.openapi.drafting import draft_target
-    from argus.authoring.output import describe_saved, render, save_target
-    from argus.core.terminal import say
+    from argus.authoring.output import save_target
 
     draft = draft_target(openapi, bindings)
-    save_target(render(draft), out, force=force)
-    lines = draft.note_lines()
-    if draft.gaps:
+    lines = draft.notes.lines()
+    if draft.notes.gaps:
         lines.append('The draft has gaps. Put their "bind" lines in a file, and give --bindings.')
-    say("\n".join([*lines, *describe_saved(out)]), sys.stderr)
-    return 1 if draft.gaps else 0
+    save_target(draft.render(), lines, out, force=force)
+    return 1 if draft.notes.gaps else 0

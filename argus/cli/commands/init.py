@@ -35,10 +35,9 @@ def command(
 
     Without arguments, lists the kinds.
     """
-    from argus.authoring.curl.importing import Choices, import_curl
-    from argus.authoring.output import describe_saved, render, save_target
+    from argus.authoring.curl.importing import import_curl
+    from argus.authoring.output import save_target
     from argus.authoring.starters import describe_starters, write_starter
-    from argus.core.terminal import say
 
     lines, gaps = [], 0
     if from_curl is not None:
@@ -47,8 +46,8 @@ def command(
                 "--from-curl goes with no KIND, --url or --name. "
                 "Save the whole command in a file, or paste it after --from-curl -."
             )
-        draft = import_curl(_read_command(from_curl), Choices(prompt_field, answer_field, keep))
-        text, lines, gaps = render(draft), draft.note_lines(), draft.gaps
+        draft = import_curl(_read_command(from_curl), prompt_field, answer_field, keep)
+        text, lines, gaps = draft.render(), draft.notes.lines(), draft.notes.gaps
     elif prompt_field or answer_field or keep:
         raise click.UsageError("--prompt-field, --answer-field and --keep need --from-curl.")
     elif len(words) == 1:
@@ -56,9 +55,7 @@ def command(
     else:
         cause = "There is an unknown option, or a second KIND. " * bool(words)
         raise click.UsageError(f"{cause}Give --from-curl, or one KIND:\n{describe_starters()}")
-    save_target(text, out, force=force)
-    for line in [*lines, *describe_saved(out)]:
-        say(line, sys.stderr)
+    save_target(text, lines, out, force=force)
     return 1 if gaps else 0
 
 
