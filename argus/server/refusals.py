@@ -1,14 +1,12 @@
-"""Read a request's order, and turn whatever is wrong with it into a status and a sentence."""
+"""Turn whatever is wrong with a request into a status and a sentence."""
 
 from collections.abc import Mapping
 
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from argus.core.errors import ArgusError, AttemptError, ConfigError
-from argus.core.jsondata import decode_json, mend_surrogates
-from argus.core.schema import M, validate
+from argus.core.jsondata import mend_surrogates
 from argus.net.policy import PolicyDenied
 
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "5"}}
@@ -18,14 +16,6 @@ class Refusal(ArgusError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
-
-
-async def read_order(request: Request, model: type[M]) -> M:
-    try:
-        document = decode_json(await request.body())
-    except ValueError as error:
-        raise Refusal(400, f"The request body is not valid JSON: {error}.") from None
-    return validate(model, document, "request")
 
 
 def response_to(error: Exception) -> Response:

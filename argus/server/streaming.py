@@ -71,7 +71,11 @@ class Stream:
 
 
 class EventStream(Response):
-    """Every event gets `run_id` and `identity`. `work` emits its own `end`; a failure, `error`."""
+    """Every event gets `run_id` and `identity`. `work` emits its own `end`; a failure, `error`.
+
+    Every `supervise()` inside `work` is interrupted when the caller leaves or the server stops,
+    and `work` then runs to its end.
+    """
 
     def __init__(
         self,

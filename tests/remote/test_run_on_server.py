@@ -73,7 +73,7 @@ def test_a_refusal_comes_before_any_folder(cli, api, serve, monkeypatch):
     ]:
         result = cli(*RUN, *options)
         assert (result.code, words in result.err) == (code, True), result.text
-    monkeypatch.setattr("argus.server.door.server_token", lambda: "another")
+    monkeypatch.setattr("argus.server.request_check.server_token", lambda: "another")
     wrong = cli(*RUN, "--server", url)
     assert (wrong.code, "401" in wrong.err, TOKEN in wrong.text) == (2, True, False)
     monkeypatch.delenv("ARGUS_SERVER_TOKEN")

@@ -36,7 +36,7 @@ def test_a_run_streams_its_findings_and_leaves_no_folder(api, serve):
     assert (store.created, store.notes, server.service.kept_folders()) == (2, set(), [])
 
 
-def test_a_waiting_run_has_heartbeats_takes_a_slot_and_can_be_cancelled(api, serve, hold):
+def test_a_waiting_run_has_heartbeats_counts_as_a_run_and_can_be_cancelled(api, serve, hold):
     agent = serve(store := Store(lambda seen: hold.wait()))
     server = api(agent, heartbeat_s=0.02, limits={"runs": 1})
     with server.stream(store_target(agent.url)) as events:

@@ -18,7 +18,7 @@ _BODY_TIMEOUT_S = 30
 _DISCARD_S = 1
 
 
-class Door:
+class RequestCheck:
     def __init__(self, app: ASGIApp, max_body_bytes: int) -> None:
         self._app = app
         self._max_body_bytes = max_body_bytes
