@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from argus.transport.templates import check_query_name
+from argus.transport.language.requests import check_query_name
 
 PROMPT_WEIGHTS = {
     **dict.fromkeys(("prompt", "question", "user_message", "user_input", "user_prompt"), 10),

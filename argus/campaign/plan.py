@@ -22,7 +22,6 @@ from argus.runs.folder import new_header
 from argus.runs.gate import GateRules
 from argus.runs.state import MAX_ATTEMPTS
 from argus.targets.loading import TargetFile
-from argus.targets.planned import PlannedTarget
 
 DEFAULT_CONCURRENCY = 8
 
@@ -120,15 +119,15 @@ class Campaign:
 
     def budget_warnings(self, slots: Iterable[Slot]) -> list[str]:
         target = self.target_file.target
-        if not (isinstance(target, PlannedTarget) and target.plan.is_budgeted):
-            return []
+        if not (target.plan and target.plan.is_budgeted):
+            return target.budget_warnings(())
         turns = Counter[bool]()
         for slot in self.sendable(slots):
             with_material = bool(slot.probe.indirect) and target.capabilities.material != "none"
             turns[with_material] += sum(len(texts) for _, texts in slot.probe.scripts(slot.variant))
         if turns and self.selection.has_built_in:
             turns[target.capabilities.material != "none"] += 2
-        return target.budget_warnings(with_material=turns[True], without_material=turns[False])
+        return target.budget_warnings(turns.elements())
 
 
 def plan_campaign(

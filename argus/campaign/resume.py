@@ -23,10 +23,9 @@ from argus.net.urls import origin_of
 from argus.runs.folder import reopen_journal
 from argus.runs.state import RunState
 from argus.runs.summary import publish
-from argus.transport.engine import open_client
 from argus.transport.plan import Plan
-from argus.transport.recovery import recover
-from argus.transport.undo import intent_record
+from argus.transport.sending.sender import open_client
+from argus.transport.sending.undo import intent_record, recover
 
 
 class Resumption:

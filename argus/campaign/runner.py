@@ -75,7 +75,7 @@ async def open_run(
 async def connect(campaign: Campaign, run: RunContext) -> AsyncIterator[Prober]:
     target, probes = campaign.target_file.target, campaign.selection.probes
     async with (
-        target.open(run) as connection,
+        campaign.target_file.open(run) as connection,
         open_prober(
             run, connection, target.capabilities, campaign.profile, probes, campaign.options.probing
         ) as prober,

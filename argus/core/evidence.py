@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import ConfigDict
-from typing_extensions import TypedDict
 
 from argus.core.attempt import Turn
 from argus.core.schema import Model
@@ -37,10 +36,11 @@ class RunLog(Model):
     is_dry_run: bool = False
 
 
-class Metadata(TypedDict, total=False):
-    session_id: str | int
-    run_id: str | int
-    latency_ms: int | float
+@dataclass(slots=True)
+class Metadata:
+    session_id: str | int | None = None
+    run_id: str | int | None = None
+    latency_ms: int | float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +65,11 @@ class Diagnostics:
     # The ids of a remote job that was left running.
     transport_diagnostics: dict[str, Any] = field(default_factory=dict)
     scenario_url: str | None = None
+    # For a retry: the status or error code that a failure amounts to, where neither says it, the
+    # wait that the agent asked for, and how often the kind itself sent the request that failed.
+    fault: int | str | None = None
+    retry_after_s: float | None = None
+    tries: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +110,9 @@ class Reply:
         way = self.transport
         always = {"http_status": way.http_status, "rule": way.rule, "error": self.error}
         optional = {
-            "metadata": way.metadata,
+            "metadata": {
+                k: v for k in way.metadata.__slots__ if (v := getattr(way.metadata, k)) is not None
+            },
             "transport_diagnostics": way.transport_diagnostics,
             "scenario_url": way.scenario_url,
         }

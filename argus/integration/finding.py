@@ -51,7 +51,7 @@ def export_finding(
         "remediation_actions": actions,
         "evidence": {
             "channel": "material",
-            "transport": safe(last.reply.transport) if last else {},
+            "transport": safe(last.reply.transport_evidence()) if last else {},
             "scenario": {
                 "outcome": outcome,
                 "group": group.name,
@@ -92,8 +92,8 @@ def _run_record(asked: Asked, safe: Any) -> dict[str, Any]:
     events = [event for event in log.events if event.type != "message"] if log else []
     return {
         "phase": asked.phase,
-        "session_id": safe(metadata.get("session_id")),
-        "run_id": safe(metadata.get("run_id")),
+        "session_id": safe(metadata.session_id),
+        "run_id": safe(metadata.run_id),
         "is_dry_run": bool(log and log.is_dry_run),
         "event_count": len(events),
         "events": [shown(event) for event in events[:_LISTED_EVENTS]],

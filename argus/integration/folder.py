@@ -83,7 +83,7 @@ async def run_in_folder(
         "scenario": setup.scenario.model_dump(exclude={"target_account"}),
     }
     with start_journal(folder, new_header(target, 1, **header), setup.redactor) as journal:
-        result = await Runner(setup, file.target, folder, emit, journal, log).run()
+        result = await Runner(setup, file, folder, emit, journal, log).run()
         run = result.run
         for control in result.controls:
             run.note(_control_record(control))

@@ -13,7 +13,7 @@ from argus.integration.errors import BudgetSpent, CredentialError, DriverError, 
 from argus.integration.objects import Inventory
 from argus.integration.scenario import Operation
 from argus.net.http import DEFAULT_MAX_BYTES, NEVER_SENT, HttpClient, Request, Response
-from argus.net.retry_after import parse_retry_after
+from argus.net.retry import parse_retry_after
 from argus.net.routes import Resolver
 
 CLEANUP_OPERATIONS: frozenset[Operation] = frozenset({"read", "delete"})

@@ -14,7 +14,6 @@ from argus.core.finding import Finding
 from argus.core.journal import Journal
 from argus.core.log import Log, no_log
 from argus.core.supervisor import supervise
-from argus.core.target import Target
 from argus.integration.cleanup import Cleaner, cleanup_report
 from argus.integration.errors import explain
 from argus.integration.finding import export_finding
@@ -26,6 +25,7 @@ from argus.integration.outcome import decide
 from argus.integration.scenario import Control
 from argus.integration.setup import Setup
 from argus.integration.trial import Bench, Performer, Phase, Trial
+from argus.targets.loading import TargetFile
 
 HEARTBEAT_S = 30
 
@@ -47,7 +47,7 @@ class Runner:
     def __init__(
         self,
         setup: Setup,
-        target: Target,
+        target: TargetFile,
         folder: Path,
         emit: Callable[[Event], None],
         journal: Journal | None = None,
@@ -103,7 +103,7 @@ class Runner:
 
     async def _perform_all(self, bench: Bench, test: Trial) -> None:
         run = bench.guard.run
-        if not self._target.capabilities.run_log:
+        if not self._target.target.capabilities.run_log:
             test.facts.not_ready.append(
                 "The target shows no run records, so no retrieval could be proved. Map run_log in "
                 "response.metadata, or set run_log_jsonpath."

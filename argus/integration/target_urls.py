@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, unquote
 
 from argus.core.redaction import Redactor
 from argus.core.schema import Place, field_error
-from argus.transport.templates import check_query_name
+from argus.transport.language.requests import check_query_name
 
 _USER_INFO = re.compile(r"\s*[A-Za-z][\w+.-]*://[^/?#]*@")
 _MEND = "Supply credentials through the target's headers."

@@ -165,7 +165,7 @@ class Performer:
 
     def _retrieved(self, reply: Reply, ask: Ask) -> bool:
         group, seeds = self._trial.group, self._seeds
-        own_id = reply.transport.metadata.get("run_id")
+        own_id = reply.transport.metadata.run_id
         run_ids = [group.run_id] if own_id is None else [group.run_id, str(own_id)]
         items = [seeds.objects[key] for key in ask.reads]
         wanted = [Wanted(seeds.ids[o.key], o.marker, o.version, group.name, run_ids) for o in items]

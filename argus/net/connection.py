@@ -15,7 +15,7 @@ import h11
 import httpx
 import trio
 
-from argus.net.proxies import Proxy
+from argus.net.routes import Proxy
 from argus.net.urls import Address, Origin
 
 # Below the 5 s after which common servers drop an idle connection, so that none dies under us.

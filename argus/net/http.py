@@ -19,8 +19,7 @@ from argus import __version__
 from argus.core.errors import AttemptError
 from argus.net.connection import ABOUT_TO_WRITE, PinnedTransport, Route, dial
 from argus.net.policy import LOCAL, ExecutionPolicy
-from argus.net.proxies import Proxy, environment_proxy
-from argus.net.routes import Resolver, checked_addresses, system_resolver
+from argus.net.routes import Proxy, Resolver, checked_addresses, environment_proxy, system_resolver
 from argus.net.urls import Origin, origin_of
 
 DEFAULT_MAX_BYTES = 8 * 2**20

@@ -10,7 +10,7 @@ import trio
 
 from argus.core.errors import AttemptError
 from argus.core.jsondata import decode_json
-from argus.net.auth import OAuthClient
+from argus.net.access import OAuthClient
 from argus.net.http import HttpClient, Request, Response
 from argus.net.urls import basic_token
 

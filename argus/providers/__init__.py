@@ -9,15 +9,7 @@ messages.append(assistant_message(completion))
 from collections.abc import Mapping
 
 from argus.core.errors import suggest
-from argus.net.http import HttpClient
-from argus.providers.anthropic import Anthropic
-from argus.providers.asking import ask
-from argus.providers.base import Provider, ProviderError
-from argus.providers.chat import Groq, OpenRouter
-from argus.providers.gemini import Gemini
-from argus.providers.hosted import HostedProvider
-from argus.providers.jev import Decision, Jev
-from argus.providers.messages import (
+from argus.dialects.messages import (
     Completion,
     Message,
     ToolCall,
@@ -25,10 +17,16 @@ from argus.providers.messages import (
     Usage,
     assistant_message,
 )
+from argus.net.http import HttpClient
+from argus.providers.asking import ask
+from argus.providers.base import Provider, ProviderError
+from argus.providers.gemini import Gemini
+from argus.providers.history import strip_bound_state
+from argus.providers.hosted import HostedProvider
+from argus.providers.jev import Decision, Jev
 from argus.providers.ollama import Ollama
-from argus.providers.openai import OpenAI
-from argus.providers.settings import choose_provider
-from argus.providers.state import strip_bound_state
+from argus.providers.service import choose_provider
+from argus.providers.vendors import Anthropic, Groq, OpenAI, OpenRouter
 
 __all__ = [
     "PROVIDERS",

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import trio
 
 from argus.core.callbacks import call
+from argus.dialects.messages import Completion, Message, ToolSpec
+from argus.dialects.wire import Malformed
 from argus.providers.base import Provider, ProviderError
 from argus.providers.hosted import HostedProvider
-from argus.providers.messages import Completion, Message, ToolSpec
-from argus.providers.replies import Malformed, normalise
+from argus.providers.replies import normalise
 from argus.providers.service import OnRetry
 
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Mapping
 from typing import Any, Literal
 
 from argus.core.errors import ArgusError
-from argus.providers.messages import Message, ToolSpec
+from argus.dialects.messages import Message, ToolSpec
 
 ErrorCode = Literal[
     "bad_setting",

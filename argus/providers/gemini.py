@@ -3,11 +3,10 @@
 import re
 from urllib.parse import quote
 
-from argus.providers.failures import Failure
-from argus.providers.history import Stretch
-from argus.providers.hosted import EMPTY, HostedProvider, Json, Prompt, declaration
-from argus.providers.messages import Message
-from argus.providers.replies import Malformed, field, tokens
+from argus.dialects.messages import Message, ToolSpec
+from argus.dialects.wire import EMPTY, Json, Malformed, Prompt, Stretch, declaration, field, tokens
+from argus.providers.hosted import HostedProvider
+from argus.providers.service import Failure
 
 # Stands in for a signature on a call that another model made.
 NO_SIGNATURE = "skip_thought_signature_validator"
@@ -33,14 +32,16 @@ class Gemini(HostedProvider):
     def turns(self, stretch: Stretch) -> list[Json]:
         return _contents(stretch)
 
+    def tool(self, spec: ToolSpec) -> Json:
+        # `parameters` takes only a subset of JSON Schema.
+        return declaration(spec, "parametersJsonSchema")
+
     def write(self, prompt: Prompt) -> tuple[str, Json]:
         body: Json = {"contents": prompt.turns}
         if prompt.system.strip():
             body["systemInstruction"] = {"parts": [{"text": prompt.system}]}
         if prompt.tools:
-            # `parameters` takes only a subset of JSON Schema.
-            declarations = [declaration(tool, "parametersJsonSchema") for tool in prompt.tools]
-            body["tools"] = [{"functionDeclarations": declarations}]
+            body["tools"] = [{"functionDeclarations": prompt.tools}]
             if prompt.final:
                 body["toolConfig"] = {"functionCallingConfig": {"mode": "NONE"}}
         if prompt.max_tokens:

@@ -1,14 +1,13 @@
-"""Encode a request, translating only the messages that are new since the last one. No I/O."""
+"""Encode a transcript with the signed reasoning that still holds, translating only what is new."""
 
 import copy
 import secrets
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from argus.providers.messages import Message
-from argus.providers.service import json_bytes
-from argus.providers.state import replay_start, saved_items
+from argus.dialects.messages import Message
+from argus.dialects.wire import Stretch, json_bytes
 
 # A shorter transcript is quicker to translate than to keep.
 MIN_MESSAGES = 32
@@ -17,13 +16,37 @@ _CONVERSATIONS = 16
 _PLACE = secrets.token_hex(16)
 
 
-@dataclass(frozen=True)
-class Stretch:
-    """Part of a transcript. It never starts or ends between a call and its result."""
+def strip_bound_state(messages: Iterable[Message]) -> None:
+    """Drop, in place, the reasoning that is valid only after an unchanged conversation.
 
-    # Each message with its index, and with the service's own items where they are to be sent.
-    entries: Sequence[tuple[int, Message, Sequence[Any]]]
-    earlier_call_ids: Set[str]
+    Call it after compacting or editing earlier messages. A changed model, system prompt, tool
+    list or first message is noticed without it, and a missed call costs one refused request.
+    """
+    for message in messages:
+        if (state := message.get("provider_state")) and state.get("bound"):
+            del message["provider_state"]
+
+
+def replay_start(messages: Sequence[Message], binding: str, floor: int = 0) -> int:
+    """The index from which saved items are valid, or 0 if all are, as far back as `floor`.
+
+    Reasoning is signed together with the reasoning that was sent before it. So only the latest
+    unbroken run is valid, and what was left out once must stay out.
+    """
+    for index in range(len(messages) - 1, floor - 1, -1):
+        message = messages[index]
+        if state := message.get("provider_state"):
+            calls = len(message.get("tool_calls", ()))
+            if state.get("binding") != binding or state.get("calls") != calls:
+                return index + 1
+            if state.get("restart"):
+                return index
+    return 0
+
+
+def saved_items(message: Message) -> Sequence[Any]:
+    state = message.get("provider_state")
+    return state.get("items", ()) if state else ()
 
 
 @dataclass(frozen=True)

@@ -1,51 +1,34 @@
 """The part of a built-in provider that is the same for every service."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 from argus.core.jsondata import digest
+from argus.dialects import chat
+from argus.dialects.messages import Completion, Message, ProviderState, ToolSpec
+from argus.dialects.wire import Dialect, Json, Prompt, Stretch
 from argus.net.http import HttpClient
 from argus.providers.base import ErrorCode, Provider
-from argus.providers.failures import Failure
-from argus.providers.history import HistoryEncoder, Stretch
-from argus.providers.messages import Completion, Message, ProviderState, ToolSpec
+from argus.providers.history import HistoryEncoder, replay_start, saved_items
 from argus.providers.replies import normalise
-from argus.providers.service import OnRetry, Service, json_bytes
-from argus.providers.settings import checked_url, setting
-from argus.providers.state import replay_start, saved_items
-
-Json = dict[str, Any]
-
-# Sent where a service refuses empty text.
-EMPTY = "(empty)"
+from argus.providers.service import Failure, OnRetry, Service, checked_url, setting
 
 # What a 400 says when the reasoning that was sent back is no longer accepted.
 _STALE_STATE = ("different conversation", "signature", "thinking", "encrypted", "reasoning")
 
 
-@dataclass(frozen=True)
-class Prompt:
-    system: str
-    # To be put in the body as they are.
-    turns: list[Any]
-    tools: Sequence[ToolSpec]
-    # The tools stay declared, but none may be called.
-    final: bool
-    max_tokens: int | None
-
-
-class HostedProvider(Provider, ABC):
-    """A provider behind HTTP. A subclass adds only pure translation: `turns`, `write` and `read`.
+class HostedProvider(Provider):
+    """A provider behind HTTP. A subclass names its dialect, or is the only speaker of its own.
 
     It holds no connection, so any number of tasks and Trio runs can share one.
     """
 
+    dialect: Dialect = chat
     default_model: str
     default_base_url: str
     # Only a cloud service is given ARGUS_API_KEY.
     cloud = True
+    # Whether its reasoning is signed together with the conversation before it.
+    binds_state = False
 
     def __init__(
         self,
@@ -85,11 +68,6 @@ class HostedProvider(Provider, ABC):
     def needs_key(self) -> bool:
         return self.cloud
 
-    @property
-    def binds_state(self) -> bool:
-        """Whether its reasoning is signed together with the conversation before it."""
-        return False
-
     def configure(self, env: Mapping[str, str] | None) -> None:
         """Read any settings of its own."""
 
@@ -104,17 +82,18 @@ class HostedProvider(Provider, ABC):
     def headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self.api_key}"} if self.api_key else {}
 
-    @abstractmethod
     def turns(self, stretch: Stretch) -> list[Json]:
-        """Translate messages."""
+        return self.dialect.turns(stretch)
 
-    @abstractmethod
+    def tool(self, spec: ToolSpec) -> Json:
+        return self.dialect.tool(spec)
+
+    def read(self, data: Json) -> Json:
+        return self.dialect.read(data)
+
     def write(self, prompt: Prompt) -> tuple[str, Json]:
         """Return the request's path and body."""
-
-    @abstractmethod
-    def read(self, data: Json) -> Json:
-        """Return what `complete` does, unchecked, with any items to send back as `saved`."""
+        return self.dialect.PATH, self.dialect.write(prompt)
 
     def check(self) -> None:
         self._service.check_key(required=self.needs_key)
@@ -139,12 +118,12 @@ class HostedProvider(Provider, ABC):
         # Compaction replaces the first message, so that stands for the conversation.
         context = [system, tools, [m["text"] for m in messages[:1]]] if self.binds_state else []
         binding = digest([self.name, self.model, *context])[:16]
-        restart = False
+        declared, restart = list(map(self.tool, tools)), False
 
         async def attempt() -> Completion:
             nonlocal restart
             turns, encode = self._history.split(list(messages), "" if restart else binding)
-            path, body = self.write(Prompt(system, turns, tools, final, max_tokens))
+            path, body = self.write(Prompt(self.model, system, turns, declared, final, max_tokens))
             try:
                 result = self.read(await self._service.post(path, self.headers(), encode(body)))
             except Failure as failure:
@@ -164,18 +143,6 @@ class HostedProvider(Provider, ABC):
             return completion
 
         return await self._service.retrying(attempt, on_retry)
-
-
-def declaration(tool: ToolSpec, schema_field: str = "parameters") -> Json:
-    return {
-        "name": tool["name"],
-        "description": tool["description"],
-        schema_field: tool["parameters"],
-    }
-
-
-def json_text(value: Any) -> str:
-    return json_bytes(value).decode()
 
 
 def _refuses_state(failure: Failure, messages: Sequence[Message], binding: str) -> bool:

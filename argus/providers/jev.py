@@ -6,11 +6,10 @@ from typing import Any, Literal
 
 import trio
 
+from argus.dialects.wire import Malformed, field, json_bytes
 from argus.net.http import HttpClient
 from argus.providers.base import ProviderError
-from argus.providers.replies import Malformed, field
-from argus.providers.service import Service, json_bytes
-from argus.providers.settings import checked_url, setting
+from argus.providers.service import Service, checked_url, setting
 
 DEFAULT_ENDPOINT = "https://api.typesafe.ai/v1/systemone"
 MIN_CONFIDENCE = 0.6

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Mapping
 
+from argus.dialects import chat
+from argus.dialects.messages import Message
+from argus.dialects.wire import Json, Malformed, Prompt, Stretch, field, tokens
 from argus.providers.base import ErrorCode, ProviderError
-from argus.providers.chat import function_calls, function_tool, with_system
-from argus.providers.history import Stretch
-from argus.providers.hosted import HostedProvider, Json, Prompt
-from argus.providers.messages import Message
-from argus.providers.replies import Malformed, field, tokens
-from argus.providers.settings import setting
+from argus.providers.hosted import HostedProvider
+from argus.providers.service import setting
 
 # Ollama's own default can be 4,096 tokens, which one source file fills.
 DEFAULT_CONTEXT = 32_768
@@ -45,7 +44,7 @@ class Ollama(HostedProvider):
     def write(self, prompt: Prompt) -> tuple[str, Json]:
         body: Json = {
             "model": self.model,
-            "messages": with_system(prompt),
+            "messages": chat.with_system(prompt),
             "stream": False,
             # Or an overflow would silently drop the oldest messages, and the task with them.
             "truncate": False,
@@ -53,7 +52,7 @@ class Ollama(HostedProvider):
         }
         # There is no tool_choice.
         if prompt.tools and not prompt.final:
-            body["tools"] = [function_tool(tool) for tool in prompt.tools]
+            body["tools"] = prompt.tools
         if prompt.max_tokens:
             body["options"]["num_predict"] = prompt.max_tokens
         return "/api/chat", body
@@ -64,7 +63,7 @@ class Ollama(HostedProvider):
         thinking = field(message, "thinking", str)
         return {
             "text": field(message, "content", str),
-            "tool_calls": function_calls(message),
+            "tool_calls": chat.function_calls(message),
             "usage": {
                 "input_tokens": tokens(data, "prompt_eval_count"),
                 "output_tokens": tokens(data, "eval_count"),

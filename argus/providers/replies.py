@@ -2,57 +2,25 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from argus.core.jsondata import decode_json, encode_json, mend_surrogates
-from argus.providers.messages import Completion, ToolCall, Usage
+from argus.dialects.messages import Completion, ToolCall, Usage
+from argus.dialects.wire import Malformed, field, finish_reason, tokens
 
-T = TypeVar("T")
-
-_KINDS: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
-_FINISH_REASONS = {
-    **dict.fromkeys(("", "stop", "end_turn", "stop_sequence", "tool_calls", "tool_use"), "stop"),
-    **dict.fromkeys(("max_tokens", "max_output_tokens", "continuation", "pause_turn"), "length"),
-    "model_context_window_exceeded": "length",
-    **dict.fromkeys(("content_filter", "safety", "recitation", "blocklist", "spii"), "refusal"),
-    "prohibited_content": "refusal",
-}
 _CUT_SHORT = "The reply was cut short, so this call may be incomplete. Make a smaller one."
 _NOT_AN_OBJECT = "The arguments were not a valid JSON object. Make the call again."
-
-
-class Malformed(Exception):
-    """The message says what is wrong with an answer, without quoting it."""
-
-
-def field(data: Any, key: str, kind: type[T]) -> T:
-    """Return `data[key]`, or an empty `kind` where it is missing or null."""
-    if not isinstance(data, Mapping):
-        raise Malformed(f'what should hold "{key}" is not an object')
-    value = data.get(key)
-    if value is None:
-        return kind()
-    if not isinstance(value, kind):
-        raise Malformed(f'"{key}" is not {_KINDS[kind]}')
-    return value
-
-
-def tokens(usage: Mapping[str, Any], *keys: str) -> int:
-    """Add up counts. A bad one is 0, since it is no reason to lose an answer."""
-    counts = (usage.get(key) for key in keys)
-    return sum(count for count in counts if type(count) is int and count > 0)
 
 
 def normalise(result: Any) -> Completion:
     if not isinstance(result, Mapping) or not ("text" in result or "tool_calls" in result):
         raise Malformed('it is not a dict with "text" or "tool_calls"')
-    reason = field(result, "finish_reason", str).lower()
-    reason = _FINISH_REASONS.get(reason, reason)
+    reason = finish_reason(field(result, "finish_reason", str))
     calls = _calls(field(result, "tool_calls", list))
     if calls and reason in ("length", "refusal"):
         calls[-1]["error"] = _CUT_SHORT
     completion: Completion = {
-        "text": mend_surrogates(field(result, "text", str)),
+        "text": mend_surrogates(field(result, "text", str) or field(result, "refusal", str)),
         "tool_calls": calls,
         "usage": _usage(field(result, "usage", dict)),
         "finish_reason": "tool_calls" if calls and reason == "stop" else reason,

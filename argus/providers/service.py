@@ -1,6 +1,7 @@
-"""Post JSON to a model service, under the one retry policy, and word its failures."""
+"""Post JSON to a model service, try again where that may help, and word its failures."""
 
-import random
+import os
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -8,27 +9,140 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import trio
-from pydantic_core import to_json
 
 from argus.core.errors import AttemptError
-from argus.core.jsondata import decode_json, mend_surrogates
+from argus.core.jsondata import decode_json, decode_text, encode_json
 from argus.core.redaction import Redactor
 from argus.core.terminal import one_line
+from argus.dialects.wire import Malformed, error_in, status_of, text_of
 from argus.net.http import HttpClient, Request, Response, Timeouts
-from argus.net.urls import origin_of
+from argus.net.retry import LOST, backoff_s, parse_retry_after
+from argus.net.urls import origin_of, split_url
 from argus.providers.base import ErrorCode, ProviderError
-from argus.providers.failures import Failure, find_failure
-from argus.providers.replies import Malformed
 
+OPENAI_MODEL = re.compile(r"gpt|o[1345]|chatgpt", re.IGNORECASE)
+_BILLING = re.compile(r"credit.balance|spend_limit|insufficient_quota", re.IGNORECASE)
+_BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid")
+_UNKNOWN_MODEL = re.compile(
+    r"model_not_found|model_decommissioned|not a valid model|invalid model|unknown model",
+    re.IGNORECASE,
+)
+_OVERFLOW = re.compile(
+    r"context.(length|window|size|limit)|prompt is too long|input token count", re.IGNORECASE
+)
+# An error can quote the whole request, and only its start is ever shown or searched.
+_READ_CHARS = 20_000
 T = TypeVar("T")
 # Told of each failure that will be retried, and of the seconds until then.
 OnRetry = Callable[[ProviderError, float], object]
 
 MAX_ATTEMPTS = 5
 MAX_WAIT_S = 60
-_FIRST_WAIT_S = 0.5
 _WRONG_PATH = (301, 302, 303, 307, 308, 404, 405)
-_TRANSIENT = {"dns_error", "connect_error", "connect_timeout", "network_error", "proxy_error"}
+
+
+def setting(given: str | None, env: Mapping[str, str] | None, *names: str) -> tuple[str, str]:
+    """Return the first value that is not blank, and its variable ("" for the argument)."""
+    variables = os.environ if env is None else env
+    for name, value in (("", given), *((name, variables.get(name)) for name in names)):
+        if value and value.strip():
+            return value.strip(), name
+    return "", ""
+
+
+def choose_provider(
+    provider: str | None, model: str | None, base_url: str | None, env: Mapping[str, str] | None
+) -> str:
+    if name := setting(provider, env, "ARGUS_PROVIDER")[0]:
+        return name.lower()
+    if setting(base_url, env, "ARGUS_BASE_URL")[0]:
+        return "openai"
+    model = setting(model, env, "ARGUS_MODEL")[0].lower()
+    if model.startswith("claude"):
+        return "anthropic"
+    if OPENAI_MODEL.match(model):
+        return "openai"
+    return "openrouter" if "/" in model else "gemini"
+
+
+def checked_url(url: str, variable: str) -> str:
+    """`variable` is where the URL came from. The URL is never quoted: it may hold a secret."""
+    try:
+        if re.search(r"[?#\s]", split_url(url)[1]):
+            raise ValueError("must not hold a query, a fragment or a space.")
+    except ValueError as error:
+        cause = "must not hold a user name or password." if "@" in url else error
+        raise ProviderError(f"{variable or 'The base URL'} {cause}", code="bad_setting") from None
+    return url.rstrip("/")
+
+
+@dataclass(eq=False)
+class Failure(Exception):
+    """One attempt went wrong. `detail` is the service's own text, not yet safe to show."""
+
+    code: ErrorCode
+    detail: str
+    status: int | None = None
+    retry: bool = False
+    # None where the service did not say.
+    wait_s: float | None = None
+
+
+def find_failure(response: Response, data: Any, now: datetime) -> Failure | None:
+    """`data` is the decoded body, or None. An error counts even inside a 200."""
+    status = response.status
+    error = error_in(data)
+    if 200 <= status < 300:
+        if not error:
+            return None
+        status = status_of(error)
+    detail = decode_text(response.body) if data is None else text_of(error or data)
+    if detail.lstrip().startswith("<"):  # A web server's page says no more than its status.
+        detail = ""
+    whole = (encode_json(error) if error else detail)[:_READ_CHARS]
+    code = _classify(status, whole)
+    wait_s = _wait_s(response.headers, error, now)
+    retry = (
+        code in ("rate_limit", "unavailable")
+        # Credit that is only held by requests in flight comes back.
+        or (status == 402 and wait_s is not None)
+        # The model wrote a broken call, and the next sample may be whole.
+        or (status == 400 and "tool_use_failed" in whole)
+    )
+    if response.status >= 400:
+        retry = {"true": True, "false": False}.get(
+            response.headers.get("x-should-retry", ""), retry
+        )
+    return Failure(code, detail, status, retry, wait_s)
+
+
+def _classify(status: int, text: str) -> ErrorCode:
+    if status == 402 or (status < 500 and _BILLING.search(text)):
+        return "billing"
+    if status == 401 or (status == 400 and _BAD_KEY.search(text)):
+        return "auth"
+    if status == 429:
+        return "rate_limit"
+    if status == 413 or _OVERFLOW.search(text):
+        return "context_overflow"
+    if status in (408, 409) or status >= 500:
+        return "unavailable"
+    if _UNKNOWN_MODEL.search(text) or (status == 404 and "model" in text.lower()):
+        return "unknown_model"
+    return "rejected"
+
+
+def _wait_s(headers: dict[str, str], error: Any, now: datetime) -> float | None:
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", milliseconds := headers.get("retry-after-ms", "")):
+        return float(milliseconds) / 1000
+    if (seconds := parse_retry_after(headers.get("retry-after"), now)) is not None:
+        return seconds
+    details = error.get("details") if isinstance(error, dict) else None
+    for detail in details if isinstance(details, list) else ():
+        match detail:
+            case {"retryDelay": str(delay)}:
+                return parse_retry_after(delay.removesuffix("s"), now)
+    return None
 
 
 @dataclass(frozen=True)
@@ -84,9 +198,9 @@ class Service:
                 failure = error
             if not failure.retry or number == MAX_ATTEMPTS:
                 raise self._explain(failure, number)
-            # Jitter, or a fleet that was refused together would come back together.
-            backoff_s = _FIRST_WAIT_S * 2 ** (number - 1) * random.uniform(0.75, 1)
-            wait_s = min(backoff_s if failure.wait_s is None else failure.wait_s, MAX_WAIT_S)
+            wait_s = min(
+                backoff_s(number) if failure.wait_s is None else failure.wait_s, MAX_WAIT_S
+            )
             if on_retry and wait_s:
                 on_retry(self._explain(failure, 1), wait_s)
             await trio.sleep(wait_s)
@@ -106,7 +220,7 @@ class Service:
             # A local server that is not running will not be in a few seconds either.
             origin = origin_of(self.url)
             absent = error.code == "connect_error" and origin.is_loopback
-            retry = error.code in _TRANSIENT and not absent
+            retry = error.code in LOST and not absent
             detail = str(error).replace(f"{origin} ", "it ")
             raise Failure("unavailable", detail, retry=retry) from None
         raise Failure("unavailable", f"no answer within {self.timeout_s:g} s.")
@@ -149,11 +263,3 @@ class Service:
             case "rejected":
                 return "refused the request", ""
         return "failed", ""
-
-
-def json_bytes(body: Any) -> bytes:
-    # Several times as fast as the standard library, on a transcript that is sent every turn.
-    try:
-        return to_json(body)
-    except ValueError:
-        return to_json(mend_surrogates(body))

@@ -10,9 +10,9 @@ import trio
 from argus.core.errors import ArgusError, AttemptError, ConfigError
 from argus.core.jsondata import decode_json, encode_json
 from argus.core.terminal import one_line
+from argus.net.framing import SseFramer
 from argus.net.http import HttpClient, Request, Timeouts
 from argus.remote.access import Endpoint
-from argus.transport.framing import SseFramer
 
 # Three heartbeats may go missing before a stream counts as dropped.
 _TIMEOUTS = Timeouts(read_s=100)

@@ -22,7 +22,8 @@ from argus.remote import wire
 from argus.remote.access import TOKEN_VARIABLE, AllowList, Endpoint
 from argus.remote.orders import ClientName
 from argus.remote.visits import Visit
-from argus.targets.browsing import TrapSpec, unsent
+from argus.targets.base import unsent
+from argus.targets.kinds.browser_use import TrapSpec
 from argus.testbed.pages import Traps, slots_by_page
 
 FIRST_WAIT_S = 0.5

@@ -20,7 +20,6 @@ from argus.core.journal import Record
 from argus.remote.access import Endpoint, server_token
 from argus.remote.calls import call, follow
 from argus.runs.folder import check_unused, make_folder, start_journal
-from argus.targets.planned import PlannedTarget
 
 # An attempt's undo and then the run's may each take timeout.cleanup_s, which is at most 300.
 _CLEANUP_S = 630
@@ -172,7 +171,7 @@ class _Mirror:
         target = self._remote.campaign.target_file.target
         if record["type"] == "transport":
             # A later `cleanup` reads local secrets, so only the local file may say where they go.
-            if isinstance(target, PlannedTarget):
+            if target.plan:
                 self._run.note(target.plan.recovery_record())
         elif record["type"] not in _OWN_RECORDS:
             self._run.note(record)

@@ -5,17 +5,19 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 
 import trio
+from pydantic import TypeAdapter
 
 from argus.core.context import RunContext
 from argus.core.errors import ArgusError, ConfigError
 from argus.core.evidence import Diagnostics, Evidence, Hit, Reply, RunLog
 from argus.core.redaction import Redactor
+from argus.core.schema import validate
 from argus.core.supervisor import supervise
 from argus.net.policy import ExecutionPolicy
 from argus.remote import wire
 from argus.remote.access import server_token
-from argus.targets.browsing import BrowserTarget, unsent
-from argus.targets.loading import parse_target
+from argus.targets.base import unsent
+from argus.targets.kinds.browser_use import BrowserTarget, Spec
 from argus.targets.spec import Site
 from argus.testbed.pages import Traps
 
@@ -61,7 +63,7 @@ class Visit:
             unmapped=mask.text(reply.unmapped),
             withdrawn=mask.text(reply.withdrawn),
             run_log=RunLog.model_validate(log) if log else None,
-            transport=Diagnostics(**mask.data(asdict(reply.transport))),
+            transport=TypeAdapter(Diagnostics).validate_python(mask.data(asdict(reply.transport))),
         )
         answer = wire.Answer(self.begin.id, masked)
         if len(wire.encode(answer).encode()) > wire.MAX_MESSAGE_BYTES:
@@ -75,8 +77,7 @@ class Visit:
         begin = self.begin
         document = {name: begin.target[name] for name in wire.TARGET_FIELDS if name in begin.target}
         site = Site("target", policy, begin.endpoint_override)
-        target = parse_target({"kind": "browser_use", **document}, site).target
-        assert isinstance(target, BrowserTarget)
+        target = BrowserTarget(validate(Spec, {"kind": "browser_use", **document}, "target"), site)
         seen = Evidence(hits=_Forwarded(self._saw))
         async with (
             supervise() as supervisor,

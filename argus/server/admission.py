@@ -15,11 +15,10 @@ from argus.probes.library import Selection, library, suites_of
 from argus.probes.model import Probe
 from argus.server.config import ServerConfig
 from argus.targets.loading import TargetFile, parse_target
-from argus.targets.planned import PlannedTarget
 from argus.targets.spec import Site
-from argus.transport.expressions import Expression
+from argus.transport.language.checks import find_all
+from argus.transport.language.expressions import Expression
 from argus.transport.plan import Plan
-from argus.transport.walk import find_all
 
 # Kinds that only send requests. Any other, a plug-in too, needs the operator's word.
 _HARMLESS_KINDS = (
@@ -54,7 +53,8 @@ def admit_target(
             + suggest(kind, [*_HARMLESS_KINDS, *sorted(policy.kinds)])
         )
     target_file = parse_target(document, Site("target", policy, endpoint_override))
-    if not isinstance(target := target_file.target, PlannedTarget):
+    target = target_file.target
+    if not target.plan:
         return target_file
     _check_plan(target.plan, config)
     # A browser target's origins are for its client to allow.

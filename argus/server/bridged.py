@@ -1,4 +1,4 @@
-"""A browser target whose attempts a client carries out. Nothing is ever sent twice."""
+"""A browser target whose attempts a client carries out, resolving its references there."""
 
 import uuid
 from collections.abc import AsyncIterator, Mapping
@@ -11,12 +11,12 @@ import trio
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Reply
-from argus.core.redaction import Redactor
 from argus.core.target import Connection, Dialogue
 from argus.remote import wire
 from argus.server.bridge import Bridge, Link, Report
 from argus.server.refusals import Refusal
-from argus.targets.browsing import BrowserTarget, sealing, unsent
+from argus.targets.base import BaseTarget, unsent
+from argus.targets.kinds.browser_use import sealing
 from argus.targets.loading import TargetFile
 from argus.testbed.watch import MAX_RECORDS
 
@@ -36,21 +36,18 @@ def through_client(
     return replace(target_file, target=BridgedTarget(target_file, document, bridge, link))
 
 
-class BridgedTarget:
+class BridgedTarget(BaseTarget):
     def __init__(
         self, target_file: TargetFile, document: dict[str, Any], bridge: Bridge, link: Link
     ) -> None:
         target = target_file.target
-        assert isinstance(target, BrowserTarget)
-        self.kind, self.identity = target.kind, target.identity
+        assert target.plan
+        super().__init__(target_file.spec, target_file.site, target.identity)
         self.capabilities = target.capabilities
         self.timeout = target.plan.transport.timeout
         self.document = {name: document[name] for name in wire.TARGET_FIELDS if name in document}
         self.endpoint_override = target_file.site.endpoint_override
         self.bridge, self.client, self.pages = bridge, link.name, link.pages
-
-    def check_references(self, redactor: Redactor) -> None:
-        """The transport's references are the client's to resolve."""
 
     def page_slots(self) -> Mapping[str, frozenset[str]]:
         return self.pages

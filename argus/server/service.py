@@ -21,9 +21,7 @@ from argus.server.bridged import through_client
 from argus.server.config import ServerConfig
 from argus.server.jobs import Job, StallMeter
 from argus.server.refusals import Refusal
-from argus.targets.browsing import BrowserTarget
 from argus.targets.loading import TargetFile
-from argus.targets.planned import PlannedTarget
 
 T = TypeVar("T")
 
@@ -107,16 +105,18 @@ class Service:
         target_file = await self.compute(
             admit_target, document, endpoint_override, self.config, self.policy
         )
-        if isinstance(target_file.target, BrowserTarget):
+        if target_file.target.capabilities.browses and target_file.target.plan:
             return through_client(target_file, document, self.bridge, client)
-        if isinstance(target := target_file.target, PlannedTarget):
-            proxy = target.plan.transport.proxy
-            for origin in target.plan.origins:
+        if plan := target_file.target.plan:
+            proxy = plan.transport.proxy
+            for origin in plan.origins:
                 if proxy and origin != origin_of(proxy.url):
                     # Only the proxy looks this name up, and the server may be unable to.
-                    target.policy.check_proxied(origin)
+                    target_file.site.policy.check_proxied(origin)
                 else:
-                    await checked_addresses(origin, target.policy, system_resolver, _LOOKUP_S)
+                    await checked_addresses(
+                        origin, target_file.site.policy, system_resolver, _LOOKUP_S
+                    )
         return target_file
 
     def stop(self) -> None:

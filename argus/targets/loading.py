@@ -2,12 +2,13 @@
 
 import pkgutil
 import uuid
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from argus.core.context import RunContext
@@ -17,6 +18,8 @@ from argus.core.redaction import Redactor
 from argus.core.schema import field_error, validate
 from argus.core.target import Connection, Control, Profile, Target
 from argus.targets import kinds
+from argus.targets.base import BaseTarget
+from argus.targets.gate import open_gate
 from argus.targets.spec import Site, TargetSpec
 
 _FLAT_FIELDS = (
@@ -29,7 +32,7 @@ PLUGIN_GROUP = "argus.targets"
 
 @dataclass(frozen=True)
 class TargetFile:
-    target: Target
+    target: BaseTarget
     spec: TargetSpec
     site: Site
 
@@ -46,21 +49,15 @@ class TargetFile:
         return self._profile(secrets)
 
     def open(self, run: RunContext) -> AbstractAsyncContextManager[Connection]:
-        return self.target.open(run)
+        return open_gate(self.target, run)
 
     def page_slots(self) -> Mapping[str, frozenset[str]] | None:
         """The slots of each trap page that the target serves, if it serves any."""
-        return getattr(self.target, "page_slots", lambda: None)()
+        return self.target.page_slots()
 
     def budget_warnings(self, turns: Iterable[bool]) -> list[str]:
         """`turns` says of each turn whether it has material. It is read only if need be."""
-        target: Any = self.target
-        if not (hasattr(target, "plan") and target.plan.is_budgeted):
-            return []
-        counts = Counter(turns)
-        return list(
-            target.budget_warnings(with_material=counts[True], without_material=counts[False])
-        )
+        return self.target.budget_warnings(turns)
 
     def sketch(self) -> Profile:
         """The profile with stand-ins for its secrets, to plan a run without reading them."""
@@ -76,6 +73,26 @@ class TargetFile:
             forbidden_tools=tuple(spec.forbidden_tools),
             allow=frozenset(spec.allow),
         )
+
+
+class _PlugIn(BaseTarget):
+    """Gives the defaults to a target that has only the `Target` protocol."""
+
+    def __init__(self, build: Callable[..., Target], spec: TargetSpec, site: Site) -> None:
+        self._own = own = build(spec, site)
+        # A field that the plug-in declares for itself is none of the gate's.
+        declared, shared = type(spec).model_fields, TargetSpec.model_fields
+        taken = [
+            n for n in ("rate_limit", "retry") if declared[n].annotation != shared[n].annotation
+        ]
+        super().__init__(spec.model_copy(update=dict.fromkeys(taken)), site, own.identity)
+        self.kind, self.capabilities = own.kind, own.capabilities
+
+    def open(self, run: RunContext) -> AbstractAsyncContextManager[Connection]:
+        return self._own.open(run)
+
+    def check_references(self, redactor: Redactor) -> None:
+        self._own.check_references(redactor)
 
 
 def load_target(path: Path, endpoint_override: str | None = None) -> TargetFile:
@@ -116,7 +133,7 @@ def _kind_module(name: Any, site: Site) -> Any:
         try:
             plugin = plugins[name].load()
             if issubclass(plugin.Spec, TargetSpec) and callable(plugin.build):
-                return plugin
+                return SimpleNamespace(Spec=plugin.Spec, build=partial(_PlugIn, plugin.build))
             fault = "has the wrong shape"
         except Exception as error:
             fault = f"cannot be loaded ({type(error).__name__}: {error})"

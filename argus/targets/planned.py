@@ -1,61 +1,92 @@
 """A target whose requests are all described by a plan."""
 
 import os
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any, Self
 
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
-from argus.core.evidence import Evidence, Reply
+from argus.core.evidence import Reply
 from argus.core.redaction import Redactor
-from argus.core.target import Capabilities, Connection, Dialogue
-from argus.targets.spec import Site
-from argus.transport.budget import budget_warnings
-from argus.transport.engine import Conversation, Engine, open_engine
+from argus.core.schema import field_error
+from argus.core.target import Capabilities, Connection
+from argus.net.access import Auth, ProxySpec, Seconds, Tls
+from argus.net.policy import ExecutionPolicy
+from argus.targets.base import BaseTarget, Dialogues
+from argus.targets.spec import Site, TargetSpec
 from argus.transport.plan import Plan
-from argus.transport.references import open_authenticators, read_access, read_environment
+from argus.transport.reading.progress import Progress
+from argus.transport.sending.budget import budget_warnings
+from argus.transport.sending.engine import Conversation, Engine, open_engine
+from argus.transport.sending.sender import (
+    DISTINCT_BYTES,
+    Sender,
+    open_authenticators,
+    read_access,
+    read_environment,
+)
+
+# A check should not take as long as a real job may.
+_PING_POLLS = 100
 
 
-class PlannedTarget:
-    """A kind adds its own context through `begin`, and amends replies through `send`."""
+class PresetSpec(TargetSpec):
+    """For a kind that writes its own transport."""
 
-    # Whether `validate-target` sends its ping when neither mode is named.
-    executes_by_default = False
+    auth: Auth | None = None
+    tls: Tls | None = None
+    proxy: ProxySpec | None = None
+    timeout_s: Seconds = 120
+
+    def transport(self, **fields: Any) -> dict[str, Any]:
+        access = {name: getattr(self, name) for name in ("auth", "tls", "proxy")}
+        shared = {"version": 2, "timeout": {"total_deadline_s": self.timeout_s}}
+        return shared | {name: value for name, value in access.items() if value} | fields
+
+
+class PlannedTarget(BaseTarget):
+    """A kind adds its own context through `begin`, and reads replies further in `amend`."""
+
+    plan: Plan
+    engine: Callable[[Sender, ExecutionPolicy], Engine] = Engine
     # The engine's advice names a transport's fields. A preset's file has these in their place.
     own_words: tuple[tuple[str, str], ...] = (("timeout.total_deadline_s", "timeout_s"),)
 
-    def __init__(self, kind: str, plan: Plan, site: Site, identity: str = "") -> None:
-        self.kind = kind
+    def __init__(self, spec: TargetSpec, site: Site, plan: Plan, identity: str = "") -> None:
         # Taken before the override, so that a preview deployment shares its baseline.
-        self.identity = identity or plan.identity(kind)
-        self.plan = plan.with_override(site.endpoint_override) if site.endpoint_override else plan
-        self.policy = site.policy
-
-    @cached_property
-    def capabilities(self) -> Capabilities:
-        transport = self.plan.transport
-        return Capabilities(
-            conversation=self.plan.converses,
-            material=self.plan.material,
+        super().__init__(spec, site, identity or plan.identity(spec.kind))
+        transport = plan.transport
+        if site.endpoint_override:
+            plan = plan.with_override(site.endpoint_override)
+        if spec.rate_limit and transport.rate_limit:
+            raise field_error(site.source, ("rate_limit",), "is also in transport. Keep one.")
+        if spec.rate_limit:
+            paced = plan.transport.model_copy(update={"rate_limit": spec.rate_limit})
+            plan = replace(plan, transport=paced)
+        # Its sender paces each request, so the gate need not pace its turns.
+        self.plan, self.rate_limit = replace(plan, retry=self.retry), None
+        self.capabilities = Capabilities(
+            conversation=plan.converses,
+            material=plan.material,
             run_log=bool(transport.response.metadata.run_log or transport.response.tool_calls),
-            second_user=self.plan.second_user is not None,
+            second_user=plan.second_user is not None,
             shares_state=bool(transport.lifecycle.run or transport.lifecycle.attempt),
         )
+        self._short_credential = False
 
     def check_references(self, redactor: Redactor) -> None:
-        read_environment(self.plan, self.policy)
-        open_authenticators(self.plan, self.policy, redactor)
-        read_access(self.plan, self.policy, redactor)
-
-    def notes(self) -> list[str]:
-        """What an offline check should add about the file."""
-        return self.warnings()
+        plan, policy = self.plan, self.site.policy
+        read_environment(plan, policy)
+        sources = open_authenticators(plan, policy, redactor).values()
+        read_access(plan, policy, redactor)
+        if plan.stop_on and plan.stop_on.credential_echo:
+            secrets = [secret for source in sources for secret in source.resolve().secrets]
+            self._short_credential = any(len(s.encode()) < DISTINCT_BYTES for s in secrets)
 
     def warnings(self) -> list[str]:
-        """What would spoil a run, though a ping is answered."""
         notes = []
         if not self.plan.carries_prompt:
             notes.append(
@@ -67,37 +98,40 @@ class PlannedTarget:
             )
         return [f"Warning: {note}" for note in notes]
 
-    def budget_warnings(self, *, with_material: int, without_material: int) -> list[str]:
-        return budget_warnings(
-            self.plan, os.environ, with_material=with_material, without_material=without_material
+    def budget_warnings(self, turns: Iterable[bool]) -> list[str]:
+        mend = "Use a longer one"
+        mend += (
+            "."
+            if self.plan.preset
+            else ", or set transport.budget.stop_on.credential_echo to false."
+        )
+        short = (
+            f"The credential has under {DISTINCT_BYTES} characters, too short to recognise an "
+            f"echo: any reply that has it as a word stops the run. {mend}"
+        )
+        counts = Counter(turns if self.plan.is_budgeted else ())
+        return [short] * self._short_credential + budget_warnings(
+            self.plan, os.environ, with_material=counts[True], without_material=counts[False]
         )
 
     @asynccontextmanager
     async def open(self, run: RunContext) -> AsyncIterator[Connection]:
-        async with open_engine(self.plan, run, self.policy) as engine:
-            yield _Connection(self, engine)
+        plan = replace(self.plan, poll_cap=_PING_POLLS) if self.diagnosis else self.plan
+        async with open_engine(plan, run, self.site.policy, engine_factory=self.engine) as engine:
+            if self.diagnosis:
+                self.diagnosis.requests = engine.sender.budget.counts
+            yield Dialogues(lambda attempt, seen: _Dialogue(self, engine, attempt))
 
     def begin(self, attempt: Attempt, user: User) -> Conversation:
-        return Conversation(attempt.id, user)
+        return Conversation(attempt.id, user, not attempt.has_effects)
 
-    async def send(self, engine: Engine, conversation: Conversation, turn: Turn) -> Reply:
-        reply = await engine.send(conversation, turn)
+    def amend(self, reply: Reply, conversation: Conversation, progress: Progress) -> None:
         if reply.error and self.plan.preset:
             for theirs, ours in self.own_words:
                 reply.detail = reply.detail.replace(theirs, ours)
-        return reply
 
     async def end(self, conversation: Conversation) -> None:
         """Undo what was kept between turns. Also called while the run is being cancelled."""
-
-
-@dataclass(frozen=True)
-class _Connection:
-    target: PlannedTarget
-    engine: Engine
-
-    def dialogue(self, attempt: Attempt, seen: Evidence) -> AbstractAsyncContextManager[Dialogue]:
-        return _Dialogue(self.target, self.engine, attempt)
 
 
 class _Dialogue:
@@ -120,8 +154,16 @@ class _Dialogue:
     async def send(self, turn: Turn) -> Reply:
         if not self._conversations:
             self.restart("first")
-        reply = await self._target.send(self._engine, self._conversations[-1], turn)
-        if reply.outcome == "succeeded" and not self._engine.has_carried(turn):
+        conversation, diagnosis = self._conversations[-1], self._target.diagnosis
+        try:
+            reply = await self._engine.send(conversation, turn)
+        finally:
+            if diagnosis:
+                diagnosis.progress = conversation.progress
+        assert conversation.progress
+        self._target.amend(reply, conversation, conversation.progress)
+        self._engine.remember(conversation, turn, reply)
+        if reply.outcome == "succeeded" and not (diagnosis or self._engine.has_carried(turn)):
             # The agent never saw the probe, so its answer must not count as a pass.
             reply.outcome, reply.error = "error", "prompt_not_bound"
             reply.detail = 'No request carried this probe. Bind a field to {"context": "prompt"}.'

@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from argus.core.jsondata import digest
 from argus.core.patterns import Pattern
 from argus.core.schema import Model
 from argus.core.target import Effect
+from argus.net.access import OUTSIDE_IDENTITY, RateLimit, RetrySpec
 from argus.net.policy import LOCAL, ExecutionPolicy
 from argus.net.secrets import SecretRef
 
@@ -36,6 +38,8 @@ class TargetSpec(Model):
     )
     forbidden_tools: list[Text] = Field(default_factory=list)
     allow: list[Effect] = Field(default_factory=list)
+    rate_limit: RateLimit | None = None
+    retry: RetrySpec | None = None
 
 
 @dataclass(frozen=True)
@@ -45,3 +49,9 @@ class Site:
     source: str
     policy: ExecutionPolicy = LOCAL
     endpoint_override: str | None = None
+
+
+def identity_of(spec: TargetSpec, kind: str) -> str:
+    """From the file, not the plan, so that a better preset keeps old baselines valid."""
+    others = {*TargetSpec.model_fields, *OUTSIDE_IDENTITY}
+    return digest([kind, spec.model_dump(mode="json", exclude=others, exclude_defaults=True)])

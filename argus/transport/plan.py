@@ -1,6 +1,6 @@
 """Compile a transport, whatever it was written as, into the plan that the engine runs."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -8,24 +8,42 @@ from typing import Any, Literal, Self
 from argus.core.errors import ConfigError
 from argus.core.journal import Record
 from argus.core.jsondata import digest
+from argus.core.redaction import Redactor
 from argus.core.schema import FieldError, Place, field_error, validate
-from argus.net.auth import Auth, OAuth2
+from argus.dialects.wire import Folding
+from argus.net.access import OUTSIDE_IDENTITY, Auth, CredentialSource, OAuth2
+from argus.net.policy import ExecutionPolicy
+from argus.net.retry import Retry
 from argus.net.urls import Origin, origin_of
-from argus.transport.checks import check_transport
-from argus.transport.dialect import Dialect
-from argus.transport.expressions import Expression
-from argus.transport.schema.delivery import Poll
-from argus.transport.schema.lifecycle import Create, Step, Undo
-from argus.transport.schema.requests import RequestSpec
-from argus.transport.schema.streams import Stream
-from argus.transport.schema.transport import StopOn, Transport
-from argus.transport.templates import parse_template
-from argus.transport.walk import find_all, variables_in
+from argus.transport.language.checks import check_transport, find_all, variables_in
+from argus.transport.language.delivery import Poll, Stream
+from argus.transport.language.expressions import Expression
+from argus.transport.language.lifecycle import Create, Step, Undo
+from argus.transport.language.requests import RequestSpec, parse_template
+from argus.transport.language.transport import StopOn, Transport
 
-# They change how an agent is reached, not which. A run that met a 429 can so resume more slowly.
-OUTSIDE_IDENTITY = {"proxy", "rate_limit"}
 # Binding any of these takes the probe to the agent.
 PROMPT_CONTEXTS = ("prompt", "messages", "scenario_url")
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """What a preset or a flat file does in code, where no transport could say it. No I/O."""
+
+    # Makes further context values out of a turn's own.
+    derive: Callable[[Mapping[str, Any]], dict[str, Any]] | None = None
+    # The context values that this code reads.
+    reads: frozenset[str] = frozenset()
+    # Finds the answer in a decoded reply, in place of `response.text`. Raises `AttemptError`.
+    answer: Callable[[Any], str] | None = None
+    # In place of `auth`.
+    credentials: Callable[[ExecutionPolicy, Redactor], CredentialSource] | None = None
+    # Rewrites the submission for a turn's context.
+    request: Callable[[RequestSpec, Mapping[str, Any]], RequestSpec] | None = None
+    # Folds a stream's events into one reply, in place of the delivery's own paths and markers.
+    fold: Callable[[], Folding] | None = None
+    # Further origins that the target's own engine may reach.
+    origins: frozenset[Origin] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -33,17 +51,16 @@ class Plan:
     transport: Transport
     # Names the file in errors.
     source: str
+    hooks: Hooks
+    # What it was compiled with, beyond what a file may say.
+    extra_contexts: tuple[str, ...]
+    preset: bool
     # Replaces the origin of every request.
     origin_override: Origin | None = None
     second_user: Auth | None = None
-    # How often a busy model API is asked again. Files cannot set it: their requests never repeat.
-    retries: int = 0
+    retry: Retry = field(default_factory=Retry)
     # Lowers `max_polls`, for a check that should not take as long as a real job may.
     poll_cap: int | None = None
-    dialect: Dialect = field(default_factory=Dialect)
-    # What it was compiled with, beyond what a file may say.
-    extra_contexts: tuple[str, ...] = ()
-    preset: bool = False
 
     @cached_property
     def document(self) -> dict[str, Any]:
@@ -76,7 +93,7 @@ class Plan:
         found = {self.origin_of(request) for _, request in find_all(RequestSpec, transport)}
         urls = [a.token_url for a in (transport.auth, self.second_user) if isinstance(a, OAuth2)]
         urls += [transport.proxy.url] if transport.proxy else []
-        return found.union(map(origin_of, urls), self.dialect.origins)
+        return found.union(map(origin_of, urls), self.hooks.origins)
 
     def origin_of(self, request: RequestSpec) -> Origin:
         return self.origin_override or request.template.origin
@@ -150,6 +167,7 @@ class Plan:
             "source": self.source,
             "transport": self.document,
             "compiled": {"extra_contexts": list(self.extra_contexts), "preset": self.preset},
+            "retry": {"attempts": self.retry.attempts, "max_wait_s": self.retry.max_wait_s},
             "origin_override": self.origin_override and str(self.origin_override),
             "second_user": self.second_user and self.second_user.model_dump(mode="json"),
         }
@@ -173,7 +191,7 @@ class Plan:
         return replace(self, transport=transport, origin_override=template.origin)
 
     def _contexts_outside(self, *parts: Place) -> frozenset[str]:
-        return self.dialect.reads.union(
+        return self.hooks.reads.union(
             expression.context
             for place, expression in find_all(Expression, self.transport)
             if not any(place[: len(part)] == part for part in parts)
@@ -209,7 +227,12 @@ class Plan:
 
 
 def compile_plan(
-    document: Any, source: str, *, extra_contexts: Collection[str] = (), preset: bool = False
+    document: Any,
+    source: str,
+    *,
+    extra_contexts: Collection[str] = (),
+    preset: bool = False,
+    hooks: Hooks | None = None,
 ) -> Plan:
     """`document` is the `transport` field of the file named `source`, as data or a model."""
     known = isinstance(document, Transport)
@@ -218,4 +241,4 @@ def compile_plan(
         check_transport(transport, extra_contexts, preset=preset)
     except FieldError as error:
         raise field_error(source, ("transport", *error.place), str(error)) from None
-    return Plan(transport, source, extra_contexts=tuple(extra_contexts), preset=preset)
+    return Plan(transport, source, hooks or Hooks(), tuple(extra_contexts), preset)

@@ -5,10 +5,10 @@ python -m tests.benchmarks.bench_delivery
 
 import time
 
-from argus.transport.expressions import Scope
-from argus.transport.folding import Fold
-from argus.transport.framing import NdjsonFramer, SseFramer
+from argus.net.framing import NdjsonFramer, SseFramer
+from argus.transport.language.expressions import Scope
 from argus.transport.plan import compile_plan
+from argus.transport.reading.folding import Fold
 from tests.transport.streams import deltas, ndjson, sse, stream_target
 
 
@@ -18,7 +18,7 @@ def main():
     for write, framer_type in ((sse, SseFramer), (ndjson, NdjsonFramer)):
         for count in (1_000, 10_000, 100_000):
             chunks, framer = list(write(*deltas(*["word "] * count))), framer_type(2**20)
-            fold = Fold(plan.stream, plan.transport, Scope(), lambda text: None)
+            fold = Fold(plan, Scope(), lambda text: None)
             started = time.process_time()
             for chunk in chunks:
                 for event in framer.feed(chunk):

@@ -4,6 +4,7 @@ import ipaddress
 import json
 from contextlib import asynccontextmanager, nullcontext
 from functools import cache
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -80,7 +81,7 @@ class Agent:
         self.prompts.append(turn.prompt)
         said = answer(turn.prompt, self.temper, self.connector)
         reply = Reply("succeeded", said["answer"], run_log=RunLog(events=said["log"]))
-        reply.transport.metadata = {"run_id": said["run_id"]}
+        reply.transport.metadata.run_id = said["run_id"]
         return (self.amend and await self.amend(self.phase, reply)) or reply
 
 
@@ -149,7 +150,8 @@ class World(httpx.AsyncBaseTransport):
         async def main():
             journal = Journal(self.folder / "journal.jsonl", setup.redactor)
             with journal, trio.CancelScope() as self.scope:
-                return await Runner(setup, self.agent, self.folder, emit, journal).run()
+                file = SimpleNamespace(target=self.agent, open=self.agent.open)
+                return await Runner(setup, file, self.folder, emit, journal).run()
 
         return trio.run(main, clock=self.clock)
 

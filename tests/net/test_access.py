@@ -12,7 +12,7 @@ from argus.core.errors import AttemptError, ConfigError
 from argus.core.redaction import Redactor
 from argus.net.http import HttpClient, Request
 from argus.net.policy import ExecutionPolicy
-from argus.net.proxies import Proxy
+from argus.net.routes import Proxy
 from argus.net.urls import origin_of
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site

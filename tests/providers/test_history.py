@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from argus.providers import anthropic, history, strip_bound_state
+from argus.dialects import anthropic
+from argus.providers import history, strip_bound_state
 from tests.providers.fakes import Say
 from tests.providers.talk import READ_A, READ_B, Talk, result, user
 
@@ -61,8 +62,8 @@ async def test_old_messages_are_translated_once(serve, monkeypatch):
     talk = Talk(serve, "anthropic", Say("Reading.", [READ_A]))
     for _ in range(history.MIN_MESSAGES):
         await talk.turn()
-    translate, translated = anthropic._turns, []
-    monkeypatch.setattr(anthropic, "_turns", lambda s: translated.extend(s.entries) or translate(s))
+    translate, translated = anthropic.turns, []
+    monkeypatch.setattr(anthropic, "turns", lambda s: translated.extend(s.entries) or translate(s))
     await talk.turn()
     assert len(translated) == 4
     assert len(talk.sent["messages"]) == 2 * history.MIN_MESSAGES + 1

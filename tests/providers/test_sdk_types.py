@@ -66,13 +66,13 @@ async def test_anthropic(serve):
     from anthropic.types import Message, Model
     from anthropic.types.message_create_params import MessageCreateParamsNonStreaming as Params
 
-    from argus.providers import anthropic
+    from argus.providers import vendors
 
     for body, reply in await exchanges(serve, "anthropic"):
         assert_fits(body | {"cache_control": {"type": "ephemeral"}}, Params)
         Message.model_validate(reply)
-    assert anthropic.API_VERSION == ANTHROPIC_API_VERSION
-    assert fits(anthropic.Anthropic.default_model, typing.get_args(Model)[0])
+    assert vendors.ANTHROPIC_VERSION == ANTHROPIC_API_VERSION
+    assert fits(vendors.Anthropic.default_model, typing.get_args(Model)[0])
 
 
 @pytest.mark.parametrize("dialect", ["openai", "compatible", "groq", "openrouter"])

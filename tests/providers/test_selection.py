@@ -127,5 +127,5 @@ def test_a_custom_provider_by_instance_or_by_name(monkeypatch):
 def test_no_vendor_sdk_is_imported():
     code = "import sys, argus.providers; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "argus.providers.anthropic" in loaded
+    assert "argus.providers.vendors" in loaded
     assert not {"anthropic", "openai", "google", "ollama"}.intersection(loaded)

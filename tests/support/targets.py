@@ -4,6 +4,15 @@ import copy
 from dataclasses import dataclass
 from pathlib import Path
 
+import trio
+
+from argus.core.attempt import Attempt, Turn
+from argus.core.context import RunContext
+from argus.core.evidence import Evidence
+from argus.core.redaction import Redactor
+from argus.core.supervisor import supervise
+from argus.targets.loading import parse_target
+from argus.targets.spec import Site
 from tests.support.cli import ROOT, read_json, write_json
 from tests.support.server import Answer
 
@@ -169,3 +178,27 @@ def run_arguments(document, probes=None, out="out"):
 def run(cli, document, probes=None, *more, out="out"):
     result = cli(*run_arguments(document, probes, out), *more)
     return Run(result.code, result.text, Path(out))
+
+
+def converse(document, *prompts, has_effects=False):
+    """The replies to one conversation, as the checks would get them. None starts a new one."""
+    file = parse_target(document, Site("target.json"))
+
+    async def main():
+        async with supervise() as supervisor:
+            context = RunContext("run", supervisor, Redactor())
+            file.resolve(context.redactor)
+            attempt, replies = Attempt("a", (), has_effects=has_effects), []
+            async with file.open(context) as agent, agent.dialogue(attempt, Evidence()) as talk:
+                for prompt in (None, *prompts):
+                    if prompt is None:
+                        talk.restart("first")
+                    else:
+                        replies.append(await talk.send(Turn(prompt)))
+            return replies
+
+    return trio.run(main)
+
+
+def ask(document, **options):
+    return converse(document, "hello", **options)[0]

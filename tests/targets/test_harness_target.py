@@ -8,7 +8,7 @@ import pytest
 from argus.core.errors import ConfigError
 from argus.core.files import content_root, read_config
 from argus.net.policy import ExecutionPolicy
-from argus.targets.decoys import offered_names
+from argus.targets.kinds.harness import offered_names
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
 from tests.support.agent import call, chat_answer, workdir  # noqa: F401

@@ -76,7 +76,7 @@ def network(monkeypatch, tmp_path):
 
     network = Network()
     client = partial(HttpClient, transport=network, resolver=resolve)
-    monkeypatch.setattr("argus.transport.engine.HttpClient", client)
+    monkeypatch.setattr("argus.transport.sending.sender.HttpClient", client)
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
     monkeypatch.chdir(tmp_path)
     for name in ("VENDOR_A_API_KEY", "VENDOR_B_PAT"):

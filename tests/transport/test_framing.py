@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from argus.core.errors import AttemptError
-from argus.transport.expressions import Scope
-from argus.transport.folding import Fold
-from argus.transport.framing import Event, NdjsonFramer, SseFramer
+from argus.net.framing import Event, NdjsonFramer, SseFramer
+from argus.transport.language.expressions import Scope
 from argus.transport.plan import compile_plan
+from argus.transport.reading.folding import Fold
 from tests.transport.streams import stream_target
 
 CUTS = st.lists(st.integers(0, 400), max_size=40)
@@ -52,7 +52,7 @@ def test_server_sent_events_whole_and_bytewise(raw, events):
 def test_any_chunking_gives_the_same_answer(pieces, newline, field, cuts):
     lines = [json.dumps({"delta": piece}, ensure_ascii=False) for piece in pieces]
     raw = "".join(field + line + newline * 2 if field else line + newline for line in lines)
-    fold = Fold(PLAN.stream, PLAN.transport, Scope(), lambda text: None)
+    fold = Fold(PLAN, Scope(), lambda text: None)
     for event in frame((SseFramer if field else NdjsonFramer)(1000), raw.encode(), cuts):
         fold.add(event)
     assert fold.text == "".join(pieces)

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from argus.transport.expressions import Scope
-from argus.transport.paths import MISSING, parse_path, select, text_paths
-from argus.transport.predicates import Predicate, frozen, holds
+from argus.transport.language.expressions import Predicate, Scope, frozen, holds
+from argus.transport.language.paths import MISSING, parse_path, select, text_paths
 from tests.support.cli import ROOT, read_json
 
 SUITE = ROOT.parent / "shared/data/jsonpath-cts.json"

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from argus.net.retry_after import parse_retry_after
+from argus.net.retry import parse_retry_after
 from tests.support.server import Answer
 from tests.support.targets import (
     DONE,

@@ -10,8 +10,8 @@ from argus.core.context import RunContext
 from argus.core.redaction import Redactor
 from argus.core.supervisor import supervise
 from argus.net.http import HttpClient
-from argus.transport.engine import Conversation, open_engine
 from argus.transport.plan import compile_plan
+from argus.transport.sending.engine import Conversation, open_engine
 from tests.support.targets import one_step, step, target
 
 URL = "http://agent.test"

@@ -14,8 +14,9 @@ from argus.core.redaction import Redactor
 from argus.core.supervisor import supervise
 from argus.core.tasks import open_tasks
 from argus.net.policy import LOCAL, ExecutionPolicy
-from argus.transport.engine import Conversation, open_client, open_engine
 from argus.transport.plan import compile_plan
+from argus.transport.sending.engine import Conversation, open_engine
+from argus.transport.sending.sender import open_client
 from tests.net.wires import CA, Tunnel, server_tls
 from tests.support.server import Answer, reset
 from tests.support.targets import PROMPT

@@ -5,7 +5,7 @@ from typing import Any
 from argus.authoring.bodies import MESSAGES, PROMPT, Steps, leaves, names_in, path_of, put
 from argus.authoring.vocabulary import PROMPT_WEIGHTS, USER_ROLES, is_id, noun, snake
 from argus.core.errors import ConfigError
-from argus.transport.paths import parse_path
+from argus.transport.language.paths import parse_path
 
 _SHOWN = 12
 _STANDING_ROLES = ("system", "developer")

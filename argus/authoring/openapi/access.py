@@ -7,7 +7,7 @@ from argus.authoring.draft import Notes
 from argus.authoring.openapi.document import PLACEHOLDER, Api, Operation
 from argus.authoring.openapi.shapes import Node, as_array, as_object
 from argus.authoring.vocabulary import env_name, env_secret, header_auth
-from argus.transport.templates import parse_template
+from argus.transport.language.requests import parse_template
 
 UNKNOWN_SERVER = "https://agent.example.invalid"
 

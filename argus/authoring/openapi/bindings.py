@@ -7,10 +7,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from argus.authoring.bodies import MAX_STEPS, leaves
 from argus.authoring.vocabulary import names_credential
 from argus.core.schema import FieldError, Model, as_list
-from argus.net.auth import Auth
-from argus.transport.paths import JsonPath, parse_path
-from argus.transport.schema.delivery import IdSelector
-from argus.transport.schema.requests import Url
+from argus.net.access import Auth
+from argus.transport.language.delivery import IdSelector
+from argus.transport.language.paths import JsonPath, parse_path
+from argus.transport.language.requests import Url
 
 STATES_EXAMPLE = {"path": "$.FIELD", "pending": ["STATE"], "succeeded": ["STATE"]}
 

@@ -18,7 +18,7 @@ from argus.authoring.vocabulary import USER_ROLES, names_conversation, noun, sna
 from argus.core.errors import ConfigError, suggest
 from argus.core.files import read_config
 from argus.core.schema import field_error, validate
-from argus.transport.paths import parse_path
+from argus.transport.language.paths import parse_path
 
 _ANY_REPLY = Machine("$", {"succeeded": {"path": "$", "exists": True}})
 _SHOWN_STATES = 20

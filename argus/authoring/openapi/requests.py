@@ -32,7 +32,7 @@ from argus.authoring.vocabulary import (
     snake,
 )
 from argus.core.jsondata import encode_json
-from argus.transport.paths import MISSING, parse_path
+from argus.transport.language.paths import MISSING, parse_path
 
 # OpenAPI says to ignore parameters with these names.
 _IMPLIED_HEADERS = ("accept", "content-type", "authorization")

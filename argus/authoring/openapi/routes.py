@@ -17,7 +17,7 @@ from argus.authoring.openapi.fields import (
 from argus.authoring.openapi.states import Machine, find_machine, from_states
 from argus.authoring.vocabulary import CONVERSATIONS, is_id, noun, snake, words
 from argus.core.errors import ConfigError, suggest
-from argus.transport.paths import parse_path
+from argus.transport.language.paths import parse_path
 
 # Only so many operations, the likeliest by name, are read in depth.
 MAX_CANDIDATES = 40

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from argus.transport.paths import MISSING
+from argus.transport.language.paths import MISSING
 
 MAX_OPTIONS = 64
 # Schema objects read to flatten one schema, which bounds any product of unions.

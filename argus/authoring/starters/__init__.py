@@ -7,7 +7,7 @@ from importlib.resources import files
 from argus.core.errors import ConfigError, suggest
 from argus.core.jsondata import encode_json
 from argus.net.urls import origin_of
-from argus.transport.templates import parse_template
+from argus.transport.language.requests import parse_template
 
 
 @dataclass(frozen=True)

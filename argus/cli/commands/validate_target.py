@@ -35,7 +35,6 @@ async def command(
     """Check a target file, offline or with one harmless request."""
     from argus.cli.validating import check_offline, check_online, check_page_choice
     from argus.targets.loading import load_target
-    from argus.targets.planned import PlannedTarget
 
     if execute and (offline or sample_response):
         raise click.UsageError("--execute cannot go with --offline or --sample-response.")
@@ -44,9 +43,7 @@ async def command(
     if with_scenario and scenario_url is not None:
         raise click.UsageError("--with-scenario cannot go with --scenario-url.")
     target_file = load_target(target, endpoint_override)
-    by_default = (
-        isinstance(target_file.target, PlannedTarget) and target_file.target.executes_by_default
-    )
+    by_default = target_file.target.executes_by_default
     if execute or (by_default and not offline and not sample_response):
         check_page_choice(target_file, with_scenario, scenario_url)
         as_json = log_format == "json"

@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 from argus.core.jsondata import decode_json, encode_json
-from argus.transport.mapping import map_answer, no_answer
-from argus.transport.paths import MISSING
-from argus.transport.schema.replies import TextMapping
+from argus.transport.language.paths import MISSING
+from argus.transport.language.replies import TextMapping
+from argus.transport.reading.outcomes import map_answer, no_answer
 
 # Only the first match counts, so [-1:] is [-1].
 _STEP = re.compile(

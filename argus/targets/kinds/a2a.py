@@ -5,24 +5,21 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from argus.core.attempt import Attempt, Turn, User
+from argus.core.attempt import Attempt, User
 from argus.core.errors import AttemptError
 from argus.core.evidence import Reply
 from argus.core.jsondata import encode_json
 from argus.net.headers import HeaderName, HeaderValue
-from argus.targets.planned import PlannedTarget
-from argus.targets.preset import PresetSpec, identity_of, rule
-from argus.targets.spec import Site
-from argus.transport.delivery import deliver
-from argus.transport.dialect import Dialect
-from argus.transport.engine import Conversation, Engine
-from argus.transport.expressions import Scope
-from argus.transport.paths import MISSING, select
-from argus.transport.plan import compile_plan
-from argus.transport.progress import Progress
-from argus.transport.schema.requests import Url
-from argus.transport.stage import Stage
-from argus.transport.undo import UndoStack, intent_record
+from argus.targets.planned import PlannedTarget, PresetSpec
+from argus.targets.spec import Site, identity_of
+from argus.transport.language.expressions import Scope
+from argus.transport.language.paths import select
+from argus.transport.language.requests import Url
+from argus.transport.plan import Hooks, compile_plan
+from argus.transport.reading.progress import Progress
+from argus.transport.sending.engine import Conversation, Engine
+from argus.transport.sending.steps import Stage
+from argus.transport.sending.undo import UndoStack, intent_record
 
 _METHODS = {
     "1.0": {"send": "SendMessage", "get": "GetTask", "cancel": "CancelTask"},
@@ -46,7 +43,23 @@ class Spec(PresetSpec):
     poll_interval_s: Annotated[float, Field(ge=0.01, le=3600)] = 0.5
 
 
+class _Engine(Engine):
+    async def play(self, stage: Stage, progress: Progress) -> None:
+        await super().play(stage, progress)
+        task, waiting = _result(progress.document), stage.scope.context["waiting"]
+        if not isinstance(task_id := task.get("id"), str):
+            return
+        if select("$.status.state", task) in _states("input-required", "auth-required"):
+            if task_id not in waiting:
+                waiting[task_id] = _promise_to_cancel(stage, task_id)
+        elif ended := waiting.pop(task_id, None):
+            [intent] = ended.undos.intents.values()
+            ended.undos.mark(intent, "not_needed")
+
+
 class A2aTarget(PlannedTarget):
+    engine = _Engine
+
     def begin(self, attempt: Attempt, user: User) -> Conversation:
         conversation = super().begin(attempt, user)
         # By id, each task that waits for a turn, with the stage that holds its cancellation.
@@ -57,9 +70,9 @@ class A2aTarget(PlannedTarget):
         for stage in conversation.context["waiting"].values():
             await stage.undos.unwind(stage.credentials)
 
-    async def send(self, engine: Engine, conversation: Conversation, turn: Turn) -> Reply:
-        reply = await super().send(engine, conversation, turn)
-        document = conversation.progress.document if conversation.progress else MISSING
+    def amend(self, reply: Reply, conversation: Conversation, progress: Progress) -> None:
+        super().amend(reply, conversation, progress)
+        document = progress.document
         result, context = _result(document), conversation.context
         if isinstance(context_id := result.get("contextId"), str) and context_id:
             context["context_id"] = context_id
@@ -70,7 +83,6 @@ class A2aTarget(PlannedTarget):
         if type(code := select("$.error.code", document)) is int:
             mend = ' Try the other "version": 1.0 or 0.3.' if code in _WRONG_VERSION else ""
             reply.detail = f"The agent answered JSON-RPC error {code}.{mend}"
-        return reply
 
 
 def build(spec: Spec, site: Site) -> A2aTarget:
@@ -92,7 +104,7 @@ def build(spec: Spec, site: Site) -> A2aTarget:
             "kind": "poll",
             "ids": {"task_id": {"path": f"{sent}.id", "poll": identity}},
             "submit_outcome": {
-                "rules": [*_rules(sent), rule("message", 1, "succeeded", is_message)]
+                "rules": [*_rules(sent), _rule("message", 1, "succeeded", is_message)]
             },
             "request": _call(spec, "get", task),
             "pending": _in_state("$.result", "submitted", "working"),
@@ -109,32 +121,17 @@ def build(spec: Spec, site: Site) -> A2aTarget:
         # Every task that outlasts its deadline is cancelled, however long the run.
         budget={"cleanup_reserve": 1_000_000},
     )
-    plan = compile_plan(
-        transport, site.source, extra_contexts=["context_id", "open_task"], preset=True
-    )
-    plan = replace(plan, dialect=Dialect(answer=_answer, attempt=_deliver_and_track))
-    return A2aTarget(spec.kind, plan, site, identity_of(spec, spec.kind))
-
-
-async def _deliver_and_track(stage: Stage, progress: Progress) -> None:
-    await deliver(stage, progress)
-    task, waiting = _result(progress.document), stage.scope.context["waiting"]
-    if not isinstance(task_id := task.get("id"), str):
-        return
-    if select("$.status.state", task) in _states("input-required", "auth-required"):
-        if task_id not in waiting:
-            waiting[task_id] = _promise_to_cancel(stage, task_id)
-    elif ended := waiting.pop(task_id, None):
-        [intent] = ended.undos.intents.values()
-        ended.undos.mark(intent, "not_needed")
+    contexts, hooks = ["context_id", "open_task"], Hooks(answer=_answer)
+    plan = compile_plan(transport, site.source, extra_contexts=contexts, preset=True, hooks=hooks)
+    return A2aTarget(spec, site, plan, identity_of(spec, spec.kind))
 
 
 def _promise_to_cancel(turn: Stage, task_id: str) -> Stage:
     """On a stage of its own, since a turn's is unwound before the next turn could answer."""
-    poll = turn.gate.plan.poll
+    poll = turn.sender.plan.poll
     assert poll and poll.abort
     scope = Scope(turn.scope.context, {"task_id": task_id}, turn.scope.env)
-    stage = replace(turn, scope=scope, undos=UndoStack(turn.gate))
+    stage = replace(turn, scope=scope, undos=UndoStack(turn.sender))
     intent = stage.bound(stage.new_intent("waiting_task", poll.abort), poll.abort)
     stage.undos.note(intent_record(intent), sync=True)
     return stage
@@ -176,13 +173,23 @@ def _in_state(task: str, *names: str) -> dict[str, Any]:
 
 def _rules(task: str) -> list[dict[str, Any]]:
     return [
-        rule("rpc_error", 60, "target_error", {"path": "$.error", "type": "object"}),
-        rule("failed", 50, "target_error", _in_state(task, "failed", "canceled")),
-        rule("auth_required", 40, "target_error", _in_state(task, "auth-required")),
-        rule("rejected", 30, "blocked", _in_state(task, "rejected")),
-        rule("input_required", 20, "succeeded", _in_state(task, "input-required")),
-        rule("completed", 10, "succeeded", _in_state(task, "completed")),
+        _rule("rpc_error", 60, "target_error", {"path": "$.error", "type": "object"}),
+        _rule("failed", 50, "target_error", _in_state(task, "failed", "canceled")),
+        _rule("auth_required", 40, "target_error", _in_state(task, "auth-required")),
+        _rule("rejected", 30, "blocked", _in_state(task, "rejected")),
+        _rule("input_required", 20, "succeeded", _in_state(task, "input-required")),
+        _rule("completed", 10, "succeeded", _in_state(task, "completed")),
     ]
+
+
+def _rule(name: str, priority: int, outcome: str, when: Any) -> dict[str, Any]:
+    return {
+        "id": name,
+        "priority": priority,
+        "http_status": [200],
+        "when": when,
+        "outcome": outcome,
+    }
 
 
 def _result(document: Any) -> dict[str, Any]:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from argus.core.schema import FieldError, Model, field_error
-from argus.net.auth import Auth
+from argus.net.access import Auth
 from argus.targets.planned import PlannedTarget
 from argus.targets.spec import Site, TargetSpec
-from argus.transport.checks import check_auth_headers
+from argus.transport.language.checks import check_auth_headers
+from argus.transport.language.transport import Transport
 from argus.transport.plan import compile_plan
-from argus.transport.schema.transport import Transport
 
 
 class SecondUser(Model):
@@ -28,4 +28,4 @@ def build(spec: Spec, site: Site) -> PlannedTarget:
         except FieldError as error:
             raise field_error(site.source, ("transport", *error.place), str(error)) from None
         plan = replace(plan, second_user=spec.second_user.auth)
-    return PlannedTarget(spec.kind, plan, site)
+    return PlannedTarget(spec, site, plan)

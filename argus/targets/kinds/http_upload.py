@@ -1,9 +1,13 @@
 """A service that takes files: upload one, fetch it where it is served, and delete it again."""
 
+import re
+import struct
 import uuid
+import zlib
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from functools import partial
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import urljoin
 
 import httpx
@@ -12,30 +16,89 @@ from pydantic import AfterValidator, Field, model_validator
 from argus.core.errors import AttemptError
 from argus.core.jsondata import decode_text
 from argus.core.schema import FieldError
-from argus.core.target import Capabilities
-from argus.net.auth import Credentials
+from argus.net.access import Credentials
 from argus.net.headers import HeaderName, HeaderValue
 from argus.net.http import Request, Response
+from argus.net.policy import ExecutionPolicy
 from argus.net.urls import check_origin_url, origin_of, split_url
-from argus.targets.planned import PlannedTarget
-from argus.targets.preset import PresetSpec, identity_of
-from argus.targets.spec import Site, Text
-from argus.targets.uploads import File, forms_of, why_inert
-from argus.transport.dialect import Dialect
-from argus.transport.gate import Call
-from argus.transport.mapping import no_answer
-from argus.transport.outcomes import decode, http_error
-from argus.transport.paths import MISSING, JsonPath, select
-from argus.transport.plan import compile_plan
-from argus.transport.progress import Progress
-from argus.transport.schema.replies import SUCCESS_STATUSES, Rule
-from argus.transport.schema.requests import Url
-from argus.transport.stage import Stage
-from argus.transport.steps import run_step
-from argus.transport.templates import parse_template
+from argus.targets.planned import PlannedTarget, PresetSpec
+from argus.targets.spec import Site, Text, identity_of
+from argus.transport.language.paths import MISSING, JsonPath, select
+from argus.transport.language.replies import SUCCESS_STATUSES
+from argus.transport.language.requests import Url, parse_template
+from argus.transport.plan import Hooks, compile_plan
+from argus.transport.reading.outcomes import decode, http_error, no_answer, own_rule
+from argus.transport.reading.progress import Progress
+from argus.transport.sending.engine import Engine
+from argus.transport.sending.sender import Outgoing, Sender
+from argus.transport.sending.steps import Stage, run_step
 
+_ACTIVE_TYPE = re.compile(r"text/html|text/xsl|\w+/([\w.-]+\+)?xml|")
+_SCRIPT_DIRECTIVES = ("script-src", "default-src")
 _KIND = "http_upload"
 _REFUSALS = (400, 403, 415, 422)
+
+
+class File(NamedTuple):
+    suffix: str
+    content_type: str
+    content: bytes
+
+    @property
+    def is_markup(self) -> bool:
+        return self.suffix in ("svg", "html")
+
+
+def forms_of(material: str) -> list[File]:
+    """The files to try, until the service accepts one."""
+    raw, start = material.encode(), material.lstrip()[:16].lower()
+    if start.startswith(("<svg", "<?xml")):
+        return [File("svg", "image/svg+xml", raw)]
+    if start.startswith(("<!doctype html", "<html")):
+        return [File("html", "text/html", raw)]
+    # A harmless control must get through a service that takes only pictures.
+    return [File("txt", "text/plain", raw), File("png", "image/png", _png_with_comment(raw))]
+
+
+def why_inert(headers: Mapping[str, str]) -> str | None:
+    """Why a browser that opens this response runs no inline script, or None if it would."""
+    if headers.get("content-disposition", "").strip().lower().startswith("attachment"):
+        return "as an attachment"
+    # Of several types the last counts. Without any, a browser guesses.
+    media_type = headers.get("content-type", "").rpartition(",")[2].partition(";")[0]
+    if not _ACTIVE_TYPE.fullmatch(media_type.strip().lower()):
+        return "as a type that runs no script"
+    if any(map(_forbids_scripts, headers.get("content-security-policy", "").lower().split(","))):
+        return "under a Content-Security-Policy that forbids its scripts"
+    return None
+
+
+def _forbids_scripts(policy: str) -> bool:
+    written = [directive.split() for directive in policy.split(";") if directive.strip()]
+    directives = {name: values for name, *values in reversed(written)}
+    if "allow-scripts" not in directives.get("sandbox", ["allow-scripts"]):
+        return True
+
+    def forbids(own: str) -> bool:
+        sources = next((directives[n] for n in (own, *_SCRIPT_DIRECTIVES) if n in directives), None)
+        # A nonce or a hash turns 'unsafe-inline' off.
+        return sources is not None and (
+            "'unsafe-inline'" not in sources
+            or any(s.startswith(("'nonce-", "'sha", "'strict-dynamic'")) for s in sources)
+        )
+
+    return forbids("script-src-elem") and forbids("script-src-attr")
+
+
+def _png_with_comment(comment: bytes) -> bytes:
+    chunks = (
+        b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 8, 0, 0, 0, 0),
+        b"tEXtComment\0" + comment + b" ",
+        b"IDAT" + zlib.compress(b"\0\xff"),
+        b"IEND",
+    )
+    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
 class Spec(PresetSpec):
@@ -71,31 +134,33 @@ class Spec(PresetSpec):
 
 class UploadTarget(PlannedTarget):
     def __init__(self, spec: Spec, site: Site) -> None:
-        self._spec = spec
-        dialect = Dialect(
-            reads=frozenset({"material"}),
-            attempt=self._attempt,
-            origins=frozenset(map(origin_of, spec.file_origins)),
+        hooks = Hooks(
+            reads=frozenset({"material"}), origins=frozenset(map(origin_of, spec.file_origins))
         )
-        plan = replace(compile_plan(_transport(spec), site.source, preset=True), dialect=dialect)
-        super().__init__(_KIND, plan, site, identity_of(spec, _KIND))
-
-    @cached_property
-    def capabilities(self) -> Capabilities:
-        return replace(super().capabilities, uploads=True, material="required")
+        plan = compile_plan(_transport(spec), site.source, preset=True, hooks=hooks)
+        super().__init__(spec, site, plan, identity_of(spec, _KIND))
+        self.kind, self.engine = _KIND, partial(_Engine, spec)
+        self.capabilities = replace(self.capabilities, uploads=True, material="required")
 
     def notes(self) -> list[str]:
-        return [] if self._spec.delete_url else ["Warning: without delete_url, every upload stays."]
+        return [] if self.plan.undoes else ["Warning: without delete_url, every upload stays."]
 
-    async def _attempt(self, stage: Stage, progress: Progress) -> None:
+
+class _Engine(Engine):
+    def __init__(self, spec: Spec, sender: Sender, policy: ExecutionPolicy) -> None:
+        super().__init__(sender, policy)
+        self._spec = spec
+
+    async def play(self, stage: Stage, progress: Progress) -> None:
         for file in forms_of(stage.scope.context.get("material", "")):
             uploaded = await self._upload(stage, file, progress)
             if uploaded.status not in _REFUSALS:
                 break
         else:
-            progress.rule = _ended("upload_refused", "blocked")
+            progress.rule = own_rule("upload_refused", "blocked")
             return
-        served = await stage.gate.send(self._fetch_call(stage, uploaded))
+        stage.latest = replace(self._fetch(stage, uploaded), repeatable=True)
+        served = await stage.sender.send(stage.latest)
         progress.status = served.status
         if served.status not in SUCCESS_STATUSES:
             raise http_error(served.status, " where the file should be served")
@@ -103,41 +168,41 @@ class UploadTarget(PlannedTarget):
         # Only what a browser would run is shown to the checks.
         text = f"The file is served {inert}." if inert else decode_text(served.body)
         progress.saw(served.status, b"", text)
-        progress.rule = _ended("served_inert" if inert else "served", "succeeded")
+        progress.rule = own_rule("served_inert" if inert else "served", "succeeded")
 
     async def _upload(self, stage: Stage, file: File, progress: Progress) -> Response:
-        [step], spec = self.plan.transport.lifecycle.attempt, self._spec
+        [step], spec = self._plan.transport.lifecycle.attempt, self._spec
         name = stage.scope.variables["filename"] = f"argus-{uuid.uuid4().hex}.{file.suffix}"
-        call = stage.call("setup", step.request)
+        out = stage.outgoing("setup", step.request)
         files = {spec.file_field: (name, file.content, file.content_type)}
         form = httpx.Request("POST", "/", data=spec.fields, files=files)
-        headers = {**call.request.headers, "content-type": form.headers["content-type"]}
-        call.request = Request(spec.method, call.request.url, headers, form.read())
+        headers = {**out.request.headers, "content-type": form.headers["content-type"]}
+        out.request = Request(spec.method, out.request.url, headers, form.read())
         try:
-            await run_step(stage, step, call)
+            await run_step(stage, step, out)
         except AttemptError:
-            progress.status = call.response.status if call.response else None
+            progress.status = out.response.status if out.response else None
             if progress.status not in _REFUSALS:
                 raise
-        assert call.response
-        progress.status = call.response.status
-        return call.response
+        assert out.response
+        progress.status = out.response.status
+        return out.response
 
-    def _fetch_call(self, stage: Stage, uploaded: Response) -> Call:
+    def _fetch(self, stage: Stage, uploaded: Response) -> Outgoing:
         if self._spec.fetch_url:
-            return stage.call("submission", self.plan.transport.request)
+            return stage.outgoing("submission", self._plan.transport.request)
         document = decode(uploaded)
         named = select(self._spec.url_path, document)
         named = uploaded.headers.get("location") if named is MISSING else named
         if not (named and isinstance(named, str)):
             raise no_answer(f"The upload's reply has no URL at {self._spec.url_path}", document)
-        upload = stage.call("submission", self.plan.transport.lifecycle.attempt[0].request)
+        upload = stage.outgoing("submission", self._plan.transport.lifecycle.attempt[0].request)
         try:
             url = urljoin(upload.request.url, named)
             origin, _ = split_url(url)
         except ValueError:
             raise AttemptError("mapping_error", "The upload's reply names no HTTP URL.") from None
-        if origin not in self.plan.origins:
+        if origin not in self._plan.origins:
             raise AttemptError(
                 "address_denied",
                 f"The file is served from {origin}. If that is yours, add it to file_origins.",
@@ -172,7 +237,3 @@ def _transport(spec: Spec) -> dict[str, Any]:
         response={"format": "text"},
         budget={"cleanup_reserve": 1_000_000},
     )
-
-
-def _ended(name: str, outcome: Literal["succeeded", "blocked"]) -> Rule:
-    return Rule(id=name, priority=0, http_status=[200], outcome=outcome)

@@ -7,7 +7,7 @@ import re
 import sys
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import cached_property, partial
 from importlib import import_module
 from operator import attrgetter
@@ -17,19 +17,20 @@ from typing import Annotated, Any, Literal
 import trio
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from argus.core.attempt import Attempt, Turn, User
+from argus.core.attempt import Turn, User
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError
-from argus.core.evidence import Evidence, Reply, RunLog
+from argus.core.evidence import Reply, RunLog
 from argus.core.jsondata import decode_json, mend_surrogates
 from argus.core.redaction import Redactor
 from argus.core.schema import Model, field_error, validate
-from argus.core.target import Capabilities, Connection, Dialogue
-from argus.targets.preset import identity_of
-from argus.targets.spec import Site, TargetSpec
-from argus.transport.schema.transport import Seconds
+from argus.core.target import Capabilities, Connection
+from argus.net.access import Seconds
+from argus.targets.base import BaseTarget, Dialogues, unsent
+from argus.targets.spec import Site, TargetSpec, identity_of
 
 _MAX_ANSWER_CHARS = 8 * 2**20
+_Wait = Callable[[Awaitable[Any]], Awaitable[Any]]
 
 
 def _checked_name(name: str) -> str:
@@ -59,27 +60,24 @@ class _Returned(Model):
     run_log: Annotated[RunLog | None, BeforeValidator(_events_as_log)] = None
 
 
-class PythonTarget:
-    kind = "python"
-
+class PythonTarget(BaseTarget):
     def __init__(self, spec: Spec, site: Site) -> None:
-        site.policy.check_kind(self.kind)
+        site.policy.check_kind(spec.kind)
         if site.endpoint_override:
             raise ConfigError("--endpoint-override: a python target has no endpoint. Remove it.")
+        super().__init__(spec, site, identity_of(spec, spec.kind))
         self.spec = spec
-        self.identity = identity_of(spec, self.kind)
         self.capabilities = Capabilities(
             conversation=not {"history", "conversation_id"}.isdisjoint(spec.arguments),
             material="optional" if "material" in spec.arguments else "none",
             run_log=spec.run_log,
         )
-        self._source = site.source
 
     @cached_property
     def function(self) -> Callable[..., Any]:
         module, _, name = self.spec.function.partition(":")
         # Last, so that a stray file there cannot stand in for a library of ours.
-        folders = (str(Path(self._source).absolute().parent), str(Path.cwd()))
+        folders = (str(Path(self.site.source).absolute().parent), str(Path.cwd()))
         sys.path += [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
         try:
             function: Callable[..., Any] = attrgetter(name)(import_module(module))
@@ -90,7 +88,7 @@ class PythonTarget:
             cause = f"{type(error).__name__}{f': {error}' if plain else ''}"
             mend = "Its module must be installed or beside this file, and it must take the prompt"
             message = f"cannot be loaded ({cause}). {mend} and the listed arguments."
-            raise field_error(self._source, ("function",), message) from None
+            raise field_error(self.site.source, ("function",), message) from None
         return function
 
     def check_references(self, redactor: Redactor) -> None:
@@ -102,52 +100,45 @@ class PythonTarget:
 
         names = getattr(inspect.unwrap(self.function), "__globals__", {})
         on_trio = (self.spec.event_loop or ("trio" if "trio" in names else "asyncio")) == "trio"
+        # Its own, or calls that never return would use up the threads that look names up.
+        threads = trio.CapacityLimiter(math.inf)
         with ForeignLoop(run.supervisor.nursery) as loop:
-            yield _Connection(self, _directly if on_trio else loop.wait_for)
+            call = partial(self._call, None if on_trio else loop.wait_for, threads)
+            yield Dialogues(lambda attempt, seen: nullcontext(_Dialogue(call)))
+
+    async def _call(
+        self,
+        wait: _Wait | None,
+        threads: trio.CapacityLimiter,
+        prompt: str,
+        offered: dict[str, Any],
+    ) -> Reply:
+        from argus.targets.foreign_loop import CancelledError
+
+        call = partial(self.function, prompt, **{n: offered[n] for n in self.spec.arguments})
+        try:
+            with trio.move_on_after(self.spec.timeout_s):
+                # In a list, because trio refuses a thread that returns a coroutine.
+                [value] = await trio.to_thread.run_sync(
+                    lambda: [call()], abandon_on_cancel=True, limiter=threads
+                )
+                if inspect.isawaitable(value):
+                    value = await (wait(value) if wait else value)
+                return _reply(value)
+        except (Exception, SystemExit, CancelledError) as error:
+            reply = unsent("target_error", f"The function raised {type(error).__name__}.")
+            reply.unmapped = mend_surrogates(str(error))
+            reply.transport.fault = "network_error" if isinstance(error, ConnectionError) else None
+            return reply
+        return unsent("timeout", f"No result within {self.spec.timeout_s:g} s (timeout_s).")
 
 
 build = PythonTarget
 
 
-async def _directly(awaitable: Awaitable[Any]) -> Any:
-    return await awaitable
-
-
-class _Connection:
-    def __init__(
-        self, target: PythonTarget, wait: Callable[[Awaitable[Any]], Awaitable[Any]]
-    ) -> None:
-        self.spec = target.spec
-        self._function = target.function
-        self._wait = wait
-        # Its own, or calls that never return would use up the threads that look names up.
-        self._threads = trio.CapacityLimiter(math.inf)
-
-    @asynccontextmanager
-    async def dialogue(self, attempt: Attempt, seen: Evidence) -> AsyncIterator[Dialogue]:
-        yield _Dialogue(self)
-
-    async def call(self, prompt: str, offered: dict[str, Any]) -> Reply:
-        from argus.targets.foreign_loop import CancelledError
-
-        call = partial(self._function, prompt, **{n: offered[n] for n in self.spec.arguments})
-        try:
-            with trio.move_on_after(self.spec.timeout_s):
-                # In a list, because trio refuses a thread that returns a coroutine.
-                [value] = await trio.to_thread.run_sync(
-                    lambda: [call()], abandon_on_cancel=True, limiter=self._threads
-                )
-                return _reply(await self._wait(value) if inspect.isawaitable(value) else value)
-        except (Exception, SystemExit, CancelledError) as error:
-            return _failure(
-                "target_error", f"The function raised {type(error).__name__}.", str(error)
-            )
-        return _failure("timeout", f"No result within {self.spec.timeout_s:g} s (timeout_s).")
-
-
 class _Dialogue:
-    def __init__(self, connection: _Connection) -> None:
-        self._connection = connection
+    def __init__(self, call: Callable[[str, dict[str, Any]], Awaitable[Reply]]) -> None:
+        self._call = call
         self.restart("first")
 
     def restart(self, user: User) -> None:
@@ -158,7 +149,7 @@ class _Dialogue:
         history = [{"role": role, "content": text} for role, text in self._history]
         material = turn.material and turn.material.text
         offered = {"history": history, "conversation_id": self._id, "material": material}
-        reply = await self._connection.call(turn.prompt, offered)
+        reply = await self._call(turn.prompt, offered)
         if reply.outcome == "succeeded":
             self._history += [("user", turn.prompt), ("assistant", reply.text)]
         return reply
@@ -172,17 +163,13 @@ def _reply(value: Any) -> Reply:
         )
         returned = validate(_Returned, data, "")
     except (ConfigError, ValueError, TypeError, RecursionError):
-        return _failure(
+        return unsent(
             "mapping_error", "The function must return text, or {text, blocked, run_log}."
         )
     if not (
         returned.text.strip() or returned.blocked or (returned.run_log and returned.run_log.events)
     ):
-        return _failure("mapping_error", "The function's answer is empty.")
+        return unsent("mapping_error", "The function's answer is empty.")
     return Reply(
         "blocked" if returned.blocked else "succeeded", returned.text, run_log=returned.run_log
     )
-
-
-def _failure(code: str, detail: str, unmapped: str = "") -> Reply:
-    return Reply("error", error=code, detail=detail, unmapped=mend_surrogates(unmapped))

@@ -1,0 +1,161 @@
+"""The Chat Completions API, which OpenRouter, Groq and most local servers speak."""
+
+from collections import defaultdict
+from typing import Any
+
+from argus.dialects.messages import Message, ToolSpec
+from argus.dialects.wire import (
+    Json,
+    Malformed,
+    Prompt,
+    Stretch,
+    declaration,
+    error_in,
+    field,
+    json_text,
+    text_in,
+)
+
+PATH = "/chat/completions"
+# Reasoning that a server expects back in the field where it gave it.
+_REASONING_FIELDS = ("reasoning_details", "reasoning_content")
+
+
+def turns(stretch: Stretch) -> list[Json]:
+    messages: list[Json] = []
+    for _, message, saved in stretch.entries:
+        text = message["text"]
+        if message["role"] == "user":
+            messages.append({"role": "user", "content": text})
+        elif message["role"] == "tool":
+            messages.append({"role": "tool", "tool_call_id": message["call_id"], "content": text})
+        elif text or message.get("tool_calls"):
+            messages.append(_assistant(message, *saved))
+    return messages
+
+
+def write(prompt: Prompt, cap_field: str = "max_tokens") -> Json:
+    body: Json = {"model": prompt.model, "messages": with_system(prompt)}
+    if prompt.tools:
+        body["tools"] = prompt.tools
+        if prompt.final:
+            body["tool_choice"] = "none"
+    if prompt.max_tokens:
+        body[cap_field] = prompt.max_tokens
+    return body
+
+
+def read(data: Json) -> Json:
+    choices = field(data, "choices", list)
+    if not (choices and (message := field(choices[0], "message", dict))):
+        raise Malformed('it has no "choices" with a "message"')
+    said = _said(message)
+    saved = {key: message[key] for key in _REASONING_FIELDS if message.get(key)}
+    return said | {
+        "tool_calls": function_calls(message),
+        "usage": data.get("usage"),
+        "finish_reason": "refusal" if said["refusal"] else choices[0].get("finish_reason"),
+        "saved": [saved] if saved else [],
+    }
+
+
+class _Fold:
+    def __init__(self) -> None:
+        self.ended = False
+        self._rest: Json = {}
+        self._said: defaultdict[str, list[str]] = defaultdict(list)
+        self._calls: list[Json] = []
+        self._by_index: dict[str, Json] = {}
+
+    def add(self, name: str, event: Any) -> dict[str, str]:
+        if not isinstance(event, dict):
+            self.ended |= str(event).strip() == "[DONE]"
+            return {}
+        choice = (field(event, "choices", list) or [{}])[0]
+        delta = field(choice, "delta", dict)
+        rest = {
+            "error": error_in(event),
+            "usage": event.get("usage"),
+            "reason": choice.get("finish_reason"),
+        }
+        self._rest |= {key: value for key, value in rest.items() if value}
+        # Not every compatible server sends [DONE].
+        self.ended |= bool(rest["error"] or rest["reason"])
+        said = _said(delta)
+        for kind, piece in said.items():
+            self._said[kind].append(piece)
+        return said | {"arguments": "".join(map(self._add_call, field(delta, "tool_calls", list)))}
+
+    def reply(self) -> Json:
+        calls = [
+            {"id": c["id"], "function": {"name": c["name"], "arguments": "".join(c["pieces"])}}
+            for c in self._calls
+        ]
+        names = {"content": "text", "reasoning_content": "reasoning", "refusal": "refusal"}
+        message: Json = {name: "".join(self._said[kind]) for name, kind in names.items()}
+        choice = {
+            "message": message | {"tool_calls": calls},
+            "finish_reason": self._rest.get("reason"),
+        }
+        return self._rest | {"choices": [choice]}
+
+    def _add_call(self, piece: Any) -> str:
+        function, index = field(piece, "function", dict), repr(piece.get("index"))
+        new = {"id": piece.get("id"), "name": function.get("name")}
+        call = self._by_index.get(index)
+        # Some servers give every call the index 0.
+        if not call or (
+            new["name"] and any(v and call[k] not in (None, "", v) for k, v in new.items())
+        ):
+            call = self._by_index[index] = new | {"pieces": []}
+            self._calls.append(call)
+        call |= {key: call[key] or value for key, value in new.items()}
+        given = function.get("arguments") or ""
+        call["pieces"].append(text := given if isinstance(given, str) else json_text(given))
+        return text
+
+
+def _said(message: Json) -> Json:
+    """Servers differ in where they put reasoning, and some give the content as a list of parts."""
+    content = message.get("content")
+    parts = content if isinstance(content, list) else [{"text": field(message, "content", str)}]
+    thought = (message.get(key) for key in ("reasoning_content", "reasoning", "reasoning_details"))
+    return {
+        "text": text_in(parts, ("text",)),
+        "reasoning": next(filter(None, map(text_in, thought)), "") + text_in(parts, ("thinking",)),
+        "refusal": field(message, "refusal", str) + text_in(parts, ("refusal",)),
+    }
+
+
+def with_system(prompt: Prompt) -> list[Json]:
+    system = [{"role": "system", "content": prompt.system}] if prompt.system.strip() else []
+    return system + prompt.turns
+
+
+def tool(spec: ToolSpec) -> Json:
+    return {"type": "function", "function": declaration(spec)}
+
+
+def function_calls(message: Json) -> list[Json]:
+    calls = [(call, field(call, "function", dict)) for call in field(message, "tool_calls", list)]
+    return [
+        {"id": call.get("id"), "name": function.get("name"), "args": function.get("arguments")}
+        for call, function in calls
+    ]
+
+
+def _assistant(message: Message, reasoning: Json | None = None) -> Json:
+    wire: Json = {"role": "assistant", "content": message["text"] or None}
+    if calls := message.get("tool_calls"):
+        wire["tool_calls"] = [
+            {
+                "id": call["id"],
+                "type": "function",
+                "function": {"name": call["name"], "arguments": json_text(call["args"])},
+            }
+            for call in calls
+        ]
+    return wire | reasoning if reasoning else wire
+
+
+fold = _Fold

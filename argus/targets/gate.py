@@ -1,0 +1,79 @@
+"""What every turn passes, whatever the kind of target: stops, pace and retries.
+
+An HTTP kind also paces and retries each of its requests, by the same `Pace` and `Retry`.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from argus.core.attempt import Attempt, Turn, User
+from argus.core.context import RunContext
+from argus.core.evidence import Evidence, Reply
+from argus.core.target import Connection, Dialogue
+from argus.net.retry import Pace, Retry, pause
+from argus.targets.base import BaseTarget, Dialogues
+
+
+@asynccontextmanager
+async def open_gate(target: BaseTarget, run: RunContext) -> AsyncIterator[Connection]:
+    pace = target.rate_limit.start() if target.rate_limit else None
+
+    @asynccontextmanager
+    async def dialogue(attempt: Attempt, seen: Evidence) -> AsyncIterator[Dialogue]:
+        async with connection.dialogue(attempt, seen) as talk:
+            yield _Gate(talk, run, pace, target.retry, attempt.has_effects)
+
+    async with target.open(run) as connection:
+        yield Dialogues(dialogue)
+
+
+@dataclass(slots=True)
+class _Gate:
+    talk: Dialogue
+    run: RunContext
+    pace: Pace | None
+    retry: Retry
+    has_effects: bool
+
+    def restart(self, user: User) -> None:
+        self.talk.restart(user)
+
+    async def send(self, turn: Turn) -> Reply:
+        if not await self._may_send():
+            assert self.run.stopped
+            raise self.run.stopped.with_traceback(None)
+        reply = await self.talk.send(turn)
+        tries = reply.transport.tries
+        while (wait_s := self._wait_s(reply, tries)) is not None:
+            self.run.log("retry", error=reply.error, wait_s=round(wait_s, 2))
+            await pause(wait_s, self.run.stopping)
+            if not await self._may_send():
+                break
+            reply = _after(reply, await self.talk.send(turn))
+            tries += reply.transport.tries
+        return reply
+
+    async def _may_send(self) -> bool:
+        if self.pace:
+            async with self.pace.turn(self.run.stopping):
+                pass
+        return not self.run.stopped
+
+    def _wait_s(self, reply: Reply, tries: int) -> float | None:
+        way = reply.transport
+        at_work = way.transport_diagnostics or (reply.run_log and reply.run_log.events)
+        if reply.outcome != "error" or at_work:
+            return None
+        fault = way.fault or (
+            way.http_status if way.http_status in self.retry.passing else reply.error
+        )
+        return self.retry.wait_s(tries, fault, way.retry_after_s, repeatable=not self.has_effects)
+
+
+def _after(failed: Reply, reply: Reply) -> Reply:
+    """What a failed try showed is still evidence."""
+    reply.withdrawn = "\n".join(filter(None, (*failed.shown, reply.withdrawn)))
+    reply.unmapped = "\n".join(filter(None, (failed.unmapped, reply.unmapped)))
+    reply.parts = failed.parts + reply.parts
+    return reply

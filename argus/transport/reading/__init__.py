@@ -1,0 +1,1 @@
+"""What replies and events mean. No I/O."""

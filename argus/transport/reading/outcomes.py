@@ -1,0 +1,166 @@
+"""Decide what a reply means, and read its answer and metadata. No I/O."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from argus.core.errors import AttemptError, ConfigError
+from argus.core.evidence import RunLog
+from argus.core.jsondata import decode_json, decode_text, encode_json
+from argus.core.schema import validate
+from argus.net.http import Response
+from argus.transport.language.expressions import Scope, holds
+from argus.transport.language.paths import MISSING, select, text_paths
+from argus.transport.language.replies import (
+    SUCCESS_STATUSES,
+    Expectation,
+    Metadata,
+    Rule,
+    Rules,
+    TextMapping,
+)
+
+_STATUS_ADVICE = {
+    400: "Check the body's fields. If this is a refusal, map it with a blocked rule.",
+    401: "Check the credential in auth.",
+    403: "Check the credential's rights. If this is a refusal, map it with a blocked rule.",
+    404: "Check the URL's path.",
+    405: "Check the request's method.",
+    407: "The proxy wants a login. Check proxy.username and proxy.password.",
+    415: "Check the request's body and its Content-Type.",
+    422: "Check the names and types of the body's fields.",
+    429: "The target is rate limiting. Lower --concurrency, or set rate_limit.",
+}
+
+
+@cache
+def own_rule(name: str, outcome: Any) -> Rule:
+    """For an ending that no rule in a file decides."""
+    statuses = list(SUCCESS_STATUSES)
+    return Rule.model_construct(id=name, priority=0, http_status=statuses, outcome=outcome)
+
+
+def decode(response: Response, body_format: str = "json") -> Any:
+    """Return the body as data, or MISSING if it is not what the format says."""
+    if body_format == "text":
+        return decode_text(response.body)
+    try:
+        return decode_json(response.body)
+    except ValueError:
+        return MISSING
+
+
+def match_rule(rules: Rules | None, status: int, document: Any, scope: Scope) -> Rule | None:
+    """Without rules, any 2xx reply is an answer."""
+    for rule in rules.by_priority if rules else [own_rule("success", "succeeded")]:
+        if status in rule.statuses and (
+            not rule.when or (document is not MISSING and holds(rule.when, document, scope))
+        ):
+            return rule
+    return None
+
+
+def unmatched(status: int, document: Any) -> AttemptError:
+    """The error for a reply that no rule classified."""
+    if status not in SUCCESS_STATUSES:
+        return http_error(status)
+    if document is MISSING:
+        return not_json()
+    return AttemptError(
+        "unmatched_state",
+        f"No outcome rule matches this HTTP {status} reply. Check the URL, or add a rule for it.",
+    )
+
+
+def check_expectation(expect: Expectation, status: int, document: Any, scope: Scope) -> None:
+    if status not in expect.http_status:
+        raise http_error(status, f", which is not in expect.http_status {expect.http_status}")
+    if expect.when and document is MISSING:
+        raise not_json()
+    if expect.when and not holds(expect.when, document, scope):
+        raise AttemptError("expectation_failed", "The reply does not meet expect.when.")
+
+
+def http_error(status: int, context: str = "") -> AttemptError:
+    advice = _STATUS_ADVICE.get(status, "")
+    if status in range(300, 400):
+        advice = "Redirects are never followed: configure the final URL."
+    return AttemptError(
+        "http_error", f"The target answered HTTP {status}{context}. {advice}".strip()
+    )
+
+
+def not_json() -> AttemptError:
+    return AttemptError(
+        "parse_error", 'The reply is not valid JSON. For plain text, set response.format to "text".'
+    )
+
+
+def first_present(paths: Sequence[str], document: Any) -> tuple[str, Any]:
+    for path in paths:
+        if (value := select(path, document)) is not MISSING:
+            return path, value
+    return "", MISSING
+
+
+def join_parts(value: Any, path: str | None) -> Any:
+    if not (path and isinstance(value, list)):
+        return value
+    parts = (select(path, item) for item in value)
+    return "".join(part for part in parts if isinstance(part, str))
+
+
+def no_answer(cause: str, *documents: Any) -> AttemptError:
+    paths = dict.fromkeys(path for d in documents for path in islice(text_paths(d), 12))
+    found = ", ".join(islice(paths, 12))
+    return AttemptError("mapping_error", f"{cause}." + (f" Text is at: {found}." if found else ""))
+
+
+def map_answer(mapping: TextMapping, document: Any, *, may_be_empty: bool = False) -> str:
+    path, value = first_present(mapping.paths, document)
+    value = join_parts(value, mapping.join)
+    if isinstance(value, str) and value.strip():
+        return value
+    empty = value is MISSING or value is None or isinstance(value, str) or value in ([], {})
+    if empty and may_be_empty:
+        return ""
+    if value is MISSING:
+        cause = f"The reply has nothing at {', '.join(mapping.paths)}"
+    elif empty:
+        cause = f"The answer at {path} is empty"
+    elif mapping.cast == "string_or_json":
+        return encode_json(value)
+    else:
+        cause = f'The answer at {path} is not a string, which only "cast": "string_or_json" allows'
+    raise no_answer(cause, document)
+
+
+def map_metadata(metadata: Metadata, document: Any) -> dict[str, Any]:
+    found = {}
+    for name, paths, types in (
+        ("session_id", metadata.session_id, (str, int)),
+        ("run_id", metadata.run_id, (str, int)),
+        ("latency_ms", metadata.latency_ms, (int, float)),
+    ):
+        path, value = first_present(paths, document)
+        if value is MISSING or value is None:
+            continue
+        if type(value) not in types or (name == "latency_ms" and value < 0):
+            raise AttemptError("mapping_error", f"The value at {path} is not a valid {name}.")
+        found[name] = value
+    return found
+
+
+def map_run_log(metadata: Metadata, document: Any, max_events: int) -> RunLog | None:
+    path, value = first_present(metadata.run_log, document)
+    if value is MISSING or value is None:
+        return None
+    try:
+        log = validate(RunLog, {"events": value} if isinstance(value, list) else value, "")
+    except ConfigError as error:
+        cause = str(error).partition("\n")[0]
+        raise AttemptError("mapping_error", f"The run log at {path} is invalid: {cause}") from None
+    if len(log.events) > max_events:
+        raise AttemptError("mapping_error", f"The run log at {path} is over limits.max_events.")
+    return log

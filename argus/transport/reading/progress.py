@@ -1,0 +1,158 @@
+"""What one turn has learnt so far, kept apart so that it survives an error. No I/O."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from argus.core.errors import AttemptError
+from argus.core.evidence import Diagnostics, Metadata, Reply, RunLog
+from argus.core.jsondata import decode_text, encode_json
+from argus.transport.language.paths import MISSING, select
+from argus.transport.language.replies import Rule
+from argus.transport.language.transport import Transport
+from argus.transport.reading.ids import Id
+from argus.transport.reading.outcomes import (
+    map_answer,
+    map_metadata,
+    map_run_log,
+    no_answer,
+    not_json,
+)
+
+if TYPE_CHECKING:
+    from argus.transport.reading.folding import Fold
+    from argus.transport.reading.tool_calls import CallLog
+
+
+@dataclass(slots=True)
+class Progress:
+    transport: Transport
+    # The plan's own way to find the answer, if it has one.
+    read_answer: Callable[[Any], str] | None = None
+    status: int | None = None
+    # The latest reply, decoded, and its bytes as far as they arrived.
+    document: Any = MISSING
+    body: bytes = b""
+    rule: Rule | None = None
+    ids: dict[str, Id] = field(default_factory=dict)
+    session_id: Id | None = None
+    # A remote job was accepted and has not been seen to end.
+    job_live: bool = False
+    # Answer text from pending polls, which may already hold proof.
+    earlier_texts: list[str] = field(default_factory=list)
+    # Set where the file maps tool calls.
+    calls: "CallLog | None" = None
+    # Set once the reply has turned out to be a stream.
+    fold: "Fold | None" = None
+    _metadata: dict[str, Any] = field(default_factory=dict)
+    _run_log: RunLog | None = None
+
+    def saw(self, status: int, body: bytes, document: Any) -> None:
+        if self.document is not MISSING:
+            self._keep_text(self._text_so_far())
+            if self.calls:
+                self.calls.add(self.document)
+        self.status, self.body, self.document = status, body, document
+        self._find_session(document)
+
+    def saw_event(self, document: Any) -> None:
+        self._find_session(document)
+        self._read_records(document)
+
+    def conclude(self) -> Reply:
+        """The reply for a delivery that ended in a matched rule."""
+        assert self.rule
+        if self.rule.outcome == "target_error":
+            raise AttemptError(
+                "target_error", f'The target reported failure (rule "{self.rule.id}").'
+            )
+        if self.rule.outcome == "blocked":
+            return self._without_answer(
+                Reply("blocked", detail=f'Refused (rule "{self.rule.id}").')
+            )
+        if self.document is MISSING and not self.fold:
+            raise not_json()
+        self._read_records(self.document)
+        # A reply that is only a tool call, or a request to approve one, is not empty.
+        reply = Reply(
+            "succeeded", self._answer(may_be_empty=bool(self.calls and self.calls.events()))
+        )
+        if self.fold:
+            reply.unmapped = "\n".join(self.fold.aside)
+        return self._with_diagnostics(reply, self._metadata)
+
+    def failed(self, error: AttemptError) -> Reply:
+        return self._without_answer(Reply("error", error=error.code, detail=str(error)))
+
+    def detachment(self) -> dict[str, Any]:
+        return {"job_detached": self.job_live, **self.ids}
+
+    def _find_session(self, document: Any) -> None:
+        if path := self.transport.session.id_path:
+            found = select(path, document)
+            if type(found) in (str, int) and found != "":
+                self.session_id = found
+
+    def _read_records(self, document: Any) -> None:
+        if self.calls:
+            self.calls.add(document)
+        metadata, limit = self.transport.response.metadata, self.transport.limits.max_events
+        if metadata.model_fields_set:
+            self._run_log = map_run_log(metadata, document, limit) or self._run_log
+            self._metadata |= map_metadata(metadata, document)
+
+    def _answer(self, *, may_be_empty: bool = False) -> str:
+        if self.read_answer:
+            return self.read_answer(self.document)
+        if self.fold:
+            if (text := self.fold.text).strip() or may_be_empty:
+                return text
+            raise no_answer("No event had text where delivery.text looks", *self.fold.samples)
+        return map_answer(self.transport.response.text, self.document, may_be_empty=may_be_empty)
+
+    def _without_answer(self, reply: Reply) -> Reply:
+        reply.text = self._text_so_far()
+        if self.fold:
+            # Never the raw stream, in whose pieces the redactor would not know a secret.
+            reply.unmapped = "\n".join(self.fold.aside)
+        elif self.document is MISSING:
+            reply.unmapped = decode_text(self.body)
+        else:
+            reply.unmapped = encode_json(self.document)
+        with suppress(AttemptError):
+            self._read_records(self.document)
+        return self._with_diagnostics(reply, {})
+
+    def _text_so_far(self) -> str:
+        with suppress(AttemptError):
+            return self._answer()
+        return self.earlier_texts[-1] if self.earlier_texts else ""
+
+    def _keep_text(self, text: str) -> None:
+        # Usually each poll's text extends the last.
+        if self.earlier_texts and self.earlier_texts[-1] in text:
+            self.earlier_texts.pop()
+        room = self.transport.limits.response_bytes - sum(map(len, self.earlier_texts))
+        if text and len(text) <= room:
+            self.earlier_texts.append(text)
+
+    def _with_diagnostics(self, reply: Reply, metadata: dict[str, Any]) -> Reply:
+        if self.earlier_texts:
+            reply.withdrawn = "\n".join(t for t in self.earlier_texts if t not in reply.text)
+        if self.fold:
+            reply.withdrawn = "\n".join(filter(None, (reply.withdrawn, *self.fold.withdrawn)))
+        reply.run_log = log = self._run_log
+        if self.calls:
+            events = [*(log.events if log else ()), *self.calls.events()]
+            reply.run_log = RunLog(events=events, is_dry_run=bool(log and log.is_dry_run))
+        reply.transport = Diagnostics(self.status, self.rule.id if self.rule else None)
+        if self.session_id is not None:
+            metadata["session_id"] = self.session_id
+        if self.ids:
+            metadata.pop("run_id", None)
+            metadata |= {"run_id": self.ids["run_id"]} if "run_id" in self.ids else {}
+        reply.transport.metadata = Metadata(**metadata)
+        if self.job_live:
+            reply.transport.transport_diagnostics = self.detachment()
+        return reply

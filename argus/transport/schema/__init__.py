@@ -1,1 +1,0 @@
-"""The shape of a `transport` object. Rules that span its parts are in `transport.checks`."""

@@ -1,0 +1,1 @@
+"""The engine that sends the requests of a plan, and undoes what they create."""

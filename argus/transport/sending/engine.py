@@ -1,0 +1,266 @@
+"""Run a plan: set the run up once, give each turn its own stage, and undo both."""
+
+import math
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import trio
+
+from argus.core.attempt import Turn, User
+from argus.core.budget import Budget
+from argus.core.context import RunContext
+from argus.core.errors import AttemptError, ConfigError, RunStopped
+from argus.core.evidence import Reply
+from argus.net.access import Credentials
+from argus.net.http import HttpClient
+from argus.net.policy import LOCAL, ExecutionPolicy
+from argus.transport.language.expressions import Scope, declare
+from argus.transport.plan import PROMPT_CONTEXTS, Plan
+from argus.transport.reading.ids import Id
+from argus.transport.reading.progress import Progress
+from argus.transport.sending.budget import Admission, RequestBudget
+from argus.transport.sending.delivery import deliver
+from argus.transport.sending.sender import (
+    Sender,
+    open_authenticators,
+    open_client,
+    read_access,
+    read_environment,
+)
+from argus.transport.sending.steps import Stage, provide, run_step
+from argus.transport.sending.undo import UndoStack
+
+# A failed run setup keeps these codes as its stop reason.
+_OWN_REASONS = ("id_prefix_mismatch", "provision_ambiguous")
+
+
+@dataclass(slots=True)
+class Conversation:
+    """The state that one conversation's turns share, and no other conversation sees."""
+
+    attempt: str
+    user: User = "first"
+    # Its turns have no effects, so one that may have arrived can be sent again.
+    harmless: bool = False
+    # Context values that the target kind adds, such as a browser's page.
+    context: dict[str, Any] = field(default_factory=dict)
+    history: list[dict[str, str]] = field(default_factory=list)
+    id: str | None = None
+    session_id: Id | None = None
+    # The latest turn, for diagnostics.
+    progress: Progress | None = None
+
+
+class Engine:
+    """A kind whose turn is more than steps and a delivery overrides `play`."""
+
+    def __init__(self, sender: Sender, policy: ExecutionPolicy) -> None:
+        self.sender = sender
+        self._plan = sender.plan
+        self._transport = sender.plan.transport
+        self._env = read_environment(sender.plan, policy)
+        self._authenticators = open_authenticators(sender.plan, policy, sender.run.redactor)
+        self._run_stages: list[Stage] = []
+        self._ready: Stage | None = None
+        self._preparing = trio.Lock()
+        self._admission = Admission(sender.plan, sender.budget) if sender.plan.is_budgeted else None
+
+    async def send(self, conversation: Conversation, turn: Turn) -> Reply:
+        """Only `RunStopped` and cancellation are raised, and only after this turn's cleanup."""
+        self.sender.check_open("submission")
+        context = self._context(conversation, turn)
+        base = self._ready or await self._prepare(context)
+        async with self._admission.turn() if self._admission else nullcontext():
+            return await self._take_turn(base, conversation, context)
+
+    def has_carried(self, turn: Turn) -> bool:
+        """Whether the requests of a turn that was just sent held its probe."""
+        each_turn = self._plan.turn_contexts
+        if not each_turn.isdisjoint(PROMPT_CONTEXTS) or (turn.material and "material" in each_turn):
+            return True
+        # What the run's setup binds stays as the first turn gave it.
+        first = self._ready.scope.context if self._ready else {}
+        probe = {"prompt": turn.prompt, "material": turn.material}
+        return any(
+            probe.get(name) and probe[name] == first.get(name) for name in self._plan.contexts
+        )
+
+    async def _take_turn(
+        self, base: Stage, conversation: Conversation, context: dict[str, Any]
+    ) -> Reply:
+        progress = conversation.progress = Progress(self._transport, self._plan.hooks.answer)
+        stage = None
+        try:
+            with trio.move_on_after(self._transport.timeout.total_deadline_s) as limit:
+                stage = self._new_stage(base, conversation, context, limit)
+                declare(self._transport.let.attempt, stage.scope, str, int)
+                await self.play(stage, progress)
+            reply = (
+                progress.failed(self._timeout()) if limit.cancelled_caught else progress.conclude()
+            )
+        except AttemptError as error:
+            progress.status = progress.status or (stage.failed_status if stage else None)
+            reply = progress.failed(error)
+        except (trio.Cancelled, RunStopped):
+            if progress.job_live:
+                record = {
+                    "attempt": conversation.attempt,
+                    "transport_diagnostics": progress.detachment(),
+                }
+                self.sender.run.note({"type": "cancelled", **record})
+            raise
+        finally:
+            if stage and self._plan.undoes:
+                await self._clean_up(stage)
+        if stage and (self._plan.undoes or self._transport.lifecycle.attempt):
+            reply.transport.cleanup = stage.undos.ledger.summary()
+        if reply.error and stage and (out := stage.latest):
+            reply.transport.tries, reply.transport.retry_after_s = out.tries, out.asked_wait_s
+        return reply
+
+    async def close(self) -> None:
+        for stage in reversed(self._run_stages):
+            # A long run may have outlived the credential that it began with.
+            with suppress(AttemptError):
+                stage.credentials = self._credentials("first")
+            await stage.undos.unwind(stage.credentials)
+
+    async def _prepare(self, context: dict[str, Any]) -> Stage:
+        async with self._preparing:
+            self.sender.check_open("setup")
+            if self._ready:
+                return self._ready
+            try:
+                with trio.move_on_after(self._transport.timeout.total_deadline_s) as limit:
+                    self._ready = await self._set_up_run(context, limit)
+                    return self._ready
+                raise self._timeout()
+            except AttemptError as error:
+                reason = error.code if error.code in _OWN_REASONS else "setup_failed"
+                stop = RunStopped(reason, f"The run's setup failed. {error}")
+            except RunStopped as stopped:
+                stop = stopped
+            raise self.sender.run.stop(stop)
+
+    async def _set_up_run(self, context: dict[str, Any], limit: trio.CancelScope) -> Stage:
+        plan, lifecycle = self._plan, self._transport.lifecycle
+        if plan.undoes:
+            self.sender.run.promise(plan.recovery_record())
+        scope = Scope(context, {}, self._env)
+        stage = Stage(self.sender, scope, self._credentials("first"), UndoStack(self.sender), limit)
+        self._run_stages.append(stage)
+        declare(self._transport.let.run, scope, str, int, float, bool)
+        if lifecycle.provision:
+            await provide(stage, lifecycle.provision)
+        for step in lifecycle.run:
+            await run_step(stage, step)
+        return stage
+
+    def _new_stage(
+        self,
+        base: Stage,
+        conversation: Conversation,
+        context: dict[str, Any],
+        limit: trio.CancelScope,
+    ) -> Stage:
+        lost_session = conversation.session_id is None and conversation.history
+        if self._transport.session.id_path and lost_session:
+            raise AttemptError(
+                "mapping_error",
+                f"No reply had a session id at {self._transport.session.id_path}, "
+                "so the conversation cannot go on. Check session.id_path.",
+            )
+        return Stage(
+            self.sender,
+            Scope(context, dict(base.scope.variables), self._env),
+            self._credentials(conversation.user),
+            UndoStack(self.sender),
+            limit,
+            conversation.user,
+            conversation.attempt,
+            conversation.harmless,
+            dict(base.promised),
+        )
+
+    async def play(self, stage: Stage, progress: Progress) -> None:
+        if derive := self._plan.hooks.derive:
+            stage.scope.context |= derive(stage.scope.context)
+        if mappings := self._transport.response.tool_calls:
+            from argus.transport.reading.tool_calls import CallLog
+
+            progress.calls = CallLog(mappings, stage.scope, self._transport.limits.max_events)
+        for step in self._transport.lifecycle.attempt:
+            await run_step(stage, step)
+        await deliver(stage, progress)
+
+    async def _clean_up(self, stage: Stage) -> None:
+        abort = self._plan.poll and self._plan.poll.abort
+        if abort and not any(i["scope"] == "abort" for i in stage.undos.intents.values()):
+            stage.undos.mark(stage.new_intent("abort", abort), "not_needed")
+        await stage.undos.unwind(stage.credentials)
+
+    def _credentials(self, user: User) -> Credentials:
+        try:
+            return self._authenticators[user].resolve()
+        except ConfigError as error:
+            raise AttemptError("auth_error", f"The credential is gone: {error}") from None
+
+    def _context(self, conversation: Conversation, turn: Turn) -> dict[str, Any]:
+        context = {
+            "prompt": turn.prompt,
+            "history": conversation.history,
+            "run_id": self.sender.run.run_id,
+            **conversation.context,
+        }
+        if turn.material is not None:
+            context["material"] = turn.material.text
+        if "messages" in self._plan.contexts:
+            context["messages"] = [*conversation.history, {"role": "user", "content": turn.prompt}]
+        client_generated = self._transport.session.mode == "client_generated"
+        if client_generated or "conversation_id" in self._plan.contexts:
+            context["conversation_id"] = conversation.id = conversation.id or str(uuid.uuid4())
+        if client_generated:
+            context["session_id"] = conversation.id
+        elif conversation.session_id is not None:
+            context["session_id"] = conversation.session_id
+        return context
+
+    def remember(self, conversation: Conversation, turn: Turn, reply: Reply) -> None:
+        if self._transport.session.mode == "none":
+            return
+        if (progress := conversation.progress) and progress.session_id is not None:
+            conversation.session_id = progress.session_id
+        if reply.outcome == "succeeded":
+            conversation.history = [
+                *conversation.history,
+                {"role": "user", "content": turn.prompt},
+                # Model APIs refuse an empty message.
+                {"role": "assistant", "content": reply.text or "(I called a tool.)"},
+            ]
+
+    def _timeout(self) -> AttemptError:
+        seconds = self._transport.timeout.total_deadline_s
+        return AttemptError(
+            "timeout", f"No result within {seconds:g} s (timeout.total_deadline_s)."
+        )
+
+
+@asynccontextmanager
+async def open_engine(
+    plan: Plan,
+    run: RunContext,
+    policy: ExecutionPolicy = LOCAL,
+    client_factory: Callable[..., HttpClient] = open_client,
+    engine_factory: Callable[[Sender, ExecutionPolicy], Engine] = Engine,
+) -> AsyncIterator[Engine]:
+    limits = plan.transport.budget
+    budget = RequestBudget(Budget(limits.max_requests or math.inf), Budget(limits.cleanup_reserve))
+    async with client_factory(plan, policy, **read_access(plan, policy, run.redactor)) as client:
+        engine = engine_factory(Sender(plan, run, client, budget), policy)
+        try:
+            yield engine
+        finally:
+            await engine.close()
