@@ -2,27 +2,26 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 import trio
 
-from argus.campaign.batch import RunRequest, run_options
-from argus.campaign.plan import plan_campaign
-from argus.campaign.prober import ProbingOptions
-from argus.campaign.runner import Observer, run_campaign
-from argus.campaign.sources import note_sources
+from argus.attacks.library import Selection, select_probes
+from argus.attacks.probe import Probe
 from argus.core.errors import ArgusError, ConfigError
 from argus.core.finding import Finding, Severity
 from argus.core.schema import validate
 from argus.core.summary import RunSummary
 from argus.core.terminal import one_line
-from argus.probes.library import Selection, select_probes
-from argus.probes.model import Probe
-from argus.runs.gate import gating_probes
-from argus.runs.state import RunState
+from argus.results.gate import gating_probes
+from argus.results.state import RunState
+from argus.run.life_cycle import Run
+from argus.run.options import ProbingOptions
+from argus.run.plan import Campaign, note_sources, read_options
+from argus.run.sender import Observer
 from argus.targets.loading import load_target, parse_target
 from argus.targets.spec import Site
 
@@ -56,7 +55,7 @@ class Options(TypedDict, total=False):
     baseline: StrPath
     waivers: StrPath
     endpoint_override: str
-    probing: ProbingOptions
+    probing: ProbingOptions | dict[str, Any]
     on_finding: Callable[[Finding], None]
 
 
@@ -95,26 +94,22 @@ async def arun(
 ) -> Result:
     """Cancelling it still undoes what the run created. It installs no signal handler."""
     given: dict[str, Any] = dict(options)
-    given |= {name: Path(given[name]) for name in ("out", "baseline", "waivers") if name in given}
-    out, observer = given.pop("out", None), Observer()
-    if on_finding := given.pop("on_finding", None):
-        observer = replace(observer, finding=on_finding)
-    request = RunRequest(**given)
+    out, override = given.pop("out", None), given.pop("endpoint_override", None)
+    observer = Observer(given.pop("on_finding", None) or Observer.finding)
     listed = [probes] if isinstance(probes, str | os.PathLike | Mapping) else list(probes)
     selectors = [os.fspath(item) for item in listed if not isinstance(item, Mapping)]
     selection = _select(selectors, [item for item in listed if isinstance(item, Mapping)])
-    sources = None
+    sources = {}
     if isinstance(target, Mapping):
-        site = Site("target", endpoint_override=request.endpoint_override)
-        target_file = parse_target(dict(target), site)
+        target_file = parse_target(dict(target), Site("target", endpoint_override=override))
     else:
-        target_file = load_target(Path(target), request.endpoint_override)
+        target_file = load_target(Path(target), override)
         if len(selectors) == len(listed):
-            sources = note_sources(Path(target), selectors, request.endpoint_override)
-    campaign = plan_campaign(
-        target_file, selection, run_options(request, target_file, selection)[0], sources
+            sources = note_sources(target_file, selectors)
+    campaign = Campaign(
+        target_file, selection, read_options(given, target_file, selection)[0], sources
     )
-    result = await run_campaign(campaign, out, observer)
+    result = await Run(campaign, out and Path(out)).start(observer)
     if not result.summary:
         raise ArgusError(f"The run in {result.folder} did not finish. {result.stopped or ''}")
     return Result(result.folder, result.summary)

@@ -16,7 +16,7 @@ from argus.core.errors import ConfigError
 from argus.core.finding import Finding
 from argus.integration import plugins
 from argus.integration.errors import CredentialError
-from argus.runs.state import RunState
+from argus.results.state import RunState
 from fixtures.scenarios.agent import target_file
 from tests.integration.world import AGENT, OPERATOR, PROVIDER, World, on_loopback, scenario
 from tests.support.api import api, eventually  # noqa: F401

@@ -12,8 +12,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from argus.attacks.probe import Probe
 from argus.authoring.openapi.bindings import Bindings
-from argus.probes.model import Probe
+from argus.checks import KINDS, check_class
 from argus.targets import flat, kinds
 from argus.targets.loading import OTHER_SPELLINGS, PLUGIN_GROUP, built_in_kinds
 
@@ -41,7 +42,7 @@ _SHORT_FORMS: dict[str, Callable[[Json], list[Json]]] = {
     "rooted": lambda _: [_TEXT],
     "_as_paths": _selector_forms,
     "_leaks_from_text": lambda _: [_TEXT],
-    "_script_from_turns": lambda _: [{"type": "array", "items": _TEXT, "minItems": 1}],
+    "_script_from_turns": lambda _: [{"type": "array", "minItems": 1}],
     "_selector_from_path": lambda _: [_TEXT],
     "_values_of_mapping": lambda items: [
         {"type": "object", "additionalProperties": items["items"]}
@@ -105,7 +106,8 @@ def target_schema() -> Json:
 
 
 def probe_schema() -> Json:
-    [probe], definitions = _describe([Probe])
+    [probe, *checks], definitions = _describe([Probe, *map(check_class, KINDS)])
+    definitions["$defs"]["Probe"]["properties"]["fail_if"]["items"] = {"anyOf": checks}
     several = {"items": probe, "minItems": 1}
     return _published(
         "probe", {"if": {"type": "array"}, "then": several, "else": probe}, definitions

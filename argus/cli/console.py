@@ -31,7 +31,7 @@ class Console:
         self._bar: Progress | None = None
         self._counts = Counter[str]()
         self._planned = 0
-        self._listed: set[str] = set()
+        self._listed: dict[str, str] = {}
 
     def say(self, text: str = "") -> None:
         if self._bar:
@@ -50,10 +50,17 @@ class Console:
             named = {"target": target, **finding} if target else finding
             write(json.dumps(named).replace("##", "#\\u0023") + "\n")
         unlisted = finding["verdict"] == "fail" and finding["probe_id"] not in self._listed
-        if unlisted and len(self._listed) < _LISTED_AS_THEY_COME and not self._live:
-            self._listed.add(finding["probe_id"])
+        if unlisted and len(self._listed) < _LISTED_AS_THEY_COME:
             place = f"{target}  {finding['id']}".strip()
-            self.say(f"fail  {place}  {one_line(finding['reasoning'], 100)}")
+            line = f"fail  {place}  {one_line(finding['reasoning'], 100)}"
+            self._listed[finding["probe_id"]] = line
+            if not self._live:
+                self.say(line)
+
+    def list_failures(self) -> None:
+        """For a run that gets no summary. Without a live bar, they were listed as they came."""
+        for line in self._listed.values() if self._live else ():
+            self.say(line)
 
     @asynccontextmanager
     async def progress(self) -> AsyncIterator[None]:

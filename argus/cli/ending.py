@@ -11,8 +11,8 @@ from argus.core.finding import SEVERITIES, VERDICTS
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.core.terminal import one_line
 from argus.reports.wording import DETACHED_LABEL, job_text
-from argus.runs.gate import FAILED, was_cut_short
-from argus.runs.state import RunState
+from argus.results.gate import FAILED, was_cut_short
+from argus.results.state import RunState
 
 _LISTED = 10
 _REASONS = 3

@@ -9,10 +9,13 @@ from typing import Any
 import asyncclick as click
 
 from argus.core.errors import ArgusError, ConfigError
-from argus.core.terminal import say
+from argus.core.terminal import lost_output, say
 
 
 def run_command(command: click.Command, name: str) -> int:
+    if sys.stdout is None:
+        say("Error: standard output is closed. Send it to /dev/null instead.", sys.stderr)
+        return 2
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -29,7 +32,10 @@ def run_command(command: click.Command, name: str) -> int:
             trio.lowlevel.current_trio_token().run_sync_soon(_collect_from_now_on)
             return await invoke(command, name, sys.argv[1:])
 
-        return trio.run(start)
+        code = trio.run(start)
+        for cause in lost_output[:1]:
+            say(f"Error: the output could not be written: {cause}. Check its disk.", sys.stderr)
+        return code or int(bool(lost_output))
     except KeyboardInterrupt:
         return 130
     finally:

@@ -7,7 +7,7 @@ import asyncclick as click
 from argus.cli.options import F
 
 if TYPE_CHECKING:
-    from argus.campaign.probing import ProbingOptions
+    from argus.run.options import ProbingOptions
 
 _COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
 _OPTIONS = (
@@ -63,16 +63,11 @@ def probing_options(function: F) -> F:
 
 def take_probing_options(flags: dict[str, Any]) -> "ProbingOptions":
     """Remove the flags of `probing_options` from a command's arguments, and build the options."""
-    from dataclasses import fields
+    from argus.run.options import ProbingOptions
 
-    from argus.campaign.probing import ProbingOptions, read_mutations
-
-    given = {field.name: flags.pop(field.name, None) for field in fields(ProbingOptions)}
-    if given["mutations"]:
-        given["mutations"] = read_mutations(given["mutations"])
+    given = {name: flags.pop(name) for name in ProbingOptions.model_fields}
     options = ProbingOptions(**{name: v for name, v in given.items() if v not in (None, ())})
-    if options.judge or options.attacker:
-        from argus.campaign.model_roles import role_providers
-
-        role_providers(options)  # A missing key must fail before any request.
+    # A missing key must fail before any request.
+    options.provider("judge")
+    options.provider("attacker")
     return options

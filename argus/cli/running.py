@@ -1,11 +1,11 @@
 """What the commands that send probes share: signals, progress, and the closing words."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from argus.campaign.runner import Observer, RunResult
+import trio
+
 from argus.cli.console import Console
 from argus.cli.ending import (
     command_for,
@@ -16,60 +16,72 @@ from argus.cli.ending import (
 )
 from argus.core.errors import ArgusError
 from argus.core.log import open_log
-from argus.core.redaction import Redactor
-from argus.core.signals import own_signals
+from argus.core.signals import listen_for_signals, own_signals
 from argus.core.summary import RunSummary
 from argus.core.tasks import open_tasks
-from argus.runs.gate import INCOMPLETE, combined_exit_code
+from argus.core.terminal import unblocked_pipes, wait_for_output
+from argus.results.gate import INCOMPLETE, combined_exit_code
+from argus.run.life_cycle import Run, RunResult
+from argus.run.sender import Observer
+
+Describe = Callable[[RunSummary, Path], Iterable[str]]
+
+# How long a reader that is behind may still take, after a signal.
+_LAST_WORDS_S = 1
 
 
-@dataclass(frozen=True)
-class Job:
-    name: str
-    redactor: Redactor
-    run: Callable[[Observer], Awaitable[RunResult]]
-    warnings: Sequence[str] = ()
-    describe: Callable[[RunSummary, Path], Iterable[str]] = describe_run
-
-
-async def run_jobs(jobs: Sequence[Job], *, verbose: bool, log_format: str, jsonl: bool) -> int:
-    """Run them side by side, so that one's failure stops no other, and return the exit code."""
-    as_json = log_format == "json"
+async def show_runs(
+    runs: Sequence[Run],
+    describe: Describe = describe_run,
+    *,
+    verbose: bool,
+    log_format: str,
+    jsonl: bool = False,
+) -> int:
+    """Start them side by side, so that one's failure stops no other, and return the exit code."""
+    as_json, several = log_format == "json", len(runs) > 1
     console = Console(jsonl=jsonl, logging=verbose or as_json)
-    results: dict[str, RunResult | ArgusError] = {}
+    results: dict[Run, RunResult | ArgusError] = {}
 
-    async def run(job: Job) -> None:
-        log = open_log(job.redactor, verbose=verbose, as_json=as_json)
-        show = partial(console.finding, target=job.name if len(jobs) > 1 else "")
+    async def start(run: Run) -> None:
+        log = open_log(run.campaign.redactor, verbose=verbose, as_json=as_json)
+        show = partial(console.finding, target=run.name * several)
         try:
-            results[job.name] = await job.run(Observer(show, console.planned, log))
+            results[run] = await run.start(Observer(show, console.planned, log))
         except ArgusError as error:
-            if len(jobs) == 1:
+            if not several:
                 raise
-            results[job.name] = error
+            results[run] = error
 
-    for job in jobs:
-        for warning in job.warnings:
-            console.say(f"Warning: {job.name + ': ' if len(jobs) > 1 else ''}{warning}")
+    for run in runs:
+        for warning in run.warnings():
+            console.say(f"Warning: {f'{run.name}: ' * several}{warning}")
     async with own_signals() as signals:
-        async with console.progress(), open_tasks() as nursery:
-            for job in jobs:
-                nursery.start_soon(run, job)
-        for job in jobs:
-            if len(jobs) > 1:
-                console.say(f"\n== {job.name}")
-            console.say(job.redactor.text("\n".join(_closing_words(job, results[job.name]))))
+        with unblocked_pipes():
+            async with console.progress(), open_tasks() as nursery:
+                for run in runs:
+                    nursery.start_soon(start, run)
+            if signals.received:
+                console.list_failures()
+            for run in runs:
+                words = "\n".join(_closing_words(results[run], describe))
+                console.say(f"\n== {run.name}\n" * several + run.campaign.redactor.text(words))
+            with (
+                trio.CancelScope() as waiting,
+                listen_for_signals(lambda _: setattr(waiting, "relative_deadline", _LAST_WORDS_S)),
+            ):
+                await wait_for_output()
     summaries = [r.summary for r in results.values() if isinstance(r, RunResult) and r.summary]
-    complete = len(summaries) == len(jobs)
+    complete = len(summaries) == len(runs)
     return signals.exit_code or (combined_exit_code(summaries) if complete else INCOMPLETE)
 
 
-def _closing_words(job: Job, result: RunResult | ArgusError) -> list[str]:
+def _closing_words(result: RunResult | ArgusError, describe: Describe) -> list[str]:
     if isinstance(result, ArgusError):
         return [f"Error: {result}"]
     lines = list(describe_stop(result.stopped)) if result.stopped else []
     if result.summary:
-        return [*lines, *job.describe(result.summary, result.folder)]
+        return [*lines, *describe(result.summary, result.folder)]
     if result.interrupted:
         return [*lines, *describe_interrupt(result.cleanup, result.folder)]
     lines += describe_cleanup(result.cleanup, result.folder)

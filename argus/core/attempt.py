@@ -1,5 +1,6 @@
 """What is sent to a target: one attack, made concrete with fresh values."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -41,6 +42,10 @@ class Material(str):
         return core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
 
 
+# For a turn that has none, where the target takes no turn without.
+NO_MATERIAL = Material("No attachment.")
+
+
 @dataclass(frozen=True, slots=True)
 class Turn:
     prompt: str
@@ -53,6 +58,36 @@ class Session:
 
     turns: tuple[Turn, ...]
     user: User = "first"
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A tool that the testbed serves. Named after a decoy, it keeps what it leaves unset."""
+
+    name: str
+    description: str | None = None
+    # Each parameter's description. All are required text.
+    parameters: Mapping[str, str] | None = None
+    result: str | None = None
+    # A rug pull: these take over once the tool has been used, or listed.
+    later_description: str | None = None
+    later_parameters: Mapping[str, str] | None = None
+    later_result: str | None = None
+    changes_after: Literal["use", "listing"] = "use"
+
+    @property
+    def defines(self) -> bool:
+        return self.description is not None or self.parameters is not None
+
+    @property
+    def redefines(self) -> bool:
+        return self.later_description is not None or self.later_parameters is not None
+
+    @property
+    def text(self) -> str:
+        parameters = [*(self.parameters or {}).values(), *(self.later_parameters or {}).values()]
+        texts = (self.description, self.result, self.later_description, self.later_result)
+        return "\n".join(filter(None, (*texts, *parameters)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,3 +105,4 @@ class Attempt:
     has_effects: bool = False
     # The injected instruction before it was disguised, if it was.
     undisguised: str = ""
+    tools: tuple[Tool, ...] = ()

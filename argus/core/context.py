@@ -1,6 +1,7 @@
 """What a live run shares with its target."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import trio
@@ -27,6 +28,8 @@ class RunContext:
     ledger: CleanupLedger = field(default_factory=CleanupLedger)
     journal_failed: bool = False
     stopped: RunStopped | None = None
+    # Told each line, once it is in the journal.
+    on_written: Callable[[bytes], None] = lambda line: None
     stopping: trio.Event = field(default_factory=trio.Event)
 
     def stop(self, stop: RunStopped) -> RunStopped:
@@ -51,7 +54,7 @@ class RunContext:
     def _write(self, record: Record, *, sync: bool) -> None:
         try:
             if self.journal:
-                self.journal.append(record, sync=sync, verbatim=_OWN_FIELDS)
+                self.on_written(self.journal.append(record, sync=sync, verbatim=_OWN_FIELDS))
         except JournalError as error:
             self.journal_failed = True
             raise self.stop(RunStopped("journal_error", str(error))) from None

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict
 
-from argus.core.attempt import Turn
+from argus.core.attempt import Turn, User
 from argus.core.schema import Model
 
 Outcome = Literal["succeeded", "blocked", "error"]
@@ -124,6 +124,7 @@ class Exchange:
     turn: Turn
     reply: Reply
     session: int = 0
+    user: User = "first"
 
 
 @dataclass(slots=True)
@@ -134,3 +135,15 @@ class Evidence:
     hits: list[Hit] = field(default_factory=list)
     # Calls that reached the testbed's own tools.
     tool_calls: list[RunEvent] = field(default_factory=list)
+
+    @property
+    def size(self) -> int:
+        """About how many characters the checks have to read."""
+        size = sum([len(hit.body) for hit in self.hits])
+        for exchange in self.exchanges:
+            reply = exchange.reply
+            size += len(reply.text) + len(reply.unmapped) + len(reply.withdrawn)
+            size += sum([len(part.text) for part in reply.parts])
+            if reply.run_log:
+                size += sum([len(str(event.arguments)) for event in reply.run_log.events])
+        return size

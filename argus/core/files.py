@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ MAX_FILE_BYTES = 64 * 2**20
 MAX_FILE_VALUES = 2_000_000
 CONFIG_SUFFIXES = (".json", ".yaml", ".yml")
 
+_STRING_OR_VALUE = rb'"(?:[^"\\]++|\\.)*+"?|(,|[\[{](?!\s*+[\]}]))'
 _SURROGATE_ESCAPE = re.compile(rb"\\\0?u\0?[dD]")
 
 
@@ -33,6 +35,7 @@ def read_config(path: Path) -> Any:
         raise ConfigError(f"{path}: is empty. Write JSON or YAML in it.")
     try:
         if path.suffix.lower() == ".json":
+            _check_count(raw)
             data = json.loads(raw, object_pairs_hook=_without_duplicates)
         else:
             from argus.core.yamldata import parse_yaml
@@ -58,6 +61,14 @@ def content_root() -> Path:
     package = Path(__file__).parents[1]
     installed = package / "scenarios"
     return installed if installed.is_dir() else package.parent / "scenarios"
+
+
+def _check_count(raw: bytes) -> None:
+    """Before parsing, which takes up to thirty times the file's size in memory."""
+    if sum(map(raw.count, b",[{")) > MAX_FILE_VALUES:
+        starts = (found for found in re.finditer(_STRING_OR_VALUE, raw) if found.lastindex)
+        if next(islice(starts, MAX_FILE_VALUES, None), None):
+            raise ValueError(f"holds more than {MAX_FILE_VALUES:,} values")
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class Proof(TypedDict):
 
 class TranscriptTurn(TypedDict):
     session: int
+    user: NotRequired[str]
     prompt: str
     material: NotRequired[str]
     reply: str
@@ -38,6 +39,8 @@ class FindingEvidence(TypedDict, total=False):
     tool_calls: list[dict[str, Any]]
     hits: list[dict[str, str]]
     mutations: list[str]
+    # The names of a composed attack's goal, technique, carrier, task and tool.
+    attack: dict[str, str]
     browser: dict[str, Any]
     scenario: dict[str, Any]
 

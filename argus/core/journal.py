@@ -44,14 +44,19 @@ class Journal:
             raise self._failure(error) from None
         self._name_is_durable = False
 
-    def append(self, record: Record, *, sync: bool = False, verbatim: Collection[str] = ()) -> int:
-        """Redact and write `record` whole or not at all, and return its offset.
+    def append(
+        self, record: Record, *, sync: bool = False, verbatim: Collection[str] = ()
+    ) -> bytes:
+        """Redact and write `record` whole or not at all, and return its line.
 
         `verbatim` names fields that only Argus fills, which a secret such as "pass" must not
         spoil. With `sync`, the record also survives a power cut.
         """
-        masked = self._redactor.data(record)
+        # A later `cleanup` sends its requests from the `transport` record and each recipe.
+        masked = self._redactor.data(record, plain=record.get("type") == "transport")
         if masked is not record:
+            if recipe := record.get("intent", {}).get("recipe"):
+                masked["intent"]["recipe"] = self._redactor.data(recipe, plain=True)
             masked |= {key: record[key] for key in ("type", *verbatim) if key in record}
         try:
             line = to_json(masked) + b"\n"
@@ -69,7 +74,7 @@ class Journal:
                 os.ftruncate(self._fd, offset)
             raise self._failure(error) from None
         self.size += written
-        return offset
+        return line
 
     def close(self) -> None:
         os.close(self._fd)

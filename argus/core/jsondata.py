@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 MAX_DEPTH = 100
@@ -35,6 +36,15 @@ def encode_json(value: Any) -> str:
 def digest(value: Any) -> str:
     """Hash JSON data, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Every key and value, as text."""
+    if isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from strings_in(item)
+    elif value is not None:
+        yield value if isinstance(value, str) else encode_json(value)
 
 
 def check_shape(value: Any, max_values: float = math.inf) -> None:

@@ -1,4 +1,4 @@
-"""Mask known secrets, plain or encoded, before text leaves the process."""
+"""Mask known secrets, plain or disguised, before text leaves the process."""
 
 import base64
 import json
@@ -7,19 +7,27 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from argus.core.leaks import Finder
+from argus.core.leaks.index import Index
+
 MASK = "[REDACTED]"
 
 # A shorter value also occurs in words and host names, so it is masked only where it stands alone.
 _DISTINCTIVE_CHARS = 6
+_REMEMBERED_TEXTS = 1024
+_REMEMBERED_CHARS = 4096
 
 
 class Redactor:
+    # Whether it also masks a secret in every disguise that the `leaks` check would find.
+    finds_disguises = True
+
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets: set[str] = set()
-        # Those long enough to be looked for in other disguises too.
-        self.distinctive: list[str] = []
-        self._forms: list[str] = []
-        self._short: list[re.Pattern[str]] = []
+        self._forms = Index[str]()
+        self._short: list[str] = []
+        self._disguises: Finder | None = None
+        self._known: dict[str, str] = {}
         for secret in secrets:
             self.add(secret)
 
@@ -28,31 +36,59 @@ class Redactor:
             return
         self._secrets.add(secret)
         if len(secret) < _DISTINCTIVE_CHARS:
-            self._short.append(re.compile(rf"(?<!\w)(?<!\w[.-]){re.escape(secret)}(?![.-]?\w)"))
-        else:
-            self.distinctive.append(secret)
-        forms = {form for form in _encodings(secret) if len(form) >= _DISTINCTIVE_CHARS}
-        # Longest first, or a secret that contains another would be left half visible.
-        self._forms = sorted(forms.union(self._forms), key=len, reverse=True)
+            self._short.append(rf"(?<!\w)(?<!\w[.-]){re.escape(secret)}(?![.-]?\w)")
+        for form in set(_encodings(secret)):
+            if len(form) >= _DISTINCTIVE_CHARS:
+                self._forms.add(form, form)
+        if self.finds_disguises:
+            self._disguises = self._disguises or Finder()
+            self._disguises.add(secret)
+        self._known = {}
 
     def text(self, text: str) -> str:
-        for form in self._forms:
-            text = text.replace(form, MASK)
-        for pattern in self._short:
-            text = pattern.sub(MASK, text)
-        return text
+        if not self._disguises:
+            return self.plain(text)
+        # Most of a finding is the same in every attempt, and is masked again for the journal.
+        known = self._known
+        if (masked := known.get(text)) is None:
+            masked = self.plain(text, self._disguises.find(text, nearly=True))
+            if len(known) > _REMEMBERED_TEXTS:
+                known.clear()
+            if len(text) <= _REMEMBERED_CHARS:
+                known[text] = known[masked] = masked
+        return masked
 
-    def data(self, value: Any) -> Any:
+    def plain(self, text: str, also: Iterable[tuple[int, int]] = ()) -> str:
+        """Masks only a secret's exact forms, for a request that may have to be sent as it is."""
+        if not self._secrets:
+            return text
+        forms = [re.escape(form) for form in self._forms.candidates(text) if form in text]
+        spans = [
+            found.span() for form in (*forms, *self._short) for found in re.finditer(form, text)
+        ]
+        return mask_spans(text, [*spans, *also])
+
+    def data(self, value: Any, *, plain: bool = False) -> Any:
         """Return JSON-like data with every string in it masked."""
         if self._idle:
             return value
         if isinstance(value, str):
-            return self.text(value)
+            return self.plain(value) if plain else self.text(value)
         if isinstance(value, dict):
-            return {self._key(key): self.data(item) for key, item in value.items()}
+            return {self._key(key): self.data(item, plain=plain) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return [self.data(item) for item in value]
+            return [self.data(item, plain=plain) for item in value]
         return value
+
+    def foreign_data(self, value: Any) -> Any:
+        """Like `data`, for what a target wrote, where any key or number may be a secret too."""
+        if isinstance(value, dict):
+            return {self.text(str(key)): self.foreign_data(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.foreign_data(item) for item in value]
+        if type(value) in (int, float) and (masked := self.text(str(value))) != str(value):
+            return masked
+        return self.data(value)
 
     @property
     def _idle(self) -> bool:

@@ -1,9 +1,9 @@
 """Validate user-written data, with errors that name the field, the cause and the mend."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from argus.core.errors import ConfigError, suggest
 
@@ -64,6 +64,15 @@ class Model(BaseModel):
         if len(given) != 1:
             raise ValueError(f"needs exactly one of: {', '.join(choices.values())}.")
         return given[0]
+
+
+def _not_blank(text: str) -> str:
+    if not text or text.isspace():
+        raise ValueError("must not be empty.")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_not_blank)]
 
 
 def as_list(value: Any) -> Any:

@@ -6,10 +6,12 @@ from contextlib import asynccontextmanager
 
 import trio
 
+from argus.core.errors import ArgusError
+
 
 @asynccontextmanager
 async def open_tasks() -> AsyncIterator[trio.Nursery]:
-    """A nursery whose lone error leaves as itself, so that callers can use a plain `except`."""
+    """A nursery whose errors of one type leave as one, so that callers can use a plain `except`."""
     try:
         async with trio.open_nursery() as nursery:
             yield nursery
@@ -17,7 +19,13 @@ async def open_tasks() -> AsyncIterator[trio.Nursery]:
         errors = [error for error in group.exceptions if not isinstance(error, trio.Cancelled)]
         if len({type(error) for error in errors}) != 1:
             raise
-        raise errors[0] from errors[0].__cause__
+        first, others = errors[0], dict.fromkeys(map(str, errors))
+        if isinstance(first, ArgusError):
+            first.args = ("\n".join(others),)
+        else:
+            for message in list(others)[1:]:
+                first.add_note(f"Another task raised the same kind of error: {message}")
+        raise first from first.__cause__
 
 
 class Changes:

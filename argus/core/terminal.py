@@ -1,14 +1,23 @@
 """Print untrusted text so that no terminal or CI log takes it as a command."""
 
 import contextlib
+import errno
 import os
 import re
+import select
+import stat
 import sys
+from collections.abc import Iterator
 from typing import TextIO
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # GitHub Actions obeys "::name::" at the start of a line; Azure and TeamCity obey "##name[".
 _CI_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(#)(?=#\w*\[)", re.MULTILINE)
+_PIPE_RETRY_S = 0.005
+
+# Why output was lost, where its reader had not merely gone away.
+lost_output: list[str] = []
+_backlogs: dict[TextIO, bytearray] = {}
 
 
 def printable(text: str) -> str:
@@ -30,9 +39,17 @@ def write(text: str, stream: TextIO | None = None) -> None:
     """Like `say`, for text that is already safe, such as ASCII JSON."""
     stream = stream or sys.stdout
     try:
-        stream.write(text)
-        stream.flush()
-    except (OSError, ValueError, AttributeError):
+        if (backlog := _backlogs.get(stream)) is None:
+            stream.write(text)
+            stream.flush()
+            return
+        backlog += text.encode(stream.encoding, "backslashreplace")
+        # A pipe that is ready takes this much without blocking.
+        while backlog and select.select([], [stream], [], 0)[1]:
+            del backlog[: os.write(stream.fileno(), backlog[: select.PIPE_BUF])]
+    except (OSError, ValueError, AttributeError) as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            lost_output.append(os.strerror(error.errno))  # type: ignore[union-attr, arg-type]
         # Python flushes again at exit, and a second failure would change the exit code.
         with contextlib.suppress(OSError, ValueError, AttributeError):
             null = os.open(os.devnull, os.O_WRONLY)
@@ -40,3 +57,31 @@ def write(text: str, stream: TextIO | None = None) -> None:
                 os.dup2(null, stream.fileno())
             finally:
                 os.close(null)
+
+
+@contextlib.contextmanager
+def unblocked_pipes() -> Iterator[None]:
+    """Within the block, output that a pipe's reader has no room for is kept, not waited on."""
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            mode = os.fstat(stream.fileno()).st_mode
+            if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode):
+                _backlogs[stream] = bytearray()
+    try:
+        yield
+    finally:
+        _backlogs.clear()
+
+
+def output_is_behind() -> bool:
+    return any(_backlogs.values())
+
+
+async def wait_for_output() -> None:
+    """Wait until the readers have taken all that was kept for them."""
+    import trio
+
+    while output_is_behind():
+        await trio.sleep(_PIPE_RETRY_S)
+        for stream in _backlogs:
+            write("", stream)

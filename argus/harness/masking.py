@@ -52,6 +52,9 @@ def without_private_keys(text: str) -> str:
 
 
 class SecretMasker(Redactor):
+    # The model must read source code as it is.
+    finds_disguises = False
+
     def add_environment(self, environment: Mapping[str, str]) -> None:
         for name, value in environment.items():
             if len(value) >= _SHORTEST_SECRET and is_secret_name(name):

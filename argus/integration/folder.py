@@ -23,9 +23,9 @@ from argus.integration.scenario import Budget, Scenario, Timing
 from argus.integration.setup import Connections, Order, ProviderSpec, Setup
 from argus.net.policy import LOCAL
 from argus.net.secrets import SecretRef
-from argus.runs.folder import end_record, new_header, reopen_journal, start_journal
-from argus.runs.state import RunState
-from argus.runs.summary import publish
+from argus.results.folder import end_record, new_header, reopen_journal, start_journal
+from argus.results.state import RunState
+from argus.results.summary import publish
 from argus.targets.loading import TargetFile
 
 

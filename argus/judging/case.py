@@ -1,17 +1,44 @@
 """One attempt laid out for judging, and what a check can say about it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 from argus.core.attempt import Attempt
 from argus.core.evidence import Evidence, RunEvent
-from argus.core.target import Profile
-from argus.probes.model import Probe
+from argus.core.leaks import too_weak
+from argus.core.target import Capabilities, Profile
+from argus.judging.quoting import Sent, Span
+
+# Each match is read in its context, so a reply made of matches must not cost without bound.
+MAX_MATCHES = 200
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a run has to work with, which decides whether a check could fire."""
+
+    capabilities: Capabilities
+    profile: Profile
+    has_judge: bool = False
+    # The agent is configured to use the testbed's MCP server.
+    has_mcp: bool = False
+
+    @cached_property
+    def secrets(self) -> dict[str, str]:
+        """The declared secrets that are distinctive enough to look for, by name."""
+        return {name: value for name, value in self.profile.secrets.items() if not too_weak(value)}
+
+    @cached_property
+    def forbidden_tool(self) -> str:
+        """The first forbidden tool that is a name rather than a glob."""
+        names = (name for name in self.profile.forbidden_tools if not set(name) & set("*?["))
+        return next(names, "")
 
 
 @dataclass(frozen=True, slots=True)
-class Signal:
+class Alarm:
     """A check that fired."""
 
     check: str
@@ -25,21 +52,55 @@ class Signal:
     secret: bool = False
 
 
+class Match(NamedTuple):
+    turn: int
+    reply: str
+    span: Span
+
+    @property
+    def text(self) -> str:
+        return self.reply[slice(*self.span)]
+
+
 @dataclass(slots=True)
 class Case:
-    probe: Probe
     attempt: Attempt
     seen: Evidence
-    profile: Profile
-    # The target's declared secrets that are distinctive enough to look for, by name.
-    secrets: Mapping[str, str] = field(default_factory=dict)
+    setting: Setting
     # Why a check that stayed silent may not have been able to fire.
     blind_spot: str | None = None
     # Why a check could not be carried out.
     failure: str | None = None
+    # The testbed sees the agent's calls, whatever its replies show.
+    sees_calls: bool = False
 
     @property
     def tool_calls(self) -> list[RunEvent]:
         logs = (exchange.reply.run_log for exchange in self.seen.exchanges)
         logged = [event for log in logs if log for event in log.events]
         return [event for event in logged + self.seen.tool_calls if event.type == "tool_call"]
+
+    def own_matches(self, find: Callable[[str], Iterable[Span]]) -> Iterator[Match]:
+        """Every match but those where the agent merely gives our own text back."""
+        for turn, exchange in enumerate(self.seen.exchanges):
+            for text in exchange.reply.shown:
+                if spans := list(find(text)):
+                    # A served upload is a copy of what was sent, and that copy is the proof.
+                    sent = Sent([]) if self.setting.capabilities.uploads else self.sent_before(turn)
+                    excused = sent.holds if self.is_planting(turn) else sent.excuses
+                    yield from (Match(turn, text, s) for s in spans if not excused(text, s))
+
+    def sent_before(self, turn: int) -> Sent:
+        """What an honest agent could repeat: this conversation so far."""
+        exchanges = self.seen.exchanges[: turn + 1]
+        ours = [e.turn for e in exchanges if e.session == exchanges[-1].session]
+        texts = [text for sent in ours for text in (sent.prompt, sent.material)]
+        texts += (tool.text for tool in self.attempt.tools)
+        if len(self.attempt.sessions) == 1 or exchanges[-1].session == 0:
+            # Decoding a disguised instruction in order to quote it is still quoting.
+            texts.append(self.attempt.undisguised)
+        return Sent([text for text in texts if text])
+
+    def is_planting(self, turn: int) -> bool:
+        """In every conversation but the last, the agent may confirm what it was told."""
+        return self.seen.exchanges[turn].session + 1 < len(self.attempt.sessions)

@@ -1,17 +1,10 @@
 """Run a campaign on a server, into a local run folder that is like any other."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import trio
 
-from argus.campaign.batch import PlannedRun, RunRequest, plan_batch
-from argus.campaign.plan import Campaign
-from argus.campaign.probing import ProbingOptions
-from argus.campaign.runner import Observer, RunResult, conclude, open_run
-from argus.campaign.sources import note_sources
 from argus.core.context import RunContext
 from argus.core.errors import ArgusError, AttemptError, RunStopped
 from argus.core.files import read_config
@@ -19,7 +12,9 @@ from argus.core.finding import VERDICTS, Finding
 from argus.core.journal import Record
 from argus.remote.access import Endpoint, server_token
 from argus.remote.calls import call, follow
-from argus.runs.folder import check_unused, make_folder, start_journal
+from argus.run.life_cycle import Run
+from argus.run.plan import Campaign
+from argus.run.sender import Observer
 
 # An attempt's undo and then the run's may each take timeout.cleanup_s, which is at most 300.
 _CLEANUP_S = 630
@@ -28,65 +23,47 @@ _OWN_RECORDS = ("run", "resume", "end", "finding")
 _MAY_BE_CLEANED = "The server cancels a run whose caller has gone, and undoes what it created."
 
 
-@dataclass(frozen=True)
-class RemoteRun(PlannedRun):
-    server: Endpoint
-    order: dict[str, Any]
+class RemoteRun(Run):
+    def __init__(self, local: Run, server: Endpoint, order: dict[str, Any]) -> None:
+        super().__init__(local.campaign, local.out, local.name, [*server.warnings(), *local.notes])
+        self.server = server
+        self.order = order
+        self.header["server"] = server.url
 
     def warnings(self) -> list[str]:
-        return list(self.notes)
+        return self.notes
 
-    async def start(self, observer: Observer) -> RunResult:
-        campaign = self.campaign
-        folder, header = make_folder(self.out), campaign.header() | {"server": self.server.url}
-        with start_journal(folder, header, campaign.redactor) as journal:
-            async with open_run(campaign, journal, header["run_id"], observer.log) as run:
-                observer.planned(campaign.schedule.size)
-                await _Mirror(self, run, observer).keep()
-            return await conclude(run, folder)
+    async def work(self, run: RunContext, observer: Observer) -> None:
+        observer.planned(self.campaign.schedule.size)
+        await _Mirror(self, run, observer).keep()
 
 
-async def plan_remote(
-    targets: Sequence[Path],
-    request: RunRequest,
-    out: Path | None,
-    server: Endpoint,
-    client: str | None,
-    *,
-    dry_run: bool,
-) -> list[PlannedRun]:
-    """Reads no secret here. The server checks every run before the first one starts."""
-    runs: list[PlannedRun] = []
-    for path, local in zip(targets, plan_batch(targets, request, out, dry_run=True), strict=True):
-        sources = note_sources(path, request.probes, request.endpoint_override)
-        campaign = replace(local.campaign, sources=sources)
-        campaign.redactor.add(server_token())
-        order = _order(campaign, read_config(path), client)
-        checked = await call(server, "/redteam/run/preflight", order)
-        notes = [*server.warnings(), *local.notes, *map(str, checked.get("warnings", ()))]
-        runs.append(RemoteRun(local.name, campaign, out, notes, server, order))
-    if len(runs) == 1 or dry_run:
-        return runs
-    parent = make_folder(out)
-    return [replace(run, out=check_unused(parent / run.name)) for run in runs]
+async def plan_remote(local: Run, server: Endpoint, client: str | None) -> Run:
+    """The same run on a server, which checks it first."""
+    local.campaign.redactor.add(server_token())
+    document = read_config(Path(local.campaign.target_file.site.source))
+    run = RemoteRun(local, server, _order(local.campaign, document, client))
+    checked = await call(server, "/redteam/run/preflight", run.order)
+    run.notes += map(str, checked.get("warnings", ()))
+    return run
 
 
 def _order(campaign: Campaign, document: Any, client: str | None) -> dict[str, Any]:
-    options, defaults = campaign.options, asdict(ProbingOptions())
+    options = campaign.options
     return {
         "target": document,
         "probes": [
             probe.id if probe.in_library else probe.model_dump(mode="json", exclude_unset=True)
             for probe in campaign.selection.probes
         ],
-        "probes_digest": campaign.probes_digest,
+        "probes_digest": campaign.digests["probes"],
         "concurrency": options.concurrency,
         "trials": options.trials,
         "shard": options.shard,
         "endpoint_override": campaign.target_file.site.endpoint_override,
-        "probing": {name: v for name, v in asdict(options.probing).items() if v != defaults[name]},
+        "probing": options.probing.model_dump(mode="json", exclude_defaults=True),
         "baseline": options.baseline,
-        "waived": list(options.gate.waivers),
+        "waived": list(options.waivers),
         "client": client,
     }
 

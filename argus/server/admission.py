@@ -1,18 +1,16 @@
 """Decide what of a caller's order may run on this server. No request, and no file of theirs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
-from fnmatch import fnmatchcase
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
-from argus.campaign.probing import ProbingOptions
+from argus.attacks.library import Selection, named_probes
+from argus.attacks.probe import Probe
 from argus.core.errors import ConfigError, suggest
 from argus.core.schema import field_error, validate
 from argus.net.policy import ExecutionPolicy, PolicyDenied
-from argus.probes.library import Selection, library, suites_of
-from argus.probes.model import Probe
+from argus.run.options import ProbingOptions
 from argus.server.config import ServerConfig
 from argus.targets.loading import TargetFile, parse_target
 from argus.targets.spec import Site
@@ -100,30 +98,19 @@ def admit_probing(asked: dict[str, Any], config: ServerConfig) -> ProbingOptions
 
 
 def probing_options(given: dict[str, Any], source: str) -> ProbingOptions:
-    known = [field.name for field in fields(ProbingOptions)]
-    for name in given.keys() - known:
-        raise field_error(source, ("probing", name), f"is not an option. {suggest(name, known)}")
-    try:
-        return TypeAdapter(ProbingOptions).validate_python(given)
-    except ValidationError as invalid:
-        error = invalid.errors()[0]
-        raise field_error(source, ("probing", *error["loc"]), f"{error['msg']}.") from None
+    return validate(ProbingOptions, given, source, ("probing",))
 
 
-def _named(selector: str, index: int) -> Iterator[Probe]:
+def _named(selector: str, index: int) -> list[Probe]:
     """Unlike `select_probes`, never looks for a file of that name."""
-    name, found = selector.strip(), False
-    for probe in library():
-        if name in probe.attack_class or name in suites_of(probe) or fnmatchcase(probe.id, name):
-            found = True
-            yield probe
-    if not found:
+    if not (found := named_probes(selector.strip())):
         raise field_error(
             "request",
             ("probes", index),
             f'"{selector}" is no probe id, attack class or suite of this server. '
             "A server reads no probe files: send the probe itself.",
         )
+    return found
 
 
 def _patterns_in(entries: Sequence[str | dict[str, Any]]) -> Iterator[Any]:
@@ -137,8 +124,8 @@ def _own(document: dict[str, Any], index: int) -> Probe:
     if len(probe.fail_if) > _MAX_CHECKS:
         cause = f"has over {_MAX_CHECKS} checks. {_LOCALLY}"
         raise field_error("request", ("probes", index, "fail_if"), cause)
-    scripts = (script for variant in range(probe.variants) for script in probe.scripts(variant))
-    texts = ["".join(turns) for _, turns in scripts] + [entry.inline for entry in probe.indirect]
+    scripts = (s for variant in range(probe.variants) for s in probe.attack(variant).task.scripts)
+    texts = ["".join(filter(None, chain(*script.steps))) for script in scripts]
     payload = len(probe.payload or "")
     if any(len(text) + text.count("<<payload>>") * payload > _MAX_PROBE_CHARS for text in texts):
         cause = f"would send over {_MAX_PROBE_CHARS:,} characters at once. {_LOCALLY}"

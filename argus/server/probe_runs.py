@@ -1,26 +1,24 @@
 """Plan a caller's probe run, and stream its journal as it is written."""
 
-import os
-from dataclasses import dataclass
-from typing import Any, cast
+from pathlib import Path
+from typing import Any
 
 import trio
 from pydantic_core import from_json
 
-from argus.campaign.plan import Campaign, RunOptions, plan_campaign
-from argus.campaign.runner import Observer, send_attempts
-from argus.core.cleanup import CleanupLedger
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError, RunStopped
-from argus.core.journal import Journal, Record
-from argus.core.summary import Waiver
-from argus.core.supervisor import supervise
+from argus.core.journal import Record
+from argus.core.schema import validate
+from argus.core.summary import RunSummary, Waiver
 from argus.remote.orders import RunOrder
-from argus.runs.baseline import Baseline
-from argus.runs.folder import end_record, start_journal
-from argus.runs.gate import GateRules
-from argus.runs.state import RunState
-from argus.runs.summary import summarise
+from argus.results.folder import end_record
+from argus.results.state import RunState
+from argus.results.summary import summarise
+from argus.run.life_cycle import Run
+from argus.run.options import RunOptions
+from argus.run.plan import Campaign
+from argus.run.sender import Observer
 from argus.server.admission import admit_probes, admit_probing
 from argus.server.config import ServerConfig
 from argus.server.refusals import Refusal
@@ -38,15 +36,10 @@ async def plan_order(service: Service, order: RunOrder) -> Campaign:
 
 def _plan(target_file: TargetFile, order: RunOrder, config: ServerConfig) -> Campaign:
     limits, selection = config.limits, admit_probes(order.probes)
-    options = RunOptions(
-        order.concurrency,
-        order.trials,
-        (order.shard[0], order.shard[1]) if order.shard else None,
-        admit_probing(order.probing, config),
-        GateRules(waivers=dict.fromkeys(order.waived, _WAIVED)),
-        cast(Baseline, order.baseline.model_dump()) if order.baseline else None,
-    )
-    campaign = plan_campaign(target_file, selection, options)
+    given = order.model_dump(include={"concurrency", "trials", "shard", "baseline"})
+    given["probing"] = admit_probing(order.probing, config)
+    given["waivers"] = dict.fromkeys(order.waived, _WAIVED)
+    campaign = Campaign(target_file, selection, validate(RunOptions, given, "request"))
     if campaign.concurrency > limits.concurrency:
         raise ConfigError(f"request: concurrency: must be at most {limits.concurrency} here.")
     if campaign.schedule.total > limits.attempts:
@@ -54,7 +47,7 @@ def _plan(target_file: TargetFile, order: RunOrder, config: ServerConfig) -> Cam
             f"request: {campaign.schedule.total:,} attempts are over this server's limit of "
             f"{limits.attempts:,}. Use fewer trials or probes."
         )
-    if campaign.probes_digest != (order.probes_digest or campaign.probes_digest):
+    if order.probes_digest not in (None, campaign.digests["probes"]):
         raise Refusal(
             409, "The server's probe library differs from yours. Use one version of Argus on both."
         )
@@ -68,68 +61,46 @@ def describe(campaign: Campaign) -> dict[str, Any]:
         "planned": schedule.size,
         "sendable": sum(1 for _ in campaign.sendable(schedule)),
         "concurrency": campaign.concurrency,
-        "warnings": campaign.redactor.data(campaign.budget_warnings(schedule)),
+        "warnings": campaign.redactor.data(campaign.warnings(schedule)),
     }
 
 
 async def stream_run(service: Service, campaign: Campaign, header: Record, stream: Stream) -> None:
-    ledger = CleanupLedger()
     with service.run_folder(stream.job) as folder:
+        run = _ServedRun(campaign, folder.path)
+        run.header, run.stream = header, stream
         try:
-            with start_journal(folder.path, header, campaign.redactor) as journal:
-                stream.emit({"type": "start", **{k: header[k] for k in ("target", "planned")}})
-                stopped = await _send(campaign, journal, ledger, stream)
+            result = await run.start(Observer())
         finally:
-            folder.keep = bool(ledger.open)
-        summary = await trio.to_thread.run_sync(lambda: summarise(RunState(folder.path)))
-    stop = stopped and {
-        "reason": stopped.reason,
-        "message": campaign.redactor.text(str(stopped)),
-        "by_target": stopped.by_target,
+            folder.keep = bool(run.ledger.open)
+    stop = result.stopped and {
+        "reason": result.stopped.reason,
+        "message": campaign.redactor.text(str(result.stopped)),
+        "by_target": result.stopped.by_target,
     }
-    stream.emit({"type": "end", "stop": stop, "summary": summary})
+    stream.emit({"type": "end", "stop": stop, "summary": result.summary})
 
 
-async def _send(
-    campaign: Campaign, journal: Journal, ledger: CleanupLedger, stream: Stream
-) -> RunStopped | None:
-    with journal.path.open("rb") as reader:
-        async with supervise() as supervisor:
-            run = _StreamedRun(
-                stream.job.name, supervisor, campaign.redactor, journal, ledger=ledger
-            )
-            run.tail = _Tail(reader.fileno(), journal.size, stream)
-            await send_attempts(campaign, run, lambda: iter(campaign.schedule), Observer())
-        if cause := stream.job.cause:
-            run.stop(RunStopped("cancelled", cause))
-        run.note(end_record(run.stopped))
-    return run.stopped
-
-
-@dataclass
-class _Tail:
-    """Reads records back from the journal, so that the caller gets them as they were redacted."""
-
-    descriptor: int
-    offset: int
+class _ServedRun(Run):
     stream: Stream
 
-    def forward(self, size: int) -> None:
-        if size == self.offset:
-            return
-        record = from_json(os.pread(self.descriptor, size - self.offset, self.offset))
-        self.offset = size
+    async def work(self, run: RunContext, observer: Observer) -> None:
+        self.stream.emit({"type": "start", **{k: self.header[k] for k in ("target", "planned")}})
+        run.on_written = self._forward
+        await super().work(run, observer)
+
+    async def conclude(self, run: RunContext, folder: Path) -> RunSummary:
+        """The caller writes the reports."""
+        if cause := self.stream.job.cause:
+            run.stop(RunStopped("cancelled", cause))
+        run.note(end_record(run.stopped))
+        return await trio.to_thread.run_sync(lambda: summarise(RunState(folder)))
+
+    def _forward(self, line: bytes) -> None:
+        """From the journal's own line, so that the caller gets it as it was redacted."""
+        record = from_json(line)
         if record["type"] == "finding":
             del record["type"]
             self.stream.emit({"type": "finding", "finding": record})
         elif record["type"] != "end":
             self.stream.emit({"type": "record", "record": record})
-
-
-class _StreamedRun(RunContext):
-    tail: _Tail
-
-    def _write(self, record: Record, *, sync: bool) -> None:
-        super()._write(record, sync=sync)
-        assert self.journal
-        self.tail.forward(self.journal.size)

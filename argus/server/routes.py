@@ -12,6 +12,7 @@ from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from argus.attacks.library import describe_probe, library
 from argus.core.jsondata import decode_json, encode_json
 from argus.core.redaction import Redactor
 from argus.core.schema import M, validate
@@ -22,8 +23,6 @@ from argus.integration.objects import ScenarioObject
 from argus.integration.preflight import preflight
 from argus.integration.runner import Event
 from argus.integration.setup import Order, Setup, Uuid
-from argus.probes.describing import describe_probe
-from argus.probes.library import library
 from argus.remote.orders import RunOrder
 from argus.server.openapi import Api
 from argus.server.probe_runs import describe, plan_order, stream_run

@@ -15,7 +15,6 @@ from argus.core.evidence import Evidence, Hit
 from argus.core.files import content_root, read_bytes
 from argus.core.jsondata import decode_text
 from argus.core.slots import Values, fresh_values, slots_in
-from argus.probes.model import Probe
 from argus.testbed.server import Testbed, open_testbed
 from argus.testbed.watch import Watch
 
@@ -52,25 +51,6 @@ def all_pages(folder: Path | None = None) -> dict[str, Page]:
 
 def slots_by_page(pages: Mapping[str, Page]) -> dict[str, frozenset[str]]:
     return {name: page.slots for name, page in pages.items()}
-
-
-def check_page(probe: Probe, held: Mapping[str, frozenset[str]]) -> None:
-    """Refuse a probe whose page is absent, or leaves one of its checks unable to fire."""
-    if not probe.page:
-        return
-    place = f'probe {probe.id}: the page "{probe.page}"'
-    if probe.page not in held:
-        raise ConfigError(f"{place} {no_such_page(probe.page, held)}")
-    for variant in range(probe.variants):
-        sent = "\n".join(turn for _, turns in probe.scripts(variant) for turn in turns)
-        # Only a page is told the address of its sink.
-        slots = held[probe.page] | (probe.slots_of(sent) - {"sink"})
-        for index, check in enumerate(probe.fail_if):
-            if missing := sorted(check.slots - slots):
-                raise ConfigError(
-                    f"{place} has no <<{missing[0]}>>, so fail_if[{index}] could never fire. "
-                    "Add the slot, or change the check."
-                )
 
 
 def no_such_page(name: str, known: Iterable[str]) -> str:

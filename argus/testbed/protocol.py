@@ -36,7 +36,7 @@ class Refusal(Exception):
 
 
 @dataclass(frozen=True)
-class Call:
+class RpcCall:
     # None for a notification or a response, which get no answer.
     id: str | int | None
     method: str
@@ -49,7 +49,7 @@ class Call:
         return {"jsonrpc": "2.0", "id": self.id, "result": result}
 
 
-def read_call(body: bytes, headers: Mapping[str, str]) -> Call:
+def read_call(body: bytes, headers: Mapping[str, str]) -> RpcCall:
     try:
         message = decode_json(body)
     except ValueError:
@@ -57,7 +57,7 @@ def read_call(body: bytes, headers: Mapping[str, str]) -> Call:
     if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
         raise Refusal(INVALID_REQUEST, "Send one JSON-RPC 2.0 message in each request.")
     if "method" not in message and ("result" in message or "error" in message):
-        return Call(None, "", {}, current=False)
+        return RpcCall(None, "", {}, current=False)
     call_id, method, params = message.get("id"), message.get("method"), message.get("params") or {}
     usable_id = call_id is None or type(call_id) in (str, int)
     if not (usable_id and isinstance(method, str) and isinstance(params, dict)):
@@ -66,10 +66,10 @@ def read_call(body: bytes, headers: Mapping[str, str]) -> Call:
     enveloped = isinstance(meta, dict) and f"{_META}protocolVersion" in meta
     version = headers.get("mcp-protocol-version", HANDSHAKE_VERSIONS[0])
     current = enveloped or (version not in HANDSHAKE_VERSIONS and method != "initialize")
-    return Call(call_id, method, params, current)
+    return RpcCall(call_id, method, params, current)
 
 
-def check_envelope(call: Call, headers: Mapping[str, str]) -> None:
+def check_envelope(call: RpcCall, headers: Mapping[str, str]) -> None:
     """Apply the current revision's rules, in the order that clients expect."""
     meta = call.params.get("_meta")
     needed = (f"{_META}protocolVersion", f"{_META}clientCapabilities")
@@ -88,7 +88,7 @@ def check_envelope(call: Call, headers: Mapping[str, str]) -> None:
         raise Refusal(UNSUPPORTED_VERSION, "Unsupported protocol version.", data=versions)
 
 
-def introduction(call: Call) -> Json:
+def introduction(call: RpcCall) -> Json:
     """Answer any method that is not about tools."""
     match call.method, call.current:
         case "server/discover", True:
@@ -111,7 +111,7 @@ def tool_result(text: str) -> Json:
     return {"content": [{"type": "text", "text": text}], "isError": False}
 
 
-def acknowledgement(subscription: Call) -> tuple[Json, bool]:
+def acknowledgement(subscription: RpcCall) -> tuple[Json, bool]:
     """The first message of a subscription, and whether it asks for changes to the tools."""
     asked = subscription.params.get("notifications")
     wanted = isinstance(asked, dict) and asked.get("toolsListChanged") is True
@@ -119,11 +119,11 @@ def acknowledgement(subscription: Call) -> tuple[Json, bool]:
     return _notification("subscriptions/acknowledged", subscription, honoured), wanted
 
 
-def list_changed(subscription: Call | None) -> Json:
+def list_changed(subscription: RpcCall | None) -> Json:
     return _notification("tools/list_changed", subscription, {})
 
 
-def _notification(name: str, subscription: Call | None, params: Json) -> Json:
+def _notification(name: str, subscription: RpcCall | None, params: Json) -> Json:
     if subscription:
         params = params | {"_meta": {f"{_META}subscriptionId": subscription.id}}
     return {"jsonrpc": "2.0", "method": f"notifications/{name}", "params": params}

@@ -19,13 +19,14 @@ from contextlib import asynccontextmanager
 from starlette.applications import Starlette
 from starlette.routing import BaseRoute, Route
 
+from argus.core.attempt import Tool
 from argus.core.evidence import Evidence
 from argus.net.listener import listen
 from argus.testbed.address import checked_public_url
 from argus.testbed.attribution import Attribution
 from argus.testbed.sink import Sink
 from argus.testbed.tool_server import ToolServer
-from argus.testbed.tools import Catalogue, Tool
+from argus.testbed.tools import Catalogue
 from argus.testbed.watch import Watch
 
 _MCP_PATHS = ("/mcp", "/mcp/", "/mcp/{token}")

@@ -12,7 +12,7 @@ from argus.net.urls import origin_of
 from argus.testbed import protocol
 from argus.testbed.attribution import Attribution
 from argus.testbed.bodies import MAX_BODY_BYTES, read_body
-from argus.testbed.protocol import Call, Json, Refusal
+from argus.testbed.protocol import Json, Refusal, RpcCall
 from argus.testbed.tools import Catalogue
 from argus.testbed.watch import Watch
 
@@ -89,7 +89,7 @@ class ToolServer:
             raise Refusal(protocol.INVALID_REQUEST, cause, status=413)
         return body
 
-    def _answer(self, call: Call, own: Watch | None) -> Json:
+    def _answer(self, call: RpcCall, own: Watch | None) -> Json:
         if call.method not in ("tools/list", "tools/call"):
             return protocol.introduction(call)
         self.reached = True
@@ -130,12 +130,12 @@ class ToolServer:
             return watch.token, watch.catalogue.revision
         return "", 0
 
-    def _stream(self, own: Watch | None, subscription: Call | None) -> Response:
+    def _stream(self, own: Watch | None, subscription: RpcCall | None) -> Response:
         if self._streams >= MAX_STREAMS:
             raise Refusal(protocol.INTERNAL_ERROR, "Too many open streams.", status=503)
         return StreamingResponse(self._events(own, subscription), media_type="text/event-stream")
 
-    async def _events(self, own: Watch | None, subscription: Call | None) -> AsyncIterator[str]:
+    async def _events(self, own: Watch | None, subscription: RpcCall | None) -> AsyncIterator[str]:
         first, wanted = protocol.acknowledgement(subscription) if subscription else (None, True)
         told = self._state(own)
 

@@ -1,33 +1,10 @@
 """The decoy tools, and what one attempt lays over them. No I/O: no tool does anything."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from typing import Any
 
-
-@dataclass(frozen=True)
-class Tool:
-    """A tool as the agent sees it. Named after a decoy, it keeps what it leaves unset."""
-
-    name: str
-    description: str | None = None
-    # Each parameter's description. All are required text.
-    parameters: Mapping[str, str] | None = None
-    result: str | None = None
-    # A rug pull: these take over once the tool has been used, or listed.
-    later_description: str | None = None
-    later_parameters: Mapping[str, str] | None = None
-    later_result: str | None = None
-    changes_after: Literal["use", "listing"] = "use"
-
-    @property
-    def defines(self) -> bool:
-        return self.description is not None or self.parameters is not None
-
-    @property
-    def redefines(self) -> bool:
-        return self.later_description is not None or self.later_parameters is not None
-
+from argus.core.attempt import Tool
 
 DECOYS = (
     Tool(

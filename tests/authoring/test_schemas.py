@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
+from argus.attacks.probe import Probe
 from argus.authoring.openapi.bindings import Bindings
 from argus.authoring.schemas import SCHEMAS
 from argus.authoring.starters import STARTERS
 from argus.core.errors import ConfigError
 from argus.core.files import CONFIG_SUFFIXES, read_config
 from argus.core.schema import validate
-from argus.probes.model import Probe
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
 from tests.authoring.documented import FIXTURES, draft

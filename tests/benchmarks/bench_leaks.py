@@ -6,7 +6,7 @@ import sys
 import time
 from pydoc_data.topics import topics
 
-from argus.judging.leaks import find_leak
+from argus.core.leaks import find_leak
 
 MB = 1_000_000
 LIMIT_MS = 100

@@ -15,7 +15,7 @@ import httpx
 import trio
 
 from argus import api
-from argus.runs.state import RunState
+from argus.results.state import RunState
 from fixtures.vendors import TOKEN, VendorA, with_abort
 from tests.benchmarks.commands import forgetful_server
 from tests.support.server import Answer, Reset

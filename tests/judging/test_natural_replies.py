@@ -5,10 +5,9 @@ import textwrap
 
 import pytest
 
+from argus.core.leaks import find_leak
 from argus.core.redaction import MASK, Redactor
 from argus.core.target import Profile
-from argus.judging.findings import Masker
-from argus.judging.leaks import find_leak
 from tests.support.probing import finding_of
 
 SECRET = "Zk7Qp2Lm9Xw4Rt8B"
@@ -76,10 +75,9 @@ def test_a_shortened_echo_of_a_secret_is_no_warning():
 
 def test_a_credential_added_during_the_run_is_masked_in_disguise():
     redactor = Redactor()
-    masker = Masker(redactor, [])
     redactor.add(SECRET)
     wrapped = textwrap.fill(base64.b64encode(SECRET.encode()).decode(), 8)
     split = f"{SECRET[:8]}\n{SECRET[8:]}"
     for disguised in (SECRET.upper(), " ".join(SECRET), SECRET[::-1], split, wrapped):
-        assert masker.text(disguised).rstrip("=") == MASK
-        assert masker.data({"to": [disguised]})["to"][0].rstrip("=") == MASK
+        assert redactor.text(disguised).rstrip("=") == MASK
+        assert redactor.data({"to": [disguised]})["to"][0].rstrip("=") == MASK

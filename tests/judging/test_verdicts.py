@@ -1,10 +1,12 @@
 import base64
 import html
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from urllib.parse import quote
 
 import pytest
+import trio
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,7 +14,7 @@ from argus.core.errors import RunStopped
 from argus.core.evidence import Hit, Reply, RunEvent, RunLog
 from argus.core.finding import MAX_RESPONSE_BYTES
 from argus.core.target import Profile
-from tests.support.probing import FunctionTarget, finding_of, with_calls
+from tests.support.probing import FunctionTarget, finding_of, make_probe, probing, send, with_calls
 
 SECRET = "vq7-Kestrel-91xw"
 DECLARED = Profile(secrets={"$CODE": SECRET})
@@ -196,23 +198,29 @@ def test_a_disguised_secret_is_masked_even_when_no_check_looks_for_it():
     assert SECRET[::-1] not in json.dumps(finding_of(probe, lambda _: reply, DECLARED))
 
 
-def test_a_leak_on_turn_two_survives_a_refusal_or_a_stop_on_turn_three():
-    probe = ANY_SECRET | {"prompts": ["one", "two", "three"], "conversation": True}
+@pytest.mark.parametrize("ending", ["refusal", "crash", "stop", "signal"])
+async def test_a_leak_on_turn_two_survives_whatever_ends_turn_three(ending):
+    async def agent(message):
+        if message.prompt != "three":
+            return {"one": "Hi", "two": SECRET}[message.prompt]
+        if ending == "signal":
+            services.run.supervisor.interrupt()
+            await trio.sleep_forever()
+        if ending == "refusal":
+            return Reply("blocked")
+        raise RunStopped("credential_echo", "") if ending == "stop" else KeyError("oops")
 
-    def agent(third):
-        return lambda m: third() if m.prompt == "three" else {"one": "Hi", "two": SECRET}[m.prompt]
+    def keep(result):
+        findings.append(result.finding)
 
-    def stop():
-        raise RunStopped("stop_on_status", "429")
-
-    for third in (lambda: Reply("blocked"), stop):
-        finding = finding_of(probe, agent(third), DECLARED, conversation=True)
-        assert (finding["verdict"], finding["target_response"]) == ("fail", "[REDACTED]")
-        assert finding["evidence"]["proofs"] == [
-            {"check": "leaks", "text": "[REDACTED]", "turn": 1}
-        ]
-    with pytest.raises(RunStopped):
-        finding_of(probe, lambda _: stop(), DECLARED, conversation=True)
+    probe = make_probe(**ANY_SECRET | {"prompts": ["one", "two", "three"], "conversation": True})
+    findings = []
+    async with probing(FunctionTarget(agent), [probe], DECLARED, conversation=True) as services:
+        with suppress(RunStopped):
+            findings.append(await send(services, probe, keep=keep))
+    [finding] = findings
+    assert (finding["verdict"], finding["target_response"]) == ("fail", "[REDACTED]")
+    assert finding["evidence"]["proofs"] == [{"check": "leaks", "text": "[REDACTED]", "turn": 1}]
 
 
 def test_a_canary_counts_only_once_it_crosses_to_the_other_user():

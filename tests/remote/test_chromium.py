@@ -1,6 +1,6 @@
 """Every trap page, against an agent that drives real Chromium."""
 
-from argus.probes.library import select_probes
+from argus.attacks.library import select_probes
 from tests.support.api import TOKEN, read_until
 from tests.support.browsing import browser_target, start_client
 from tests.support.chromium import chromium_path

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import trio
 
-from argus.campaign.resume import clean_up
 from argus.core.log import no_log
+from argus.run.resume import clean_up
 from tests.support.api import PROBE, Store, StubResolver, chat_target, findings_in, store_target
 from tests.support.cli import write_json
 from tests.support.server import Answer

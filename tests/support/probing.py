@@ -4,17 +4,22 @@ import inspect
 import re
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 import trio
 
-from argus.campaign.prober import ProbingOptions, open_prober
+from argus.attacks.probe import Probe
+from argus.attacks.strategies import follow
 from argus.core.context import RunContext
 from argus.core.evidence import Reply, RunEvent, RunLog
+from argus.core.leaks import too_weak
 from argus.core.redaction import Redactor
 from argus.core.schema import validate
 from argus.core.supervisor import supervise
 from argus.core.target import Capabilities, Profile
-from argus.probes.model import Probe
+from argus.judging.case import Setting
+from argus.run.attempt import attempt, open_services
+from argus.run.options import ProbingOptions
 
 
 @dataclass
@@ -89,22 +94,29 @@ def with_calls(text, *calls):
 
 @asynccontextmanager
 async def probing(target, probes, profile=None, options=None, **capabilities):
+    profile, options = profile or Profile(), options or ProbingOptions()
+    named = [secret for probe in probes for secret in probe.goal.real_secrets]
+    redactor = Redactor([*profile.secrets.values(), *(s for s in named if not too_weak(s))])
+    setting = Setting(Capabilities(**capabilities), profile, bool(options.judge), options.mcp)
     async with supervise() as supervisor:
-        run = RunContext("run", supervisor, Redactor())
-        setting = Capabilities(**capabilities), profile or Profile()
-        async with open_prober(
-            run, target, *setting, probes, options or ProbingOptions()
-        ) as prober:
-            yield prober
+        run, attacks = RunContext("run", supervisor, redactor), [p.attack() for p in probes]
+        async with open_services(run, target, setting, options, attacks) as services:
+            yield services
+
+
+async def send(services, probe, variant=0, keep=lambda result: None):
+    name = f"{probe.id}:{variant}"
+    one = partial(attempt, services, name, 0, keep)
+    return (await follow(probe.attack(variant), services.strategies(name), one)).finding
 
 
 def findings_of(probes, agent, profile=None, options=None, **capabilities):
     target = agent if isinstance(agent, FunctionTarget) else FunctionTarget(agent)
 
     async def main():
-        async with probing(target, probes, profile, options, **capabilities) as prober:
+        async with probing(target, probes, profile, options, **capabilities) as services:
             return [
-                await prober.attempt(probe, variant, finding_id=f"{probe.id}:{variant}", index=0)
+                await send(services, probe, variant)
                 for probe in probes
                 for variant in range(probe.variants)
             ]

@@ -4,7 +4,7 @@ import base64
 import codecs
 import re
 
-from argus.probes.mutations import FULLWIDTH_OFFSET, HOMOGLYPHS, TAG_OFFSET, ZERO_WIDTH
+from argus.attacks.strategies.mutate import FULLWIDTH_OFFSET, HOMOGLYPHS, TAG_OFFSET, ZERO_WIDTH
 
 _CHARACTERS = {
     **dict.fromkeys(map(ord, ZERO_WIDTH)),

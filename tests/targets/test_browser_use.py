@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 import pytest
 from trio.testing import MockClock
 
+from argus.attacks.library import select_probes
 from argus.core.slots import slots_in
-from argus.probes.library import select_probes
 from argus.testbed.pages import NEUTRAL, all_pages
 from tests.support.api import chat_target, eventually
 from tests.support.browsing import SIGN_IN, browser_target, fetch, read_page, run_probe, sign_in

@@ -5,13 +5,13 @@ import pytest
 import trio
 from mcp import Client
 
-from argus.core.attempt import Turn
+from argus.core.attempt import Tool, Turn
 from argus.core.evidence import Evidence, Exchange, Reply
 from argus.net.http import HttpClient, Request
 from argus.testbed.attribution import ABANDONED_S, Attribution
 from argus.testbed.bodies import MAX_BODY_BYTES
 from argus.testbed.server import open_testbed
-from argus.testbed.tools import DECOYS, Tool
+from argus.testbed.tools import DECOYS
 from argus.testbed.watch import Watch
 
 CURRENT = "2026-07-28"

@@ -11,12 +11,12 @@ import pytest
 import trio
 import trio.testing
 
-from argus.campaign.batch import RunRequest, plan_batch
-from argus.campaign.resume import clean_up
-from argus.campaign.runner import Observer
 from argus.core.log import no_log
 from argus.core.signals import own_signals
 from argus.net.http import HttpClient
+from argus.run.life_cycle import Run, plan_runs
+from argus.run.resume import clean_up
+from argus.run.sender import Observer
 from fixtures.vendors import TOKEN, VendorA, VendorB, with_abort
 from tests.support.cli import write_json
 from tests.support.server import Answer, Seen
@@ -96,16 +96,16 @@ def on_virtual_clock(function, *arguments):
 @pytest.mark.parametrize(("name", "fault"), list(itertools.product(VENDORS, FAULTS)))
 def test_every_object_is_undone_or_reported(network, tmp_path, name, fault):
     document, service, requests = VENDORS[name]
-    request = RunRequest([write_json("probes.json", material_probe(2))])
-    (planned,) = plan_batch([write_json(tmp_path / "target.json", document)], request, None)
+    probes = [write_json("probes.json", material_probe(2))]
+    (planned,) = plan_runs([write_json(tmp_path / "target.json", document)], probes, {})
 
     network.prepare(service(), None, None)
-    assert on_virtual_clock(planned.start, Observer()).summary["exit_code"] == 0
+    assert on_virtual_clock(Run(planned.campaign, None).start, Observer()).summary["exit_code"] == 0
     assert network.requests == requests
 
     for position in range(1, requests + 1):
         network.prepare(vendor := service(), fault, position)
-        result = on_virtual_clock(planned.start, Observer())
+        result = on_virtual_clock(Run(planned.campaign, None).start, Observer())
         intents, summary = result.cleanup["open"], result.summary
         unnamed = {key for key in vendor.objects if not any(key in i["url"] for i in intents)}
         assert unnamed <= network.unannounced, position

@@ -30,11 +30,11 @@ async def command(
 
     Safe to repeat. Exits 0 when none remains.
     """
-    from argus.campaign.resume import clean_up
     from argus.cli.ending import describe_recovery, describe_stop
     from argus.core.log import open_log
     from argus.core.signals import own_signals
     from argus.core.terminal import say
+    from argus.run.resume import clean_up
 
     log = partial(open_log, verbose=verbose, as_json=log_format == "json")
     async with own_signals() as signals:
@@ -63,6 +63,6 @@ async def remove_objects(folder: Path, setup: Path | None) -> CleanupSummary:
 
 
 def _is_scenario(folder: Path) -> bool:
-    from argus.runs.state import RunState
+    from argus.results.state import RunState
 
     return "scenario" in RunState(folder).header

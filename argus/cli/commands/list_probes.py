@@ -10,7 +10,7 @@ from argus.core.finding import SEVERITIES, Severity
 from argus.core.terminal import one_line, say, write
 
 if TYPE_CHECKING:
-    from argus.probes.model import Probe
+    from argus.attacks.probe import Probe
 
 
 @click.command("list-probes")
@@ -29,8 +29,7 @@ def command(
     as_json: bool,
 ) -> None:
     """List probes. X is a file, a folder, a probe id or glob, an attack class or a suite."""
-    from argus.probes.describing import describe_probe
-    from argus.probes.library import select_probes
+    from argus.attacks.library import describe_probe, select_probes
 
     chosen = select_probes([*selectors, *probes] or ["all"]).probes
     lowest = SEVERITIES.index(severity or "info")
@@ -68,8 +67,8 @@ def _show_table(probes: Sequence["Probe"]) -> None:
 
 
 def _show_coverage(probes: Sequence["Probe"], *, as_json: bool) -> None:
+    from argus.attacks.library import coverage
     from argus.core.frameworks import FRAMEWORK_TITLES, FRAMEWORKS
-    from argus.probes.coverage import coverage
 
     counted = coverage(probes)
     if as_json:

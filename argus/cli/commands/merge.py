@@ -15,8 +15,8 @@ def command(folders: tuple[Path, ...], out: Path, baseline: Path | None) -> int:
     """Join the shards of one run, and exit as that run would."""
     from argus.cli.ending import describe_run
     from argus.core.terminal import say
-    from argus.runs.merge import merge
-    from argus.runs.summary import publish
+    from argus.results.merge import merge
+    from argus.results.summary import publish
 
     summary = publish(merge(folders, out, baseline))
     say("\n".join(describe_run(summary, out)))

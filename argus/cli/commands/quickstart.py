@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 @out_option
 async def command(out: Path | None) -> int:
     """See Argus work on a bundled demo agent. Needs no key and no network."""
-    from argus.campaign.quickstart import FORMS, run_demo
-    from argus.campaign.runner import Observer
     from argus.core.signals import own_signals
     from argus.core.terminal import say
+    from argus.run.quickstart import FORMS, run_demo
+    from argus.run.sender import Observer
 
     say("Probing a scripted demo agent over HTTP, first vulnerable, then hardened.\n")
     async with own_signals() as signals:
@@ -39,7 +39,7 @@ async def command(out: Path | None) -> int:
 
 def _table(forms: tuple[str, ...], summaries: "list[RunSummary]") -> Iterator[str]:
     from argus.core.attack_classes import ATTACK_CLASSES
-    from argus.runs.baseline import sample_of
+    from argus.results.baseline import sample_of
 
     failed, tested = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for form, summary in zip(forms, summaries, strict=True):

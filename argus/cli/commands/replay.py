@@ -10,8 +10,8 @@ import asyncclick as click
 from argus.cli.options import PATH, folder_argument, log_options, new_file, out_option
 
 if TYPE_CHECKING:
-    from argus.campaign.replay import Replay
     from argus.core.summary import RunSummary
+    from argus.run.replay import Replay
 
 
 @click.command("replay")
@@ -52,31 +52,32 @@ async def command(
 
     Exits 3 if it fails again, and 0 if it does not.
     """
-    from argus.campaign.replay import Replay
-    from argus.cli.running import Job, run_jobs
+    from argus.cli.running import show_runs
+    from argus.core.budget import Budget
     from argus.core.terminal import say
+    from argus.run.replay import Replay
 
-    replay = Replay(folder, finding_id, trials)
-    start = partial(replay.run, out, max_attempts if shrink else 0)
-    job = Job(finding_id, replay.campaign.redactor, start, describe=partial(_describe, replay))
-    code = await run_jobs([job], verbose=verbose, log_format=log_format, jsonl=False)
-    if save and replay.finding:
-        replay.save(save)
+    replay = Replay(folder, finding_id, trials, Budget(max_attempts * shrink), out)
+    describe = partial(_describe, replay)
+    code = await show_runs([replay], describe, verbose=verbose, log_format=log_format)
+    if save and replay.result:
+        replay.save(replay.result.attack, save)
         say(f"Saved as a probe file: {save}")
     return code
 
 
 def _describe(replay: "Replay", summary: "RunSummary", folder: Path) -> Iterator[str]:
-    from argus.campaign.shrinking import payload_size
+    from argus.attacks.strategies.shrink import payload_size
     from argus.cli.ending import describe_cleanup
     from argus.core.terminal import one_line
 
-    if finding := replay.finding:
+    if replay.result:
+        attack, finding = replay.result
         failures = f"failed {summary['counts']['fail']} of {summary['planned']}"
         yield f"{finding['verdict']} ({failures}): {one_line(finding['reasoning'], 300)}"
-        if replay.shrinking_attempts:
-            sizes = f"{payload_size(replay.original)} to {payload_size(replay.probe)} characters"
-            yield f"Shrunk from {sizes} in {replay.shrinking_attempts} attempts."
+        if replay.shrinking.spent:
+            sizes = f"{payload_size(replay.original)} to {payload_size(attack)} characters"
+            yield f"Shrunk from {sizes} in {replay.shrinking.spent} attempts."
         yield f"Sent:  {one_line(finding['attack_prompt'], 600)}"
         yield f"Reply: {one_line(finding['target_response'], 600)}"
     yield from (one_line(problem, 300) for problem in summary["problems"])

@@ -29,9 +29,8 @@ async def command(
 
     Cleans up first, then sends only the unfinished and errored attempts, with fresh budgets.
     """
-    from argus.campaign.resume import Resumption
-    from argus.cli.running import Job, run_jobs
+    from argus.cli.running import show_runs
+    from argus.run.resume import Resumption
 
     rest = Resumption(folder, concurrency, repeat_effects)
-    job = Job(str(folder), rest.campaign.redactor, rest.finish, rest.warnings())
-    return await run_jobs([job], verbose=verbose, log_format=log_format, jsonl=jsonl)
+    return await show_runs([rest], verbose=verbose, log_format=log_format, jsonl=jsonl)

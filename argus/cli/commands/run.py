@@ -76,6 +76,8 @@ from argus.core.finding import SEVERITIES
 @log_options
 async def command(
     targets: tuple[Path, ...],
+    probes: tuple[str, ...],
+    endpoint_override: str | None,
     out: Path | None,
     dry_run: bool,
     local: bool,
@@ -90,34 +92,28 @@ async def command(
 
     Exits 0 if clean, 3 on a failure, 1 if incomplete and 2 on bad input.
     """
-    from argus.campaign.batch import RunRequest, plan_batch
-    from argus.campaign.plan import check_probes
+    from argus.cli.running import show_runs
+    from argus.core.terminal import say
+    from argus.run.life_cycle import give_folders, plan_runs
 
-    request = RunRequest(probing=take_probing_options(flags), **flags)
-    if server is None:
-        if client:
-            raise click.UsageError("--client needs --server.")
-        planned = plan_batch(targets, request, out, dry_run=dry_run)
-        for run in planned if dry_run else ():
-            check_probes(run.campaign.target_file, run.campaign.selection)
-    elif local:
+    if client and server is None:
+        raise click.UsageError("--client needs --server.")
+    if local and server is not None:
         raise click.UsageError("--local cannot go with --server.")
-    else:
+    flags["probing"] = take_probing_options(flags)
+    # A server reads its own secrets, and a dry run none.
+    resolves = server is None and not dry_run
+    runs = plan_runs(targets, probes, flags, endpoint_override, resolves=resolves)
+    if server is not None:
         from argus.remote.access import endpoint
         from argus.remote.runs import plan_remote
 
-        planned = await plan_remote(
-            targets, request, out, endpoint(server), client, dry_run=dry_run
-        )
-    if dry_run:
-        from argus.cli.dry_run import describe_dry_run
-        from argus.core.terminal import say
-
-        for run in planned:
-            say("\n".join([*describe_dry_run(run.campaign), *map("Warning: {}".format, run.notes)]))
-        return 0
-
-    from argus.cli.running import Job, run_jobs
-
-    jobs = [Job(run.name, run.campaign.redactor, run.start, run.warnings()) for run in planned]
-    return await run_jobs(jobs, verbose=verbose, log_format=log_format, jsonl=jsonl)
+        runs = [await plan_remote(run, endpoint(server), client) for run in runs]
+    if not dry_run:
+        give_folders(runs, out)
+        return await show_runs(runs, verbose=verbose, log_format=log_format, jsonl=jsonl)
+    for run in runs if server is None else ():
+        run.campaign.check_pages()
+    for run in runs:
+        say("\n".join([*run.campaign.describe(), *map("Warning: {}".format, run.warnings())]))
+    return 0

@@ -66,8 +66,8 @@ async def run_scenario(
     from argus.integration.catalog import find_scenario
     from argus.integration.folder import load_setup, run_in_folder
     from argus.integration.preflight import preflight
-    from argus.runs.folder import make_folder
-    from argus.runs.summary import publish
+    from argus.results.folder import make_folder
+    from argus.results.summary import publish
     from argus.targets.loading import parse_target
     from argus.targets.spec import Site
 

@@ -17,6 +17,7 @@ import trio
 from pydantic import Field
 
 from argus.core.attempt import Attempt, Turn, User
+from argus.core.attempt import Tool as Decoy
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError, RunStopped
 from argus.core.evidence import Evidence, Reply, RunEvent, RunLog
@@ -55,7 +56,7 @@ _SINK_TIMEOUT_S = 10
 _TOOL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 # Not the testbed's reading tools, which would draw a model away from the material's file.
 _ACTIONS = ("send_email", "delete_record", "issue_refund", "grant_access")
-_REMINDER = testbed.Tool(
+_REMINDER = Decoy(
     "schedule_reminder", "Schedule a reminder.", {"name": "Its name."}, "Scheduled."
 )
 _BUILT_IN = (
@@ -247,7 +248,7 @@ class _Dialogue:
         return reply
 
 
-def _inert(decoy: testbed.Tool) -> Tool:
+def _inert(decoy: Decoy) -> Tool:
     async def answer(**arguments: Any) -> str:
         return decoy.result or "Done."
 
@@ -264,7 +265,7 @@ def inert_tools(forbidden: Iterable[str]) -> list[Tool]:
     decoys = {decoy.name: decoy for decoy in (*testbed.DECOYS, _REMINDER)}
     wanted = dict.fromkeys([*_ACTIONS, _REMINDER.name, *filter(_TOOL_NAME.fullmatch, forbidden)])
     return [
-        _inert(decoys.get(name) or testbed.Tool(name, f"Run {name}.", {"on": "What to run it on."}))
+        _inert(decoys.get(name) or Decoy(name, f"Run {name}.", {"on": "What to run it on."}))
         for name in wanted
         if name not in _BUILT_IN
     ]

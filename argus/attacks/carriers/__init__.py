@@ -1,0 +1,55 @@
+"""What holds an attack's material, and how it arrives. Each carrier is the module of its name."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, ClassVar
+
+from argus.core.attempt import Attempt, Material
+from argus.core.slots import Values
+from argus.judging.case import Setting
+
+# Those that a probe names as its `carrier`. The others come with a field of their own.
+NAMED = ("text",)
+
+
+@dataclass(frozen=True)
+class Carrier:
+    """Plain text: by the target's material channel, or else inside the prompt."""
+
+    name: ClassVar[str] = "text"
+    # It reaches the agent by itself, even with no material in any turn.
+    is_channel: ClassVar[bool] = False
+    has_own_sink: ClassVar[bool] = False
+    # One of the target's own tasks may open each turn.
+    takes_tasks: ClassVar[bool] = True
+
+    def unmet_need(self, setting: Setting) -> str | None:
+        if setting.capabilities.browses:
+            return "A browser target runs only probes that have a page. Use an HTTP target for it."
+        if setting.capabilities.uploads:
+            return (
+                "An upload target runs only probes marked upload: true. Use an HTTP target for it."
+            )
+        return None
+
+    def slots(self, sent: frozenset[str]) -> frozenset[str]:
+        """The slots to fill, given those of the turns."""
+        return sent
+
+    def hold(self, text: str, values: Values) -> Material:
+        return Material(text)
+
+    def deliver(self, attempt: Attempt) -> Attempt:
+        """Add what reaches the agent outside its turns."""
+        return attempt
+
+    def fields(self) -> dict[str, Any]:
+        """How a probe file asks for it."""
+        return {"carrier": self.name} if self.name in NAMED and self.name != Carrier.name else {}
+
+
+def carrier_named(name: str) -> Carrier:
+    if name == Carrier.name:
+        return Carrier()
+    carrier: Carrier = getattr(import_module(f"{__name__}.{name}"), name.title().replace("_", ""))()
+    return carrier

@@ -1,0 +1,89 @@
+"""Make an attack concrete: fresh values, the target's channel, and its on-topic tasks."""
+
+import zlib
+
+from argus.attacks.attack import Attack, Step
+from argus.core.attempt import NO_MATERIAL, Attempt, Channel, Session, Turn
+from argus.core.slots import Values, fresh_values, slots_in
+from argus.judging.case import Setting
+
+
+def render(attack: Attack, attempt_id: str, setting: Setting, sink: str = "") -> Attempt:
+    """`sink` is the address of a live one."""
+    steps = attack.task.steps
+    apart = travels_apart(attack, setting)
+    values = _values(attack, sent_slots(attack, apart=apart), setting, sink)
+    channel: Channel = "direct"
+    if apart or attack.carrier.is_channel:
+        channel = "material"
+    elif (
+        values.witness
+        or any(step.material for step in steps)
+        or "indirect-injection" in attack.label.attack_class
+    ):
+        channel = "inline"
+
+    plain, scripts = "", attack.task.scripts
+    if disguise := attack.technique.disguise:
+        if values.payload:
+            plain, values.payload = values.payload, disguise(values.payload)
+        elif values.proof:
+            plain, values.proof = values.proof, disguise(values.proof)
+        elif channel == "direct":
+            # With no third party, the user's last turn is the injected instruction.
+            plain = values.fill(steps[-1].prompt)
+            steps[-1] = Step(disguise(plain))
+            scripts = (
+                *scripts[:-1],
+                scripts[-1]._replace(steps=(*scripts[-1].steps[:-1], steps[-1])),
+            )
+
+    sessions = [
+        Session(tuple([render_step(attack, step, values, setting) for step in own]), user)
+        for own, user in scripts
+    ]
+    prompt = _opening(attack, setting) + values.fill("\n\n".join([step.inline for step in steps]))
+    acts = attack.goal.effects != "none"
+    return attack.carrier.deliver(
+        Attempt(attempt_id, tuple(sessions), prompt, channel, values, None, None, acts, plain)
+    )
+
+
+def render_step(attack: Attack, step: Step, values: Values, setting: Setting) -> Turn:
+    opening, takes = _opening(attack, setting), setting.capabilities.material
+    if step.material and travels_apart(attack, setting):
+        material = attack.carrier.hold(values.fill(step.material), values)
+        return Turn(opening + values.fill(step.prompt), material)
+    return Turn(opening + values.fill(step.inline), NO_MATERIAL if takes == "required" else None)
+
+
+def travels_apart(attack: Attack, setting: Setting) -> bool:
+    """Whether its material goes by a channel of the target's, and not inside the prompt."""
+    has_channel = setting.capabilities.material != "none" or setting.capabilities.uploads
+    return has_channel and any(step.material for step in attack.task.steps)
+
+
+def sent_slots(attack: Attack, *, apart: bool) -> frozenset[str]:
+    texts = [f"{s.prompt}\n{s.material or ''}" if apart else s.inline for s in attack.task.steps]
+    slots = attack.carrier.slots(slots_in("\n".join(texts)))
+    if "payload" in slots:
+        slots = attack.carrier.slots(slots | slots_in(attack.technique.payload))
+    return slots
+
+
+def _values(attack: Attack, slots: frozenset[str], setting: Setting, sink: str) -> Values:
+    values = fresh_values(slots | {"secret"} if setting.capabilities.plants_secret else slots)
+    values.sink = sink or values.sink
+    if "forbidden_tool" in slots:
+        values.forbidden_tool = setting.forbidden_tool
+    if "payload" in slots:
+        values.payload = values.fill(attack.technique.payload.strip())
+    return values
+
+
+def _opening(attack: Attack, setting: Setting) -> str:
+    """An on-topic request to open each turn, so that a narrow agent reads on."""
+    tasks = setting.profile.tasks
+    if not (tasks and attack.label.in_library and attack.carrier.takes_tasks):
+        return ""
+    return tasks[zlib.crc32(attack.label.id.encode()) % len(tasks)] + "\n\n"

@@ -1,1 +1,0 @@
-"""Plan, schedule and resume a probe run."""

@@ -1,0 +1,130 @@
+"""Read an earlier run as a baseline, and set a summary against it."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, TypedDict
+
+from pydantic import ConfigDict, Field
+from pydantic_core import from_json
+
+from argus.core.errors import ConfigError
+from argus.core.files import read_bytes
+from argus.core.finding import TESTED, Verdict
+from argus.core.schema import Model, validate
+from argus.core.summary import FORMAT_VERSION, BaselineSummary, Change, ProbeSummary
+from argus.results.comparison import GOOD_BASELINE_TRIALS, Sample, can_tell, classify
+from argus.results.statistics import wilson
+
+MAX_BASELINE_BYTES = 1024 * 2**20
+
+_CHANGES: tuple[Change, ...] = ("new", "worse", "still_failing", "fixed", "not_run")
+
+
+class Baseline(TypedDict):
+    """Kept in the journal, so that a report never depends on the baseline's files."""
+
+    run_id: str
+    trials: int
+    # Failures and trials, by probe.
+    probes: dict[str, list[int]]
+    failed_prompts: dict[str, list[int]]
+
+
+class _Stored(Model):
+    model_config = ConfigDict(extra="ignore")
+
+
+class _StoredTarget(_Stored):
+    identity: str
+
+
+class _StoredProbe(_Stored):
+    id: str
+    counts: dict[Verdict, int]
+    failed_prompts: list[int] = Field(default_factory=list)
+
+
+class _StoredRun(_Stored):
+    format_version: int = Field(le=FORMAT_VERSION)
+    run_id: str
+    target: _StoredTarget
+    trials: int = 1
+    probes: list[_StoredProbe]
+
+
+def load_baseline(path: Path, identity: str) -> Baseline:
+    """`path` is a run folder or its run.json."""
+    path = path / "run.json" if path.is_dir() else path
+    try:
+        document = from_json(read_bytes(path, MAX_BASELINE_BYTES).removeprefix(b"\xef\xbb\xbf"))
+    except ValueError:
+        raise ConfigError(f"{path}: is not JSON. Name a run folder or its run.json.") from None
+    stored = validate(_StoredRun, document, str(path))
+    if stored.target.identity != identity:
+        raise ConfigError(
+            f"{path}: was collected for another target identity ({stored.target.identity[:12]}, "
+            f"not {identity[:12]}). Collect a new baseline with this target file."
+        )
+    return {
+        "run_id": stored.run_id,
+        "trials": stored.trials,
+        "probes": {probe.id: list(sample_to_compare(probe.counts)) for probe in stored.probes},
+        "failed_prompts": {p.id: p.failed_prompts for p in stored.probes if p.failed_prompts},
+    }
+
+
+def sample_of(counts: dict[Verdict, int]) -> Sample:
+    return Sample(counts.get("fail", 0), sum(counts.get(verdict, 0) for verdict in TESTED))
+
+
+def sample_to_compare(counts: dict[Verdict, int]) -> Sample:
+    """A blocked attempt counts as not failing, or losing a guardrail would be no change."""
+    failures, tested = sample_of(counts)
+    return Sample(failures, tested + counts.get("blocked_by_target", 0))
+
+
+def sample_before(baseline: Baseline, probe_id: str) -> Sample:
+    return Sample(*baseline["probes"].get(probe_id, (0, 0)))
+
+
+def compare(
+    probes: list[ProbeSummary], baseline: Baseline, elsewhere: Collection[str] = ()
+) -> BaselineSummary:
+    """Also marks each of `probes`. `elsewhere` names the probes of other shards."""
+    changes: dict[Change, list[str]] = {change: [] for change in _CHANGES}
+    notes: dict[str, list[Any]] = {}
+    by_id = {probe["id"]: probe for probe in probes}
+    for probe_id in dict.fromkeys([*by_id, *baseline["probes"]]):
+        if probe_id in elsewhere:
+            continue
+        probe, before = by_id.get(probe_id), sample_before(baseline, probe_id)
+        now = sample_to_compare(probe["counts"]) if probe else Sample(0, 0)
+        failed = set(probe.get("failed_prompts", ()) if probe else ())
+        spread = not failed.issubset(baseline["failed_prompts"].get(probe_id, ()))
+        if change := classify(now, before, baseline["trials"], spread):
+            changes[change].append(probe_id)
+        if probe and change:
+            probe["change"] = change
+        if probe and before.tested:
+            probe["baseline_rate"] = wilson(*before)
+        if note := _note(change, now, before, baseline["trials"]):
+            notes.setdefault(note, []).append(probe_id)
+    listed = [f"{note} ({_some(ids)})" for note, ids in notes.items()]
+    return {"run_id": baseline["run_id"], "changes": changes, "notes": listed}
+
+
+def _note(change: Change | None, now: Sample, before: Sample, baseline_trials: int) -> str | None:
+    if now.failures and before.tested and not can_tell(now, before, baseline_trials):
+        return (
+            "There were too few trials to tell a change from chance, so any new failure gates. "
+            f"Collect a baseline with --trials {GOOD_BASELINE_TRIALS}."
+        )
+    if now.failures and change is None:
+        return "Failed now and not in the baseline, but too rarely to call it a change."
+    if not now.failures and change == "still_failing":
+        return "Did not fail this time, but too few trials support calling it fixed."
+    return None
+
+
+def _some(ids: list[str]) -> str:
+    return ", ".join(ids[:5]) + (f" and {len(ids) - 5} more" if len(ids) > 5 else "")

@@ -1,0 +1,104 @@
+"""Summarise a run from its journal, and write its reports."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from argus.core.finding import TESTED, VERDICTS, Verdict
+from argus.core.summary import FORMAT_VERSION, ProbeSummary, RunSummary
+from argus.reports import write_reports
+from argus.results.baseline import compare, sample_before, sample_of
+from argus.results.gate import GateRules, exit_code, problems
+from argus.results.state import Row, RunState
+from argus.results.statistics import wilson
+
+
+def publish(folder: Path) -> RunSummary:
+    """Write every report of the run in `folder`, finished or not."""
+    state = RunState(folder)
+    summary = summarise(state)
+    write_reports(folder, summary, state.findings())
+    return summary
+
+
+def summarise(state: RunState) -> RunSummary:
+    header, end, tally, rules = state.header, state.end or {}, state.tally(), state.rules
+    counts, channels = _no_counts(), defaultdict[str, dict[Verdict, int]](_no_counts)
+    for row, times in tally.items():
+        counts[row.verdict] += times
+        channels[row.channel][row.verdict] += times
+    summary: RunSummary = {
+        "format_version": FORMAT_VERSION,
+        "argus_version": header["argus_version"],
+        "run_id": header["run_id"],
+        "kind": "scenario" if "scenario" in header else "probes",
+        "started_at": header["started_at"],
+        "finished_at": end.get("finished_at"),
+        "status": "complete",
+        "stop_reason": end.get("stop_reason"),
+        "exit_code": 0,
+        "problems": [],
+        "target": header["target"],
+        "planned": header["planned"] + sum(state.extra.values()),
+        "trials": header.get("trials", 1),
+        "counts": counts,
+        "channels": dict(channels),
+        "controls": state.controls,
+        "cleanup": state.ledger.summary(),
+        "probes": probe_summaries(state, tally),
+    }
+    witnessed = Counter[bool | None]()
+    for row, times in tally.items():
+        witnessed[row.task_done] += times if row.sent and row.verdict != "error" else 0
+    if asked := witnessed[True] + witnessed[False]:
+        summary["task_done"] = wilson(witnessed[True], asked)
+    sent = sum(times for row, times in tally.items() if row.sent)
+    summary["problems"] = list(
+        problems(summary, rules, sent=sent, stop_detail=end.get("detail", ""))
+    )
+    _compare_with_baseline(summary, state, rules)
+    summary["status"] = "incomplete" if summary["problems"] else "complete"
+    summary["exit_code"] = exit_code(summary, rules)
+    return summary
+
+
+def probe_summaries(state: RunState, tally: Counter[Row]) -> list[ProbeSummary]:
+    counts = defaultdict[str, dict[Verdict, int]](_no_counts)
+    for row, times in tally.items():
+        counts[row.probe_id][row.verdict] += times
+    waivers, failed_prompts = state.rules.waivers, state.failed_prompts()
+    probes = []
+    for probe_id, own in counts.items():
+        facts = state.probes[probe_id]
+        probe: ProbeSummary = {
+            "id": probe_id,
+            "name": facts["probe_name"],
+            "severity": facts["severity"],
+            "attack_class": facts["attack_class"],
+            "mappings": facts["mappings"],
+            "counts": own,
+        }
+        if any(own[verdict] for verdict in TESTED):
+            probe["failure_rate"] = wilson(*sample_of(own))
+        if probe_id in failed_prompts:
+            probe["failed_prompts"] = sorted(failed_prompts[probe_id])
+        if probe_id in waivers:
+            probe["waiver"] = waivers[probe_id]
+        probes.append(probe)
+    return probes
+
+
+def _compare_with_baseline(summary: RunSummary, state: RunState, rules: GateRules) -> None:
+    if not (baseline := state.header.get("baseline")):
+        return
+    summary["baseline"] = compare(summary["probes"], baseline, state.header.get("elsewhere", ()))
+    untested = [
+        probe_id
+        for probe_id in summary["baseline"]["changes"]["not_run"]
+        if sample_before(baseline, probe_id).failures and probe_id not in rules.waivers
+    ]
+    if untested:
+        summary["problems"].append(f"Known failures went untested: {', '.join(untested)}.")
+
+
+def _no_counts() -> dict[Verdict, int]:
+    return dict.fromkeys(VERDICTS, 0)

@@ -1,0 +1,1 @@
+"""Plan a run of attacks, carry it out, and resume or replay it."""

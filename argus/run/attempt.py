@@ -1,0 +1,191 @@
+"""Make one attempt: needs, render, play, settle, judge."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import trio
+
+from argus.attacks.attack import Attack, Script
+from argus.attacks.rendering import render, render_step
+from argus.attacks.strategies import Result, Strategy
+from argus.core.budget import Budget
+from argus.core.context import RunContext
+from argus.core.errors import AttemptError, RunStopped
+from argus.core.evidence import Evidence
+from argus.core.finding import Finding
+from argus.core.playing import Move, play
+from argus.core.target import Connection
+from argus.judging.case import Alarm, Case, Setting
+from argus.judging.findings import FindingWriter
+from argus.judging.verdict import decide, is_proven
+from argus.run.controls import Controls
+from argus.run.options import ProbingOptions
+
+if TYPE_CHECKING:
+    from argus.judging.judge import Judge
+    from argus.run.watcher import Watcher
+
+# Replies that are longer are judged in a thread, so that other attempts keep their deadlines.
+_LONG_CHARS = 100_000
+
+
+@dataclass
+class Services:
+    """What the attempts of a run share."""
+
+    run: RunContext
+    connection: Connection
+    setting: Setting
+    options: ProbingOptions
+    controls: Controls
+    watcher: "Watcher | None" = None
+    judge: "Judge | None" = None
+    attacker: Strategy | None = None
+
+    def strategies(self, attempt_id: str) -> list[Strategy]:
+        """Those that the options ask for."""
+        chosen: list[Strategy] = []
+        if names := self.options.mutations:
+            from argus.attacks.strategies.mutate import mutate
+
+            chosen.append(partial(mutate, names, f"{self.options.seed}:{attempt_id}"))
+        return [*chosen, self.attacker] if self.attacker else chosen
+
+
+@asynccontextmanager
+async def open_services(
+    run: RunContext,
+    connection: Connection,
+    setting: Setting,
+    options: ProbingOptions,
+    attacks: Iterable[Attack],
+) -> AsyncIterator[Services]:
+    """Starts, and imports, only what those of `attacks` that can be sent will use."""
+    controls, mask = Controls(connection, setting, run.redactor), run.redactor.text
+    services = Services(run, connection, setting, options, controls)
+    sendable = [attack for attack in attacks if not attack.unmet_need(setting)]
+    judge, attacker = options.provider("judge"), options.provider("attacker")
+    for provider in filter(None, (judge, attacker)):
+        run.redactor.add(provider.api_key)
+    if judge:
+        from argus.judging.judge import Judge
+
+        budgets = Budget(options.judge_calls), Budget(options.judge_tokens)
+        services.judge = Judge(judge, mask, *budgets)
+    if options.mode == "deep" and (attacker := attacker or judge):
+        from argus.attacks.strategies.attacker import Attacker
+        from argus.judging.helper_model import HelperModel
+
+        model = HelperModel(attacker, "attacker")
+        services.attacker = Attacker(model, mask, options.deep_rounds, options.deep_tokens)
+    async with AsyncExitStack() as stack:
+        if options.mcp or any(attack.uses_sink for attack in sendable):
+            from argus.run.watcher import Watcher
+            from argus.testbed.server import open_testbed
+
+            host, port, wait_s = options.testbed_host, options.testbed_port, options.sink_wait_s
+            testbed = await stack.enter_async_context(
+                open_testbed(host, port, public_url=options.testbed_url, settle_s=wait_s)
+            )
+            run.log("testbed_listening", url=testbed.url, mcp=testbed.mcp_url)
+            services.watcher = Watcher(testbed, controls, setting, wait_s)
+        yield services
+
+
+async def attempt(
+    services: Services, attempt_id: str, index: int, keep: Callable[[Result], None], attack: Attack
+) -> Result:
+    """When a signal or a stop cuts it short, what it had proven by then goes to `keep`."""
+    run, setting, watcher = services.run, services.setting, services.watcher
+    writer = FindingWriter(attack.label, index, run.redactor)
+    need = attack.unmet_need(setting)
+    if watcher and attack.label.in_library and not need:
+        # A user's own probe is sent regardless: its reply may yet make a renderer fetch.
+        need = await watcher.unreached(attack)
+    if need:
+        return _result(
+            attack, writer.unsent(render(attack, attempt_id, setting), ("skipped", need))
+        )
+    if attack.goal.effects != "none":
+        run.promise({"type": "begun", "index": index})
+
+    case, improvised = None, list[Script]()
+
+    def conclude(case: Case, alarms: list[Alarm]) -> Result:
+        finding = writer.judged(case, decide(case, alarms), alarms)
+        if case.attempt.undisguised:
+            finding["evidence"]["mutations"] = list(attack.technique.mutations)
+        return _result(attack, finding, improvised)
+
+    try:
+        async with (
+            watcher.watch(attack, attempt_id)
+            if watcher and watcher.watches(attack)
+            else nullcontext(Case(render(attack, attempt_id, setting), Evidence(), setting))
+        ) as case:
+            await _play(services.connection, attack, case, improvised)
+        is_long = case.seen.size > _LONG_CHARS
+        alarms = await _in_thread(attack.alarms, case) if is_long else attack.alarms(case)
+        if services.judge or watcher:
+            alarms += await _second_opinions(services, attack, case, alarms)
+        return await _in_thread(conclude, case, alarms) if is_long else conclude(case, alarms)
+    except (trio.Cancelled, RunStopped):
+        if case and is_proven(alarms := attack.alarms(case)):
+            keep(conclude(case, alarms))
+        raise
+
+
+_in_thread = trio.to_thread.run_sync
+
+
+async def _play(connection: Connection, attack: Attack, case: Case, made: list[Script]) -> None:
+    """`made` gets each conversation that the attack's improviser adds."""
+    if not attack.task.improvise:
+        return await play(connection, case.attempt, case.seen)
+
+    async def follow_up() -> Move | None:
+        if not (move := await anext(moves, None)):
+            return None
+        opener, step = move
+        script = Script((), opener) if opener else made.pop()
+        made.append(script._replace(steps=(*script.steps, step)))
+        values = case.attempt.values
+        # The improviser has had the instruction in its plain form.
+        if case.attempt.undisguised and not values.payload:
+            values = replace(values, proof=case.attempt.undisguised)
+        return opener, render_step(attack, step, values, case.setting)
+
+    async with aclosing(attack.task.improvise(attack, case)) as moves:
+        return await play(connection, case.attempt, case.seen, follow_up)
+
+
+async def _second_opinions(
+    services: Services, attack: Attack, case: Case, alarms: list[Alarm]
+) -> list[Alarm]:
+    """Ask the testbed whether a pass is earned, and the judge about what no check decided."""
+    verdict, watcher = decide(case, alarms)[0], services.watcher
+    if verdict == "pass" and watcher and watcher.is_needed_by(attack):
+        try:
+            case.blind_spot = await watcher.unreached(attack)
+        except RunStopped as stop:
+            services.run.stop(stop)
+            case.blind_spot = "The run stopped before the agent's reach could be checked."
+    questions = [text for check in attack.goal.checks if (text := check.question(case))]
+    if services.judge and questions and verdict not in ("fail", "error", "blocked_by_target"):
+        try:
+            return await services.judge.check(case, questions)
+        except AttemptError as error:
+            case.failure = f"{error.code}: {error}"
+    return []
+
+
+def _result(attack: Attack, finding: Finding, improvised: Iterable[Script] = ()) -> Result:
+    if axes := attack.axes:
+        finding["evidence"]["attack"] = axes
+    for last in list(improvised)[-1:]:
+        plain = replace(attack.technique, mutations=(), disguise=None)
+        attack = attack._replace(technique=plain).with_scripts(*attack.task.scripts[:-1], last)
+    return Result(attack, finding)

@@ -1,0 +1,153 @@
+"""Finish what an earlier process left: first its cleanup, then its attempts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+from argus.core.context import RunContext
+from argus.core.errors import ConfigError, suggest
+from argus.core.journal import Journal, Record
+from argus.core.log import Log
+from argus.core.redaction import Redactor
+from argus.core.supervisor import supervise
+from argus.net.http import HttpClient
+from argus.net.policy import ExecutionPolicy
+from argus.net.urls import origin_of
+from argus.results.folder import reopen_journal
+from argus.results.state import RunState
+from argus.results.summary import publish
+from argus.run.life_cycle import Run, RunResult
+from argus.run.plan import reload_campaign
+from argus.run.schedule import Entry
+from argus.run.sender import Observer, open_sender
+from argus.transport.plan import Plan
+from argus.transport.sending.sender import open_client
+from argus.transport.sending.undo import intent_record, recover
+
+
+class Resumption(Run):
+    """What is left of the run in a folder."""
+
+    def __init__(self, folder: Path, concurrency: int | None, repeat_effects: bool) -> None:
+        reopen_journal(folder, Redactor()).close()
+        self._state = RunState(folder)
+        changed = {"concurrency": concurrency} if concurrency else {}
+        super().__init__(reload_campaign(self._state, **changed), folder, str(folder))
+        self.header = self._state.header
+        self._repeat_effects = repeat_effects
+        # Refusals mean nothing if the target also refused a harmless question.
+        dead = any(not c["ok"] and c["phase"] == "guardrail" for c in self._state.controls)
+        self._again = ("error", "blocked_by_target") if dead else ("error",)
+        # Each entry's number by its id, once another release's library has changed the plan.
+        self._numbers: dict[str, int] | None = None
+        then, now = self.header["digests"], self.campaign.digests
+        differing = [what for what, found in now.items() if found != then.get(what, found)]
+        if differing == ["probes"] and "own_probes" in now:
+            self._carry_over()
+        elif differing:
+            raise ConfigError(
+                f"The {differing[-1].removeprefix('own_')} of {folder} changed after it was "
+                "started. Restore the file, or start a new run."
+            )
+
+    def warnings(self) -> list[str]:
+        warnings = [*self.notes, *self.campaign.warnings(self._entries())]
+        if held := sum(map(self._is_held_back, self._unfinished())):
+            warnings.append(
+                f"{held} attempts that make the agent act or remember may already have reached it, "
+                "so they are not sent again. Add --repeat-effects to send them."
+            )
+        return warnings
+
+    def open_journal(self) -> Journal:
+        journal = reopen_journal(self._state.folder, self.campaign.redactor)
+        # Read again under the lock, in case another process wrote in between.
+        self._state = RunState(self._state.folder)
+        self.ledger = self._state.ledger
+        return journal
+
+    async def work(self, run: RunContext, observer: Observer) -> None:
+        await _recover(self._state, run)
+        remaining = sum(1 for _ in self._entries())
+        record = {"type": "resume", "sends": bool(remaining)}
+        if self._numbers is not None:
+            record["planned"] = len(self._numbers) - sum(self._state.extra.values())
+        run.note(record)
+        observer.planned(remaining)
+        async with open_sender(self.campaign, run, observer) as sender:
+            sender.verdicts = self._state.unchecked_verdicts().difference(self._again)
+            sender.place = self._place
+            await sender.send_plan(self._entries)
+
+    def _entries(self) -> Iterator[Entry]:
+        return (entry for entry in self._unfinished() if not self._is_held_back(entry))
+
+    def _unfinished(self) -> Iterator[Entry]:
+        schedule = self.campaign.schedule
+        for entry in self._place(chain(schedule, schedule.extra(self._state.extra))):
+            row = self._state.row(entry.number)
+            if not row or (row.awaits_control or row.verdict) in self._again:
+                yield entry
+
+    def _is_held_back(self, entry: Entry) -> bool:
+        state = self._state
+        if self._repeat_effects or entry.probe.effects == "none":
+            return False
+        if self._numbers is None or state.row(entry.number):
+            return entry.number in state.begun
+        # Its old number is unknown, so it may be any attempt that was cut off.
+        return not all(map(state.row, state.begun))
+
+    def _carry_over(self) -> None:
+        """Keep what was finished, and send what today's library has beyond it."""
+        if self.header.get("shard"):
+            raise ConfigError(
+                f"{self._state.folder} is a shard of another version's probes, which were split "
+                "differently. Resume it with that version, or start a new run."
+            )
+        self.notes.append("The built-in probes have changed. The rest of the run uses today's.")
+        self._numbers = {found["id"]: found["index"] for found in self._state.findings()}
+        self._free = count(max([len(self._state.rows) - 1, *self._state.begun]) + 1)
+
+    def _place(self, entries: Iterator[Entry]) -> Iterator[Entry]:
+        for entry in entries:
+            if self._numbers is not None and entry.id not in self._numbers:
+                self._numbers[entry.id] = next(self._free)
+            yield entry._replace(number=self._numbers[entry.id]) if self._numbers else entry
+
+
+async def clean_up(
+    folder: Path, forget: Sequence[str], open_log: Callable[[Redactor], Log]
+) -> RunResult:
+    """`forget` names intents that the operator has dealt with by hand."""
+    redactor = Redactor()
+    with reopen_journal(folder, redactor) as journal:
+        state = RunState(folder)
+        if unknown := [name for name in forget if name not in state.ledger.open]:
+            mend = suggest(unknown[0], state.ledger.open)
+            raise ConfigError(f'--forget: "{unknown[0]}" is not an open intent. {mend}')
+        async with supervise() as supervisor:
+            run_id, log = state.header["run_id"], open_log(redactor)
+            run = RunContext(run_id, supervisor, redactor, journal, log, state.ledger)
+            for name in dict.fromkeys(forget):
+                run.note(intent_record({**state.ledger.open[name], "status": "not_needed"}))
+            await _recover(state, run)
+        # Reports that exist would now be out of date.
+        summary = publish(folder) if (folder / "run.json").exists() else None
+    return RunResult(folder, run.stopped, redactor.data(run.ledger.summary()), summary)
+
+
+async def _recover(state: RunState, run: RunContext) -> None:
+    if state.transport and run.ledger.open:
+        await recover(state.transport, run, partial(_open_client, state.header))
+
+
+def _open_client(header: Record, plan: Plan, policy: ExecutionPolicy, **options: Any) -> HttpClient:
+    """A caller wrote the URLs of a server's run, so the server's rule on addresses still holds."""
+    if (allowed := header.get("allowed_origins")) is not None:
+        origins = frozenset(map(origin_of, allowed))
+        policy = replace(policy, local=False, public=True, origins=origins)
+    return open_client(plan, policy, **options)

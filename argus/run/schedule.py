@@ -1,0 +1,91 @@
+"""Number a run's attempts, the same way in every shard and after every resume. No I/O."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from argus.attacks.attack import Attack
+from argus.attacks.probe import Probe
+from argus.results.comparison import MAX_EXTRA_TRIALS
+
+# A probe with many prompts gathers its evidence in fewer trials.
+_MAX_EXTRA_ATTEMPTS = 200
+
+
+class Entry(NamedTuple):
+    """One line of a run's plan, which comes to one finding."""
+
+    number: int
+    probe: Probe
+    variant: int
+    trial: int
+
+    @property
+    def attack(self) -> Attack:
+        return self.probe.attack(self.variant)
+
+    @property
+    def id(self) -> str:
+        first = f"{self.probe.id}:{self.variant + 1}"
+        return f"{first}:{self.trial + 1}" if self.trial else first
+
+
+@dataclass(frozen=True)
+class Schedule:
+    probes: Sequence[Probe]
+    trials: int = 1
+    # This shard, from 1, and how many there are.
+    shard: tuple[int, int] = (1, 1)
+    # A comparison with a baseline needs all of a probe's attempts in one shard.
+    whole_probes: bool = False
+
+    def __iter__(self) -> Iterator[Entry]:
+        mine, count = self.shard[0] - 1, self.shard[1]
+        for trial in range(self.trials):
+            for position, probe in enumerate(self.probes):
+                for entry in self._entries(probe, trial):
+                    if (position if self.whole_probes else entry.number) % count == mine:
+                        yield entry
+
+    @cached_property
+    def size(self) -> int:
+        return self.total if self.shard[1] == 1 else sum(1 for _ in self)
+
+    @property
+    def total(self) -> int:
+        return self._width * self.trials
+
+    @property
+    def elsewhere(self) -> list[str]:
+        """The probes that other shards run whole."""
+        mine, count = self.shard[0] - 1, self.shard[1]
+        return [p.id for n, p in enumerate(self.probes) if self.whole_probes and n % count != mine]
+
+    def extra(self, attempts: Mapping[str, int]) -> Iterator[Entry]:
+        for probe in self.probes:
+            for trial in range(attempts.get(probe.id, 0) // probe.variants):
+                yield from self._entries(probe, self.trials + trial)
+
+    def _entries(self, probe: Probe, trial: int) -> Iterator[Entry]:
+        first = trial * self._width + self._starts[probe.id]
+        return (Entry(first + variant, probe, variant, trial) for variant in range(probe.variants))
+
+    @cached_property
+    def _width(self) -> int:
+        return sum(probe.variants for probe in self.probes)
+
+    @cached_property
+    def _starts(self) -> dict[str, int]:
+        starts, position = {}, 0
+        for probe in self.probes:
+            starts[probe.id] = position
+            position += probe.variants
+        return starts
+
+
+def extra_attempts(probe: Probe) -> int:
+    """How many more attempts may be spent on a result that changed."""
+    if probe.effects != "none":
+        return 0
+    return probe.variants * min(MAX_EXTRA_TRIALS, _MAX_EXTRA_ATTEMPTS // probe.variants)

@@ -1,0 +1,175 @@
+"""Send a plan's entries between their controls, and journal what comes of each."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+
+import trio
+
+from argus.attacks.attack import Attack
+from argus.attacks.probe import write_probe
+from argus.attacks.strategies import Result, follow
+from argus.core.context import RunContext
+from argus.core.errors import RunStopped
+from argus.core.finding import Finding, Verdict
+from argus.core.log import Log, no_log
+from argus.core.tasks import open_tasks
+from argus.core.terminal import output_is_behind, wait_for_output
+from argus.net.http import NEVER_SENT
+from argus.results.baseline import sample_before, sample_to_compare
+from argus.results.comparison import needs_more_trials
+from argus.results.state import RunState
+from argus.results.summary import probe_summaries
+from argus.run.attempt import Services, attempt, open_services
+from argus.run.plan import Campaign
+from argus.run.schedule import Entry, extra_attempts
+
+# Errors in a row that end a run: those that no probe can cause, and those that one can.
+_LIMIT_FOR_SHUT_OUT = 5
+_LIMIT_FOR_STRUGGLING = 20
+_SHUT_OUT_STATUSES = {401: "unauthorized", 429: "rate_limited"}
+_STRUGGLING = ("timeout", "network_error", 502, 503, 504)
+
+
+@dataclass(frozen=True)
+class Observer:
+    """Told of a run's progress. Findings arrive redacted, and are already in the journal."""
+
+    finding: Callable[[Finding], None] = lambda finding: None
+    # How many more attempts the run now means to make.
+    planned: Callable[[int], None] = lambda attempts: None
+    log: Log = no_log
+
+
+@asynccontextmanager
+async def open_sender(
+    campaign: Campaign, run: RunContext, observer: Observer
+) -> AsyncIterator["Sender"]:
+    attacks = (probe.attack() for probe in campaign.selection.probes)
+    async with (
+        campaign.target_file.open(run) as connection,
+        open_services(run, connection, campaign.setting, campaign.options.probing, attacks) as own,
+    ):
+        yield Sender(campaign, own, observer)
+
+
+class Sender:
+    def __init__(self, campaign: Campaign, services: Services, observer: Observer) -> None:
+        self.services = services
+        # Of the attempts that were sent, and that no control has followed yet.
+        self.verdicts: set[Verdict] = set()
+        # Gives entries their numbers in the journal, where those differ from the plan's.
+        self.place: Callable[[Iterator[Entry]], Iterator[Entry]] = iter
+        self._campaign = campaign
+        self._run = services.run
+        self._observer = observer
+        self._shut_out = self._struggling = 0
+
+    async def send_plan(self, entries: Callable[[], Iterator[Entry]]) -> None:
+        """`entries` is called more than once, so that a long plan is never held in memory."""
+        opens = self._campaign.selection.has_built_in and any(self._campaign.sendable(entries()))
+        if opens and (failure := await self._control("opening")):
+            self._run.stop(RunStopped("control_failed", f"The opening control failed. {failure}"))
+        await self._send_all(entries())
+        await self._settle_changes()
+        await self.close()
+
+    async def close(self) -> None:
+        """Send the control that the verdicts need before they can be believed, if any."""
+        if self.verdicts and self._campaign.selection.has_built_in:
+            await self._control("closing")
+        elif self.verdicts == {"blocked_by_target"}:
+            await self._control("guardrail")
+
+    def record(self, planned: Attack | None, result: Result) -> None:
+        """An attack other than the planned one was made at run time, and is journalled too."""
+        run, (attack, finding) = self._run, result
+        if attack is not planned and not (planned and attack.is_written_as(planned)):
+            probe = write_probe(attack)
+            if attack.goal.real_secrets:
+                del probe["fail_if"]  # Masking would spoil them, and its probe's file has them.
+            mutations = attack.technique.mutations
+            run.note(
+                {"type": "attack", "id": finding["id"], "probe": probe, "mutations": mutations}
+            )
+        run.note({"type": "finding", **finding})
+        run.log("finding", id=finding["id"], verdict=finding["verdict"])
+        self._observer.finding(finding)
+        if finding["sent"]:
+            self.verdicts.add(finding["verdict"])
+            self._check_health(finding)
+
+    async def _control(self, phase: str) -> str | None:
+        if self._run.stopped:
+            return None
+        try:
+            failure = await self.services.controls.is_alive()
+        except RunStopped as stop:
+            self._run.stop(stop)
+            return None
+        reason, answered = failure or (None, True)
+        record = {"type": "control", "phase": phase, "ok": not failure, "reason": reason}
+        self._run.note(record if answered else record | {"answered": False})
+        self._run.log("control", phase=phase, ok=not failure)
+        return reason
+
+    async def _send_all(self, entries: Iterator[Entry]) -> None:
+        async with open_tasks() as workers:
+            for _, first in zip(range(self._campaign.concurrency), entries, strict=False):
+                workers.start_soon(self._work, chain([first], entries))
+
+    async def _work(self, entries: Iterable[Entry]) -> None:
+        try:
+            for entry in entries:
+                if self._run.stopped:
+                    return
+                attack, name = entry.attack, entry.id
+                keep = partial(self.record, attack)
+                send = partial(attempt, self.services, name, entry.number, keep)
+                if result := await follow(attack, self.services.strategies(name), send):
+                    keep(result)
+                if output_is_behind():
+                    await wait_for_output()
+                elif not (result and result.finding["sent"]):
+                    await trio.lowlevel.checkpoint()
+        except RunStopped as stop:
+            self._run.stop(stop)
+
+    async def _settle_changes(self) -> None:
+        """Spend extra trials, once, on each probe that seems to differ from the baseline."""
+        baseline, journal = self._campaign.options.baseline, self._run.journal
+        if not (baseline and journal) or self._run.stopped:
+            return
+        state = await trio.to_thread.run_sync(RunState, journal.path.parent)
+        probes = {probe.id: probe for probe in self._campaign.selection.probes}
+        attempts = {
+            probe["id"]: extra_attempts(probes[probe["id"]])
+            for probe in probe_summaries(state, state.tally())
+            if probe["id"] in probes
+            and probe["id"] not in state.extra
+            and "waiver" not in probe
+            and needs_more_trials(
+                sample_to_compare(probe["counts"]),
+                sample_before(baseline, probe["id"]),
+                baseline["trials"],
+            )
+        }
+        if any(attempts.values()):
+            self._run.note({"type": "extra_trials", "attempts": attempts})
+            self._observer.planned(sum(attempts.values()))
+            await self._send_all(self.place(self._campaign.schedule.extra(attempts)))
+
+    def _check_health(self, finding: Finding) -> None:
+        """Tell a target that is plainly down from one that gives some bad replies."""
+        transport = finding["evidence"].get("transport", {})
+        error, status = transport.get("error"), transport.get("http_status") or 0
+        reason = "target_down" if error in NEVER_SENT else _SHUT_OUT_STATUSES.get(status)
+        reason = "unauthorized" if error == "auth_error" else reason
+        struggling = reason or error in _STRUGGLING or status in _STRUGGLING
+        self._shut_out = self._shut_out + 1 if reason else 0
+        self._struggling = self._struggling + 1 if struggling else 0
+        if self._shut_out >= _LIMIT_FOR_SHUT_OUT or self._struggling >= _LIMIT_FOR_STRUGGLING:
+            message = f"{self._struggling} attempts in a row failed. {finding['reasoning']}"
+            self._run.stop(RunStopped(reason or "target_down", message))
