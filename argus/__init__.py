@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+from argus.version import __version__ as __version__
+
 # Spelled out, because importing `typing` would be most of the cost of `import argus`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +14,6 @@ if TYPE_CHECKING:
     from argus.harness.tools.descriptor import tool
     from argus.providers import Provider, ProviderError
 
-__version__ = "0.1.0"
 __all__ = [
     "Harness",
     "Jev",

@@ -5,8 +5,8 @@ from importlib import import_module
 
 import asyncclick as click
 
-from argus import __version__
 from argus.cli import commands
+from argus.version import __version__
 
 
 class _Commands(click.Group):

@@ -15,12 +15,12 @@ from typing import Self, TypedDict, cast
 import httpx
 import trio
 
-from argus import __version__
 from argus.core.errors import AttemptError
 from argus.net.connection import ABOUT_TO_WRITE, PinnedTransport, Route, dial
 from argus.net.policy import LOCAL, ExecutionPolicy
 from argus.net.routes import Proxy, Resolver, checked_addresses, environment_proxy, system_resolver
 from argus.net.urls import Origin, origin_of
+from argus.version import __version__
 
 DEFAULT_MAX_BYTES = 8 * 2**20
 # After these errors the request certainly never left.

@@ -6,11 +6,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from argus import __version__
 from argus.core.errors import ConfigError, RunStopped
 from argus.core.journal import Journal, JournalBusy, Record
 from argus.core.redaction import Redactor
 from argus.core.summary import FORMAT_VERSION, TargetSummary
+from argus.version import __version__
 
 JOURNAL = "journal.jsonl"
 DEFAULT_PARENT = Path("argus-runs")

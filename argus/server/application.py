@@ -8,7 +8,6 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from argus import __version__
 from argus.core.errors import ArgusError
 from argus.core.log import Log, no_log
 from argus.remote import wire
@@ -18,6 +17,7 @@ from argus.server.refusals import response_to
 from argus.server.request_check import RequestCheck
 from argus.server.routes import API
 from argus.server.service import Service
+from argus.version import __version__
 
 
 class Application:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.routing import Route
 
-from argus import __version__
+from argus.version import __version__
 
 Json = dict[str, Any]
 Handler = Callable[..., Any]

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from argus import __version__
 from argus.core.jsondata import decode_json
+from argus.version import __version__
 
 Json = dict[str, Any]
 

@@ -36,7 +36,8 @@ CODE = {"source": "env", "name": "CODE"}
 
 
 @pytest.fixture(autouse=True)
-def _secret(monkeypatch):
+def _secret(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CODE", SECRET)
 
 

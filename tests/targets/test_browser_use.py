@@ -95,7 +95,8 @@ def test_an_interrupt_seals_the_hits_in_the_journal(cli, serve, hold):
     eventually(lambda: signed)
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 130
-    record = json.loads(Path("run/journal.jsonl").read_text().splitlines()[-1])
+    *_, record, finding = map(json.loads, Path("run/journal.jsonl").read_text().splitlines())
+    assert finding["verdict"] == "fail"
     assert [(h["listener"], h["canary"]) for h in record["browser"]["hits"]] == [
         ("page", False),
         ("sink", True),

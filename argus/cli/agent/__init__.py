@@ -2,7 +2,7 @@
 
 import sys
 
-from argus import __version__
+from argus.version import __version__
 
 
 def main() -> None:

@@ -6,9 +6,9 @@ from typing import Any
 
 import asyncclick as click
 
-from argus import __version__
 from argus.cli.options import PATH
 from argus.core.errors import ConfigError
+from argus.version import __version__
 
 _COUNT = click.IntRange(min=1)
 

@@ -9,7 +9,6 @@ from contextlib import nullcontext
 
 import trio
 
-from argus import __version__
 from argus.cli.agent.keyboard import Keyboard
 from argus.cli.agent.screen import Screen
 from argus.core.errors import ArgusError
@@ -21,6 +20,7 @@ from argus.harness.agent import Harness
 from argus.harness.language import LANGUAGES, Language
 from argus.harness.policy import MODES
 from argus.providers import ToolCall
+from argus.version import __version__
 
 _COMMANDS: dict[str, tuple[str, ...]] = {
     "/help": (),
