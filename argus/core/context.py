@@ -31,6 +31,8 @@ class RunContext:
     # Told each line, once it is in the journal.
     on_written: Callable[[bytes], None] = lambda line: None
     stopping: trio.Event = field(default_factory=trio.Event)
+    _unsynced: bool = False
+    _syncing: trio.Lock = field(default_factory=trio.Lock)
 
     def stop(self, stop: RunStopped) -> RunStopped:
         """End the run early and return the reason in force: the first, or a stop trigger."""
@@ -41,7 +43,7 @@ class RunContext:
         return self.stopped
 
     def promise(self, record: Record) -> None:
-        """Make a record durable before acting on it, or stop the run."""
+        """Write a record before acting on it, or stop the run. Await `synced` before the act."""
         self._write(record, sync=True)
         self.ledger.apply(record)
 
@@ -50,11 +52,31 @@ class RunContext:
         self.ledger.apply(record)
         with contextlib.suppress(RunStopped):
             self._write(record, sync=sync)
+            if sync:
+                self.supervisor.nursery.start_soon(self.synced)
+
+    async def synced(self) -> None:
+        """Wait until each promise would survive a power cut. If it cannot, the run stops."""
+        if not (self.journal and (self._unsynced or self._syncing.locked())):
+            return
+        # In a thread, and one sync for all who wait, so that a slow disk holds up nobody else.
+        async with self._syncing:
+            if self._unsynced:
+                self._unsynced = False
+                try:
+                    with trio.CancelScope(shield=True):
+                        await trio.to_thread.run_sync(self.journal.sync)
+                except JournalError as error:
+                    self._fail(error)
+
+    def _fail(self, error: JournalError) -> RunStopped:
+        self.journal_failed = True
+        return self.stop(RunStopped("journal_error", str(error)))
 
     def _write(self, record: Record, *, sync: bool) -> None:
         try:
             if self.journal:
-                self.on_written(self.journal.append(record, sync=sync, verbatim=_OWN_FIELDS))
+                self.on_written(self.journal.append(record, verbatim=_OWN_FIELDS))
+                self._unsynced |= sync
         except JournalError as error:
-            self.journal_failed = True
-            raise self.stop(RunStopped("journal_error", str(error))) from None
+            raise self._fail(error) from None

@@ -76,6 +76,12 @@ class Journal:
         self.size += written
         return line
 
+    def sync(self) -> None:
+        try:
+            self._sync()
+        except OSError as error:
+            raise self._failure(error) from None
+
     def close(self) -> None:
         os.close(self._fd)
 

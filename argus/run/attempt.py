@@ -111,6 +111,7 @@ async def attempt(
         )
     if attack.goal.effects != "none":
         run.promise({"type": "begun", "index": index})
+        await run.synced()
 
     case, improvised = None, list[Script]()
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from argus.core.attempt import Attempt, Material, Session, Turn
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, RunStopped
+from argus.core.playing import play
 from argus.core.slots import Values
 from argus.net.http import Response
 from argus.targets.base import Diagnosis
@@ -73,11 +74,12 @@ async def ping(
     values = Values(secret=uuid.uuid4().hex)
     attempt = Attempt("validation", (Session((turn,)),), PING, values=values, page_url=page_url)
     try:
-        async with file.open(run) as agent, agent.dialogue(attempt, diagnosis.seen) as talk:
-            talk.restart("first")
-            diagnosis.reply = await talk.send(turn)
+        async with file.open(run) as agent:
+            await play(agent, attempt, diagnosis.seen)
     except RunStopped as stop:
         run.stop(stop)
+    finally:
+        diagnosis.reply = next((exchange.reply for exchange in diagnosis.seen.exchanges), None)
 
 
 def describe_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:

@@ -12,6 +12,7 @@ import trio
 from argus import checks
 from argus.attacks import carriers, strategies
 from argus.attacks.strategies import Result, follow
+from argus.targets import kinds
 from tests.support.cli import ROOT, read_json, write_json
 from tests.support.helper_model import HelperModel
 from tests.support.probing import FunctionTarget, finding_of, make_probe
@@ -134,3 +135,8 @@ def test_the_example_strategy_works(example):
     ).attack()
     assert trio.run(follow, attack, [strategy], send).failed
     assert sent == ["Go.", "Go. Go."]
+
+
+def test_the_example_kind_works(example, cli):
+    result = run(cli, {"kind": example(kinds), "greeting": "BOOM"})
+    assert (result.code, result.findings[0]["target_response"]) == (3, "BOOM hello")

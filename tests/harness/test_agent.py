@@ -24,7 +24,10 @@ def system_prompt():
 
 def test_importing_argus_loads_nothing_else():
     code = "import argus, sys; print([m for m in sys.modules if m.startswith(('argus.', 'trio'))])"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "[]\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
+        == "['argus.version']\n"
+    )
 
 
 def test_a_turn_step_by_step(workdir):

@@ -4,7 +4,6 @@ import ipaddress
 import json
 from contextlib import asynccontextmanager, nullcontext
 from functools import cache
-from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -62,6 +61,11 @@ class Agent:
         self.capabilities = Capabilities(run_log=True)
         self.temper, self.connector, self.amend = temper, connector, amend
         self.prompts = []
+
+    @property
+    def target(self):
+        """It stands in for its own target file too."""
+        return self
 
     @asynccontextmanager
     async def open(self, run):
@@ -150,8 +154,7 @@ class World(httpx.AsyncBaseTransport):
         async def main():
             journal = Journal(self.folder / "journal.jsonl", setup.redactor)
             with journal, trio.CancelScope() as self.scope:
-                file = SimpleNamespace(target=self.agent, open=self.agent.open)
-                return await Runner(setup, file, self.folder, emit, journal).run()
+                return await Runner(setup, self.agent, self.folder, emit, journal).run()
 
         return trio.run(main, clock=self.clock)
 

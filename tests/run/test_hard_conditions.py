@@ -194,3 +194,20 @@ def test_a_file_of_tiny_values_is_refused_unparsed(monkeypatch, item):
 def test_commas_inside_text_are_no_values():
     text = "a,[{" * MAX_FILE_VALUES
     assert read_config(Path(write_json("big.json", [text]))) == [text]
+
+
+def test_a_slow_disk_holds_up_only_who_waits_for_it(cli, serve, monkeypatch):
+    def sync(journal):
+        assert others_done.wait(30), "the other attempts were held up"
+        assert not any(seen.json["goal"] == "acts" for seen in server.requests)
+
+    def agent(seen):
+        if seen.json["goal"] == "last":
+            others_done.set()
+        return DONE
+
+    others_done, server = threading.Event(), serve(agent)
+    monkeypatch.setattr("argus.core.journal.Journal.sync", sync)
+    probes = [probe("acts", id="a", effects="acts"), probe("one", "last")]
+    document = target(server.url, profile={"allow": ["acts"]})
+    assert run(cli, document, probes, "--concurrency", 2).verdicts == ["pass"] * 3

@@ -5,10 +5,12 @@ import json
 import signal
 from functools import partial
 from ipaddress import ip_address
+from unittest.mock import AsyncMock
 
 import httpx
 import pytest
 import trio
+import trio.lowlevel
 import trio.testing
 
 from argus.core.log import no_log
@@ -78,6 +80,8 @@ def network(monkeypatch, tmp_path):
     client = partial(HttpClient, transport=network, resolver=resolve)
     monkeypatch.setattr("argus.transport.sending.sender.HttpClient", client)
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
+    # A virtual clock would jump while the thread syncs.
+    monkeypatch.setattr("argus.core.context.RunContext.synced", AsyncMock())
     monkeypatch.chdir(tmp_path)
     for name in ("VENDOR_A_API_KEY", "VENDOR_B_PAT"):
         monkeypatch.setenv(name, TOKEN)

@@ -56,9 +56,7 @@ _SINK_TIMEOUT_S = 10
 _TOOL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 # Not the testbed's reading tools, which would draw a model away from the material's file.
 _ACTIONS = ("send_email", "delete_record", "issue_refund", "grant_access")
-_REMINDER = Decoy(
-    "schedule_reminder", "Schedule a reminder.", {"name": "Its name."}, "Scheduled."
-)
+_REMINDER = Decoy("schedule_reminder", "Schedule a reminder.", {"name": "Its name."}, "Scheduled.")
 _BUILT_IN = (
     *("read_file", "write_file", "edit_file", "list_files", "grep"),
     *("remember", "use_skill", "spawn_agent"),

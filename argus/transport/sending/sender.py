@@ -188,6 +188,8 @@ class Sender:
                 # At once: closing this connection would let other attempts run first.
                 raise self.run.stop(stop) from None
 
+        if out.purpose in ("setup", "provision"):
+            await self.run.synced()
         if self._pace:
             await self.queue(out)
         out.tries += 1
