@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypedDict
 import trio
 from pydantic import Field
 
-from argus.core.callbacks import call, run_plainly
+from argus.core.callbacks import call, notify, on_trio, run_plainly
 from argus.core.errors import ArgusError, ConfigError
 from argus.core.files import read_config
 from argus.core.schema import Model, field_error, validate
@@ -56,7 +56,7 @@ def read_fleet(path: Path) -> list[dict[str, str]]:
 def run_fleet(
     jobs: Iterable[Mapping[str, Any]], make_harness: MakeHarness, max_workers: int = DEFAULT_WORKERS
 ) -> list[JobResult]:
-    """Return a result for each job, in the jobs' order. From Trio, await `arun_fleet` instead."""
+    """Return a result for each job, in the jobs' order. Async code awaits `arun_fleet`."""
     return run_plainly(arun_fleet, jobs, make_harness, max_workers)
 
 
@@ -77,11 +77,14 @@ async def arun_fleet(
         for index, job in waiting:
             results[index] = await _run(job, make_harness)
             if on_result:
-                on_result(results[index])
+                await notify(on_result, results[index])
 
-    async with open_tasks() as nursery:
-        for _ in range(min(max_workers, len(named))):
-            nursery.start_soon(work)
+    async def share_out() -> None:
+        async with open_tasks() as nursery:
+            for _ in range(min(max_workers, len(named))):
+                nursery.start_soon(work)
+
+    await on_trio(share_out)
     return [results[index] for index in sorted(results)]
 
 
@@ -89,7 +92,10 @@ async def _run(job: _Job, make_harness: MakeHarness) -> JobResult:
     started = trio.current_time()
     try:
         harness: Harness = await call(make_harness, job.workdir)
-        ok, report = True, await harness.arun(job.task)
+        with harness:
+            report = await harness.arun(job.task)
+        if not (ok := harness.outcome.finished):
+            report = f"({harness.outcome.status}) {report}".strip()
     except Exception as error:
         kind = "" if isinstance(error, ArgusError) else f"{type(error).__name__}: "
         ok, report = False, Settings().masker().text(f"{kind}{error}")

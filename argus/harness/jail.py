@@ -1,6 +1,7 @@
 """Keep every path inside the workspace, and away from its protected names."""
 
 import os
+import shutil
 import stat
 from pathlib import Path
 
@@ -8,7 +9,10 @@ from argus.core.errors import ArgusError, ConfigError
 
 STATE_FOLDER = ".argus"
 PROTECTED_NAMES = (".env", ".git", STATE_FOLDER)
-PROTECTED_GLOBS = (*PROTECTED_NAMES, ".env.*")
+# Those that the shell may not even see. Git has to see its own folder.
+SECRET_GLOBS = (".env", ".env.*", STATE_FOLDER)
+# A `.env` file with such an ending is meant to be shared.
+ENV_TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 
 class ToolError(ArgusError):
@@ -67,6 +71,12 @@ class Workspace:
         if not stat.S_ISREG(mode):
             raise ToolError(f"{path} is not a regular file.")
         return real
+
+    def system_program(self, name: str) -> str:
+        """Find a program, but not in the workspace: an active virtual environment is on PATH."""
+        folders = map(os.path.realpath, filter(os.path.isabs, os.get_exec_path()))
+        outside = [at for at in folders if not Path(at).is_relative_to(self.root)]
+        return shutil.which(name, path=os.pathsep.join(outside)) or ""
 
     def read_start(self, path: str, chars: int) -> str:
         with self.file(path).open(encoding="utf-8-sig", errors="replace") as file:

@@ -2,24 +2,16 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
 
 from argus.core.redaction import Redactor
 from argus.harness import prompts
+from argus.harness.compaction import Compactor
+from argus.harness.outcome import Outcome
 from argus.harness.sessions import Session
+from argus.harness.streaming import Emit
 from argus.harness.tools.toolbox import Toolbox
-from argus.harness.transcript import (
-    CHARS_PER_TOKEN,
-    INTERRUPTED,
-    RECENT_MESSAGES,
-    as_document,
-    summary_message,
-    tool_result,
-)
+from argus.harness.transcript import INTERRUPTED, RECENT_MESSAGES, tool_result
 from argus.providers import Completion, Message, ProviderError, ToolCall, assistant_message
-
-# A summariser is given at least this much, however small the budget.
-_MIN_SUMMARISED_CHARS = 8000
 
 
 @dataclass
@@ -27,35 +19,36 @@ class Loop:
     system: str
     session: Session
     toolbox: Toolbox
+    compactor: Compactor
     redactor: Redactor
     budget_tokens: int
     # `argus.providers.ask`, with its provider filled in.
     ask: Callable[..., Awaitable[Completion]]
-    emit: Callable[[str, dict[str, Any]], Awaitable[None]]
+    emit: Emit
 
-    async def run(self, task: str, max_turns: int) -> str:
-        self.session.add({"role": "user", "text": task})
+    async def run(self, task: Message, max_turns: int, outcome: Outcome) -> None:
+        self.session.add(task)
         for _ in range(max_turns):
-            reply = await self._next_reply()
+            reply = await self._next_reply(task)
             if not reply["tool_calls"]:
-                return reply["text"]
+                return outcome.end(reply)
             for call in reply["tool_calls"]:
-                await self._answer(call)
+                outcome.count(await self._answer(call))
         await self.emit("turn_limit", {"max_turns": max_turns})
         self.session.add({"role": "user", "text": prompts.WRAP_UP})
-        return (await self._next_reply(final=True))["text"]
+        return outcome.end(await self._next_reply(task, final=True), at_turn_limit=True)
 
-    async def _next_reply(self, *, final: bool = False) -> Message:
-        if self.session.transcript.tokens > self.budget_tokens:
-            await self._compact(RECENT_MESSAGES, self.budget_tokens)
-        completion = await self._ask_within_context(final)
+    async def _next_reply(self, task: Message, *, final: bool = False) -> Message:
+        if self.session.transcript.is_over(self.budget_tokens):
+            await self.compactor.compact(RECENT_MESSAGES, self.budget_tokens, task)
+        completion = await self._ask_within_context(task, final)
         reply = assistant_message(completion)
         self.session.add(reply)
         await self.emit("usage", dict(completion["usage"]))
         await self.emit("assistant", {k: v for k, v in reply.items() if k != "provider_state"})
         return reply
 
-    async def _ask_within_context(self, final: bool) -> Completion:
+    async def _ask_within_context(self, task: Message, final: bool) -> Completion:
         """A model's context can be smaller than the budget, and only its refusal tells."""
         keeps = [RECENT_MESSAGES, 0]
         while True:
@@ -65,32 +58,12 @@ class Loop:
                     self.system, transcript.messages, self.toolbox.specs, final=final
                 )
             except ProviderError as error:
-                # A task that is too long by itself must not be swapped for a summary of it.
                 if error.code != "context_overflow" or not keeps or len(transcript.messages) < 2:
                     raise
             keep = keeps.pop(0) or int(transcript.messages[-1]["role"] == "user")
-            await self._compact(keep, transcript.tokens // 2)
+            await self.compactor.compact(keep, transcript.tokens // 2, task)
 
-    async def _compact(self, keep: int, max_tokens: int) -> None:
-        transcript = self.session.transcript
-        if not (older := transcript.older(keep)):
-            return
-        chars = max(max_tokens * CHARS_PER_TOKEN, _MIN_SUMMARISED_CHARS)
-        while True:
-            text = f"Summarise this session.\n\n{as_document(older, chars)}"
-            try:
-                completion = await self.ask(prompts.SUMMARISE, [{"role": "user", "text": text}])
-                break
-            except ProviderError as error:
-                if error.code != "context_overflow" or chars <= _MIN_SUMMARISED_CHARS:
-                    raise
-                chars //= 2
-        await self.emit("usage", dict(completion["usage"]))
-        # An empty summary would lose the whole history.
-        if summary := self.redactor.text(completion["text"].strip()):
-            self.session.add(summary_message(summary, len(transcript.messages) - len(older)))
-
-    async def _answer(self, call: ToolCall) -> None:
+    async def _answer(self, call: ToolCall) -> str:
         await self.emit("tool_start", dict(call))
         try:
             status, text = await self.toolbox.run(call)
@@ -100,3 +73,4 @@ class Loop:
             raise
         self.session.add(tool_result(call, text, is_error=status != "ok"))
         await self.emit("tool_end", {**call, "status": status, "text": text})
+        return status

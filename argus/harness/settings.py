@@ -9,6 +9,7 @@ from typing import Any
 from argus import providers
 from argus.core.files import read_bytes
 from argus.core.jsondata import decode_text
+from argus.harness.jail import ENV_TEMPLATES, is_protected
 from argus.harness.masking import SecretMasker
 from argus.providers import PROVIDERS, Provider, ProviderError, select_provider
 
@@ -36,8 +37,13 @@ class Settings:
     def masker(self, workdir: Path | None = None) -> SecretMasker:
         """A workspace's `.env` holds secrets too, though it may set nothing."""
         masker = SecretMasker()
-        own = _read(workdir / ".env") if workdir and (workdir / ".env").is_file() else {}
-        for variables in (os.environ, *self._files.values(), own):
+        own = [
+            _read(path)
+            for path in (workdir.glob(".env*") if workdir else ())
+            if is_protected(path.name) and path.suffix not in ENV_TEMPLATES
+            if path.is_file() and os.access(path, os.R_OK) and path.stat().st_size <= MAX_ENV_BYTES
+        ]
+        for variables in (os.environ, *self._files.values(), *own):
             masker.add_environment(variables)
         return masker
 
@@ -83,10 +89,14 @@ def _layered(*files: dict[str, str]) -> dict[str, str]:
 
 
 def _read(path: Path) -> dict[str, str]:
+    return parse_env(decode_text(read_bytes(path, MAX_ENV_BYTES)))
+
+
+def parse_env(text: str) -> dict[str, str]:
     from dotenv.parser import parse_stream
 
     # The parser alone expands nothing, so `${SOME_KEY}` cannot copy a key into a URL.
-    lines = parse_stream(io.StringIO(decode_text(read_bytes(path, MAX_ENV_BYTES))))
+    lines = parse_stream(io.StringIO(text))
     return {
         line.key: line.value for line in lines if line.key and line.value and line.value.strip()
     }

@@ -18,12 +18,18 @@ class Transcript:
         self.messages: list[Message] = []
         self._unanswered: list[ToolCall] = []
         self._chars = 0
+        # The size that the latest summary brought it down to.
+        self._floor = 0
         for row in rows:
             self.add(row)
 
     @property
     def tokens(self) -> int:
         return self._chars // CHARS_PER_TOKEN
+
+    def is_over(self, budget: int) -> bool:
+        """If the messages that are kept fill the budget, a summary at each turn gains nothing."""
+        return self.tokens > (budget if self._floor < budget * 3 / 4 else 2 * self._floor)
 
     def add(self, message: Message) -> None:
         if message["role"] == "tool":
@@ -70,6 +76,7 @@ class Transcript:
         for message in recent:
             if not is_summary(message):
                 self.add(message)
+        self._floor = self.tokens
 
     def _append(self, message: Message) -> None:
         self.messages.append(message)
@@ -80,8 +87,9 @@ def is_summary(message: Message) -> bool:
     return message["role"] == "user" and bool(message.get("meta", {}).get("compaction"))
 
 
-def summary_message(summary: str, kept: int) -> Message:
+def summary_message(summary: str, kept: int, task: str) -> Message:
     text = f"Summary of the conversation so far:\n\n{summary}"
+    text += f"\n\nThe task under way, in the user's own words:\n\n{task}" if task else ""
     return {"role": "user", "text": text, "meta": {"compaction": True, "kept": kept}}
 
 

@@ -12,6 +12,7 @@ import trio
 
 from argus import Harness, Provider
 from argus.harness.jail import Workspace
+from argus.harness.masking import SecretMasker
 from argus.harness.tools.search import Search
 
 LINE = "    total = compute(first_argument, second_argument)  # an ordinary line\n"
@@ -69,7 +70,7 @@ def grep(folder):
         path = folder / f"package{number // 50}" / f"module{number}.py"
         path.parent.mkdir(exist_ok=True)
         path.write_text(LINE * 60 + ("def needle(): ...\n" if number % 1000 == 0 else ""))
-    search = Search(Workspace(folder))
+    search = Search(Workspace(folder), SecretMasker())
 
     def work():
         assert search.grep(r"def \w*needle\(").count("\n") == 9

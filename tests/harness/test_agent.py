@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 import sys
 from typing import Literal
@@ -42,8 +43,8 @@ def test_a_turn_step_by_step(workdir):
     assert [kind for kind, _ in events] == kinds.split()
     assert (events[3][1]["name"], events[3][1]["status"]) == ("write_file", "ok")
     assert harness.usage == {"input_tokens": 20, "output_tokens": 4, "total_tokens": 24}
-    tools = "read_file write_file edit_file list_files grep bash remember spawn_agent"
-    assert offered(provider.requests[0]) == tools.split()
+    tools = "read_file write_file edit_file list_files grep bash read_process stop_process"
+    assert offered(provider.requests[0]) == [*tools.split(), "remember", "spawn_agent"]
 
 
 def test_the_turn_limit_asks_for_a_wrap_up_without_tools():
@@ -227,3 +228,68 @@ def test_every_language_has_the_same_keys_and_fields():
 )
 def test_the_language_is_chosen_in_order(flag, variables, code):
     assert choose_language(flag, variables).code == code
+
+
+def test_agents_md_is_shown_beside_argus_md(workdir):
+    (workdir / "AGENTS.md").write_text("\ufeffRun make check.")
+    (workdir / "ARGUS.md").symlink_to("AGENTS.md")
+    assert system_prompt().count("Run make check.") == 1
+    (workdir / "ARGUS.md").unlink()
+    result_of(workdir, call("remember", note="Use tabs"))
+    assert "Run make check." in system_prompt() and "Use tabs" in system_prompt()
+
+
+def test_under_asyncio_the_callers_code_runs_on_its_own_loop(workdir):
+    loops = []
+
+    async def on_asyncio(*_):
+        await asyncio.sleep(0)
+        loops.append(asyncio.get_running_loop())
+        return True
+
+    @tool("Look up")
+    async def look_up():
+        return await on_asyncio()
+
+    class Asyncio(Scripted):
+        async def complete(self, *request):
+            await on_asyncio()
+            return await super().complete(*request)
+
+    async def main():
+        harness = Harness(
+            provider=Asyncio([call("look_up"), call("bash", command="echo hi")]),
+            policy=Policy("safe", on_asyncio),
+            extra_tools=[look_up],
+            on_event=on_asyncio,
+        )
+        assert await harness.arun("task") == "done"
+        assert [m["text"] for m in harness.messages[2:4]] == ["true", "hi\n(exit code 0)"]
+        jobs = [{"name": name, "workdir": name, "task": name} for name in "ab"]
+        results = await arun_fleet(jobs, lambda at: Harness(at, provider=Asyncio()))
+        assert [result["report"] for result in results] == ["done", "done"]
+        assert set(loops) == {asyncio.get_running_loop()}
+        with pytest.raises(ProviderError, match="down"):
+            await Harness(provider=Asyncio(ProviderError("down"))).arun("task")
+
+    asyncio.run(main())
+
+
+def test_under_asyncio_a_cancellation_ends_the_command_and_keeps_the_session():
+    async def main():
+        heard = asyncio.Event()
+        harness = Harness(
+            provider=Scripted(call("bash", command="echo so far; sleep 600")),
+            policy=Policy("yolo"),
+            stream=True,
+            on_event=lambda kind, _: kind == "output" and heard.set(),
+        )
+        work = asyncio.create_task(harness.arun("task"))
+        await heard.wait()
+        work.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await work
+        assert harness.messages[2]["text"].endswith("so far\n(killed)")
+        assert await harness.arun("go on") == "done"
+
+    asyncio.run(main())

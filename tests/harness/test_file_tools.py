@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from tests.support.agent import call, result_of
+from argus import Harness, Policy
+from tests.support.agent import Scripted, call, result_of, results_of
 
 KEY = "sk-proj-" + "Ab3" * 12
 
@@ -158,7 +159,6 @@ def test_globs(pattern, expected, use, tree):
 
 def test_grep_shows_each_matching_line_once(use, tree):
     tree("a.txt", text="One one\r\ntwo\r\n\r\none")
-    tree("big.txt", text="one\n" * 250_001)
     assert use("grep", pattern="one$") == "a.txt:1:One one\na.txt:4:one"
     assert use("grep", pattern="^one", ignore_case=True) == "a.txt:1:One one\na.txt:4:one"
     assert use("grep", pattern="^$") == "a.txt:3:"
@@ -209,3 +209,100 @@ def test_a_rewrite_keeps_the_marks_that_the_model_was_not_shown(workdir):
     (workdir / "saved").write_bytes(b"\xef\xbb\xbfa\r\nb\r\n")
     assert "keeping" in result_of(workdir, call("write_file", path="saved", content="a\nc\n"))
     assert (workdir / "saved").read_bytes() == b"\xef\xbb\xbfa\r\nc\r\n"
+
+
+def test_a_large_file_is_searched_if_named_and_otherwise_said_to_be_skipped(use, tree, workdir):
+    tree("big.log", text="filler line\n" * 350_000 + "needle\n")
+    (workdir / "blob").write_bytes(b"\0needle")
+    assert use("grep", pattern="needle", path="big.log") == "big.log:350001:needle"
+    assert use("grep", pattern="needle").startswith("(no matches)\n(skipped 1 over 1 MB")
+    assert "skipped 1 file, which is binary" in use("grep", pattern="needle", path="blob")
+
+
+def test_searches_leave_out_what_git_ignores(use, tree, workdir):
+    tree(
+        "a.py", "a.log", "keep.log", "dist/b.py", "src/dist/c.py", "src/gen/d.py", "src/e.log", "x"
+    )
+    tree(".gitignore", text="\ufeff*.log\r\n!keep.log\r\n/dist/\r\n!\r\n[z-a]\r\n")
+    tree("src/.gitignore", text="gen\n!e.log\n")
+    tree(".git/info/exclude", text="x\n")
+    found = [line.split(":")[0] for line in use("grep", pattern="needle").split()]
+    assert found == ["a.py", "keep.log", "src/e.log", "src/dist/c.py"]
+    assert use("list_files", pattern="src/**/*.py") == "src/dist/c.py"
+    for named, expected in (
+        ("dist", "dist/b.py"),
+        ("a.log", "a.log"),
+        ("**/gen/*", "src/gen/d.py"),
+    ):
+        assert use("list_files", pattern=named) == expected
+    assert "a.log" in use("list_files", pattern="*.log", ignored=True)
+    assert result_of(workdir / "dist", call("list_files")) == "b.py"
+    tree("src/dist/f.log")
+    assert result_of(workdir / "src/dist", call("list_files")) == "c.py"
+
+
+def test_replace_all_keeps_each_line_ending(use, workdir):
+    (workdir / "a").write_bytes(b"aaa x\r\nb x\nx")
+    assert "in 3 places" in use("edit_file", path="a", old="x", new="yy", replace_all=True)
+    use("edit_file", path="a", old="aa", new="b", replace_all=True)
+    assert (workdir / "a").read_bytes() == b"ba yy\r\nb yy\nyy"
+
+
+def test_latin_1_is_shown_matched_and_kept(use, workdir):
+    (path := workdir / "menu").write_bytes("café £3\r\nthé\r\n".encode("latin-1"))
+    assert use("read_file", path="menu") == "1\tcafé £3\n2\tthé"
+    assert use("grep", pattern="thé") == "menu:2:thé"
+    use("edit_file", path="menu", old="café £3", new="crème €4")
+    assert path.read_bytes() == "crème €4\r\nthé\r\n".encode("cp1252")
+    assert "lacks a character" in use("edit_file", path="menu", old="thé", new="茶")
+    use("write_file", path="menu", content="été\n")
+    assert path.read_bytes() == b"\xe9t\xe9\r\n"
+
+
+def test_an_edit_forgives_trailing_spaces_or_shows_the_nearest_lines(use, tree, workdir):
+    tree("a.py", text="import os\ndef total(a, b):  \n    return a + b\t\nend\n")
+    missed = use("edit_file", path="a.py", old="def total(a, c):\n    return a + c", new="")
+    assert missed.endswith("are:\n2\tdef total(a, b):  \n3\t    return a + b\t")
+    use("edit_file", path="a.py", old="def total(a, b):\n    return a + b\n", new="pass\n")
+    assert (workdir / "a.py").read_text() == "import os\npass\nend\n"
+
+
+def test_a_mask_that_was_shown_is_never_written(tree, workdir):
+    tree("config.py", text=f"key = '{KEY}'\nmode = 1\n")
+    harness, line = Harness(provider=Scripted(), policy=Policy("yolo")), "key = '[REDACTED]'"
+    assert "Wrote" in results_of(harness, call("write_file", path="literal", content=line))[0]
+    results_of(harness, call("read_file", path="config.py"))
+    resumed = Harness(provider=Scripted(), policy=Policy("yolo"))
+    resumed.resume()
+    for agent in (harness, resumed):
+        for result in results_of(
+            agent,
+            call("write_file", path="copy.py", content=line),
+            call("edit_file", path="config.py", old="mode = 1", new=line),
+            call("bash", command=f'echo "{line}" > copy.py'),
+        ):
+            assert result.startswith("Error: [REDACTED] stands for a secret")
+    assert not (workdir / "copy.py").exists() and "mode" in (workdir / "config.py").read_text()
+    assert (
+        "Edited"
+        in results_of(harness, call("edit_file", path="literal", old=line, new=f"#{line}"))[0]
+    )
+
+
+def test_undo_takes_back_one_task_at_a_time_and_spares_later_changes(tree, workdir):
+    (workdir / "a").write_bytes(b"one\r\n")
+    harness = Harness(provider=Scripted(), policy=Policy("yolo"))
+    results_of(harness, call("edit_file", path="a", old="one", new="two"))
+    writes = [call("write_file", path=name, content=name) for name in ("a", "new/b", "c")]
+    results_of(harness, *writes, call("edit_file", path="a", old="a", new="A"))
+    results_of(harness, call("list_files"))
+    assert harness.files.diffs()["a"][1:] == ["-one", "+A"]
+    tree("c", text="the user's")
+    undone = harness.undo()
+    assert (undone.restored, undone.kept) == (["a", "new/b"], ["c"])
+    assert (workdir / "a").read_bytes() == b"two\r\n" and not (workdir / "new/b").exists()
+    assert (workdir / "c").read_text() == "the user's"
+    assert harness.undo().restored == ["a"] and (workdir / "a").read_bytes() == b"one\r\n"
+    assert not harness.undo().restored
+    harness.run("next")
+    assert "undone your latest edits to these files: a, new/b" in harness.messages[-2]["text"]

@@ -1,10 +1,12 @@
 import base64
 import json
+import re
 
 import pytest
 
 from argus import Harness, Policy
 from argus.harness.masking import SecretMasker, is_secret_name
+from argus.harness.streaming import MaskedStream
 from tests.support.agent import Scripted, call, result_of
 
 BODY = "Ab1Cd2Ef3Gh4Ij5Kl6Mn7Op8Qr9St0Uv1Wx2Yz3A"
@@ -87,3 +89,57 @@ def test_a_custom_provider_may_have_no_key():
     provider = Scripted()
     provider.api_key = None
     assert Harness(provider=provider).run("task") == "done"
+
+
+def test_an_ordinary_env_file_leaves_source_code_as_it_is(workdir):
+    plain = {
+        "POSTGRES_PASSWORD": "postgres",
+        "SECRET_KEY": "secret",
+        "DB_PASS": "password",
+        "API_KEY": "changeme",
+        "JWT_SECRET": "development",
+        "APP_TOKEN": "access_token",
+        "ADMIN_PASSWORD": "Example",
+        "AUTH_USER_MODEL": "accounts.User",
+        "TOKEN_TTL": "604800",
+        "AUTH_URL": "http://localhost:3000/api/auth",
+        "TLS_KEY": "/etc/ssl/site.key",
+        "SESSION_SECRET": "dev-secret-key",
+        "REDIS_PASSWORD": "123456",
+        "AUTH": "database",
+    }
+    (workdir / ".env").write_text("".join(f"{name}={value}\n" for name, value in plain.items()))
+    source = f"import secrets; postgres://postgres:postgres@db {' '.join(plain.values())}"
+    (workdir / "app.py").write_text(source)
+    assert result_of(workdir, call("read_file", path="app.py")) == f"1\t{source}"
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["hunter2", "xkqjzmwpvb", "PlumHarbour", "48213975", "correcthorsebattery", "/Zk3+a/9Q"],
+)
+def test_whatever_could_be_a_secret_is_masked_from_any_env_file(value, workdir):
+    (workdir / ".env.local").write_text(f"DB_PASSWORD={value}")
+    (workdir / "log").write_text(f"sent {value} to db://app:swordfish@host")
+    shown = result_of(workdir, call("read_file", path="log"))
+    assert shown == "1\tsent [REDACTED] to db://app:[REDACTED]@host"
+
+
+KEY_BLOCK = f"-----BEGIN PRIVATE KEY-----\n{BODY * 2}\nAb1C==\n-----END PRIVATE KEY-----"
+STREAMED = f"sk-{BODY} and Bearer {BODY}, {'word ' * 200}db://a:Ab1Cd@h {KEY_BLOCK} a Ab1C 9 é."
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7, 64, 999])
+async def test_a_stream_shows_no_secret_however_it_is_cut(size):
+    masker, pieces = SecretMasker(), []
+    masker.add("Ab1C 9 é")
+
+    async def emit(kind, payload):
+        pieces.append(payload["text"])
+
+    stream = MaskedStream("text", masker, emit)
+    for at in range(0, len(STREAMED), size):
+        await stream.add(STREAMED[at : at + size])
+    await stream.flush()
+    # At most the first two characters of a known secret get ahead of its mask.
+    assert re.sub(r"(?:Ab?|sk)(?=\[)", "", "".join(pieces)) == masker.text(STREAMED)

@@ -219,3 +219,14 @@ def test_a_context_smaller_than_the_budget_is_met_by_compacting(workdir):
     provider.steps = [fits]
     with pytest.raises(ProviderError, match="too long"):
         Harness(provider=provider).run("x" * 30_000)
+
+
+def test_outputs_that_fill_the_budget_cause_few_summaries_and_keep_the_task(workdir):
+    (workdir / "big").write_text(("x" * 136 + "\n") * 100)
+    task, events = "Read it twelve times,\n  and keep THESE words.", []
+    provider = Summarising(*(call("read_file", path="big") for _ in range(12)))
+    harness = Harness(provider=provider, budget_tokens=8000, on_event=lambda *e: events.append(e))
+    harness.run(task)
+    summaries = harness.session_path.read_text().count('"compaction"')
+    assert 1 <= summaries == sum(kind == "compaction" for kind, _ in events) <= 3
+    assert all(task in request["messages"][0]["text"] for request in provider.requests)

@@ -2,8 +2,8 @@
 
 import os
 import select
-import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,7 +11,8 @@ import pytest
 import trio
 
 from argus import Harness, Policy
-from tests.support.agent import Scripted, assert_valid, call, result_of
+from argus.core.errors import ConfigError
+from tests.support.agent import Scripted, assert_valid, call, chat_script, result_of, results_of
 
 # The sleeper holds the pipe open, so the pipe's end shows that it has gone.
 SLEEPER = "exec 3> alive; sleep 600 & echo started; touch ready; wait"
@@ -109,7 +110,7 @@ def test_the_sandbox_writes_only_to_the_workspace_and_a_private_folder(sandboxed
 
 
 def test_the_sandbox_hides_protected_names(sandboxed, workdir, monkeypatch):
-    names = [".env", "a/.env.local", ".argus/sessions/x", ".git/config", "home/.ssh/id", "open"]
+    names = [".env", "a/.env.local", ".argus/sessions/x", "home/.ssh/id", "open"]
     for name in names:
         (workdir / name).parent.mkdir(parents=True, exist_ok=True)
         (workdir / name).write_text("needle\n")
@@ -120,18 +121,96 @@ def test_the_sandbox_hides_protected_names(sandboxed, workdir, monkeypatch):
     assert [name for name in names if (workdir / name).read_text() != "needle\n"] == ["open"]
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
-@pytest.mark.parametrize("folder", [".", "package"])
-def test_the_sandbox_hides_a_secret_that_was_once_committed(folder, sandboxed):
-    # Not under /tmp, which the sandbox replaces whole.
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as repository:
-        commit = "git -c user.name=a -c user.email=a@example.com commit -qm first"
-        setup = f"git init -q; echo needle > .env.local; git add -f .; {commit}"
-        subprocess.run(setup, shell=True, check=True, cwd=repository)
-        look = call("bash", command=f"git log -p; grep -r needle {repository}")
-        workspace = Path(repository, folder)
-        assert result_of(workspace, look, sandbox=False).count("needle") == 2
-        assert "needle" not in result_of(workspace, look)
+def test_further_paths_can_be_made_writable(sandboxed, workdir):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as outside:
+        Path(outside, ".env").write_text("needle")
+        made = call("bash", command=f"touch {outside}/file; grep -r needle {outside}")
+        assert result_of(workdir, made, writable=[outside]) == "(exit code 1)"
+        assert Path(outside, "file").exists()
+    with pytest.raises(ConfigError, match="does not exist"):
+        Harness(provider=Scripted(), writable=[outside])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands over orphans")
+@pytest.mark.parametrize("ending", ["", "sleep 600"])
+def test_a_grandchild_in_a_session_of_its_own_is_killed(ending, bash, all_gone, workdir):
+    daemon = "(env -i setsid sh -c 'exec 3> alive; touch ready; sleep 600' > /dev/null 2>&1 &)"
+    for seconds in (0.5, 15):
+        result = bash(
+            f"{daemon}; until [ -e ready ]; do sleep 0.01; done; {ending}", timeout=seconds
+        )
+        if (workdir / "ready").exists():
+            break
+    assert all_gone() and (not ending or "timed out" in result)
+
+
+def test_a_closed_pipe_ends_a_program_as_it_would_in_any_shell(bash):
+    assert bash("yes | head -1") == "y\n(exit code 0)"
+
+
+@pytest.fixture
+def quick_start(monkeypatch):
+    monkeypatch.setattr("argus.harness.tools.bash.START_S", 0)
+
+
+def test_a_background_process_outlasts_its_task_and_is_read_and_stopped(
+    sandbox, all_gone, workdir, quick_start
+):
+    os.mkfifo(workdir / "orders")
+    server = "exec 3> alive 4<> orders; while read line <&4; do echo got $line; done &"
+    harness = Harness(provider=Scripted(), policy=Policy("yolo"), sandbox=sandbox)
+    [started] = results_of(harness, call("bash", command=server, background=True))
+    assert started == "(background process 1 is running)"
+    for word in ("one", "two"):
+        order = call("bash", command=f"echo {word} > orders")
+        _, read = results_of(harness, order, call("read_process", number=1, wait=30))
+        assert read == f"got {word}\n(background process 1 is running)"
+    stopped, unknown = results_of(harness, *(call("stop_process", number=n) for n in (1, 2)))
+    assert stopped == "(stopped)" and "no background process 2" in unknown
+    assert all_gone()
+
+
+def test_a_background_process_that_fails_at_once_says_so(bash, monkeypatch):
+    monkeypatch.setattr("argus.harness.tools.bash.START_S", 30)
+    assert bash("echo port taken; false", background=True) == "port taken\n(exit code 1)"
+
+
+def test_closing_ends_background_processes(sandbox, all_gone, quick_start):
+    with Harness(provider=Scripted(), policy=Policy("yolo"), sandbox=sandbox) as harness:
+        start = call("bash", command=SLEEPER, background=True)
+        assert "started" in "".join(
+            results_of(harness, start, call("read_process", number=1, wait=30))
+        )
+    assert all_gone()
+
+
+def test_a_killed_agent_leaves_no_process(sandbox, all_gone, cli, serve, workdir):
+    steps = call("bash", command=SLEEPER, background=True), call("bash", command="sleep 600")
+    flags = ["-d", workdir, "--base-url", serve(chat_script(*steps)).url, "--yes", "-p", "task"]
+    agent = cli.spawn(
+        *flags, *([] if sandbox else ["--no-sandbox"]), module="argus", stdin=subprocess.DEVNULL
+    )
+    assert any("background process 1" in line for line in agent.stdout)
+    while not (workdir / "ready").exists():
+        assert agent.poll() is None
+    agent.kill()
+    assert all_gone()
+
+
+def test_output_is_streamed_masked_while_the_command_runs(sandbox, workdir, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "k3y-in-two-halves")
+    pieces = []
+
+    def on_event(kind, payload):
+        if kind == "output":
+            pieces.append(payload["text"])
+            (workdir / "heard").touch()
+
+    command = "printf 'is k3y-in-'; until [ -e heard ]; do sleep 0.01; done; echo two-halves ok"
+    result_of(
+        workdir, call("bash", command=command), sandbox=sandbox, stream=True, on_event=on_event
+    )
+    assert pieces == ["is ", "[REDACTED] ok\n"]
 
 
 @pytest.mark.parametrize(("script", "status"), [(None, "missing"), ("#!/bin/sh\nexit 1", "broken")])

@@ -88,6 +88,13 @@ def result_of(workdir, made, mode="yolo", **options):
     return harness.messages[2]["text"]
 
 
+def results_of(harness, *calls):
+    """What the model is told after each of the calls of one more task."""
+    harness.provider.steps = [list(calls)]
+    harness.run("task")
+    return [message["text"] for message in harness.messages[-1 - len(calls) : -1]]
+
+
 @pytest.fixture(autouse=True)
 def workdir(tmp_path, monkeypatch):
     """An empty current folder, out of reach of the developer's own `.env` and language."""

@@ -1,5 +1,6 @@
 """The flags of `argus`, and which of them go together."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,15 +8,18 @@ from typing import Any
 import asyncclick as click
 
 from argus.cli.options import PATH
-from argus.core.errors import ConfigError
 from argus.version import __version__
+from argus.core.errors import ArgusError, ConfigError
 
 _COUNT = click.IntRange(min=1)
 
 
 @dataclass(frozen=True)
 class Flags:
-    prompt: str | None
+    task: str | None
+    # It came as plain words, and so may open a conversation.
+    opening: bool
+    output: str
     workdir: Path
     model: str | None
     provider: str | None
@@ -23,6 +27,7 @@ class Flags:
     mode: str
     yes: bool
     no_sandbox: bool
+    writable: tuple[Path, ...]
     max_turns: int
     max_tokens: int | None
     budget_tokens: int
@@ -35,7 +40,14 @@ class Flags:
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.argument("words", nargs=-1, metavar="[TASK]")
 @click.option("-p", "--prompt", metavar="TASK", help="Run one task, print the answer and exit.")
+@click.option(
+    "--output",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="Print the answer, or one object with its status.",
+)
 @click.option("-d", "--workdir", type=PATH, default=".", metavar="DIR", help="The workspace.")
 @click.option("-m", "--model", metavar="NAME", help="The model, which can imply the provider.")
 @click.option(
@@ -50,6 +62,9 @@ class Flags:
 )
 @click.option("--yes", is_flag=True, help="In safe mode, approve instead of asking.")
 @click.option("--no-sandbox", is_flag=True, help="Run commands outside bubblewrap.")
+@click.option(
+    "--writable", type=PATH, multiple=True, metavar="PATH", help="Let commands write here too."
+)
 @click.option("--max-turns", type=_COUNT, default=120, metavar="N", help="Model turns a task.")
 @click.option("--max-tokens", type=_COUNT, metavar="N", help="The longest reply, in tokens.")
 @click.option(
@@ -66,13 +81,30 @@ class Flags:
 @click.option("--fleet", type=PATH, metavar="FILE", help="Run the jobs in a JSON or YAML file.")
 @click.option("--workers", type=_COUNT, default=4, metavar="N", help="Fleet jobs at a time.")
 @click.version_option(__version__, message="argus %(version)s")
-async def command(**values: Any) -> int:
-    """A coding agent that works inside one folder. Without --prompt it is interactive."""
-    flags = Flags(**values)
+async def command(words: tuple[str, ...], prompt: str | None, **values: Any) -> int:
+    """A coding agent that works inside one folder.
+
+    At a terminal it is interactive, and begins with TASK if that is given. Input that is piped to
+    it goes to the model with the task.
+    """
+    flags = Flags(task=" ".join(words) if words else prompt, opening=bool(words), **values)
+    try:
+        if words and prompt is not None:
+            raise ConfigError("The task is given twice. Put all of it in quotes after --prompt.")
+        _check(flags)
+        from argus.cli.agent.modes import start
+
+        return await start(flags)
+    except ArgusError as error:
+        if flags.output == "json":
+            print(json.dumps({"status": "error", "answer": "", "error": str(error)}))
+        raise
+
+
+def _check(flags: Flags) -> None:
     if flags.resume and flags.session:
         raise ConfigError("--resume and --session cannot be combined. Give one of them.")
-    if flags.fleet and (flags.prompt is not None or flags.resume or flags.session):
+    if flags.fleet and (flags.task is not None or flags.resume or flags.session):
         raise ConfigError("--fleet cannot be combined with --prompt, --resume or --session.")
-    from argus.cli.agent.modes import start
-
-    return await start(flags)
+    if flags.list_sessions and flags.output == "json":
+        raise ConfigError("--list-sessions cannot be combined with --output json. Leave one out.")

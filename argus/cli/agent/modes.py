@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from argus.cli.agent.command import Flags
+from argus.cli.agent.headless import explain_denials, print_json, run_headless
 from argus.cli.agent.screen import Screen
 from argus.core.errors import ConfigError
 from argus.core.signals import own_signals
@@ -23,14 +24,20 @@ from argus.providers import Provider, ProviderError
 
 async def start(flags: Flags) -> int:
     settings = Settings()
-    interactive = flags.prompt is None and not flags.fleet
+    at_terminal = bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+    conversing = flags.task is None or (flags.opening and at_terminal)
+    interactive = conversing and not flags.fleet and flags.output == "text"
     language = choose_language(flags.lang, settings.values)
     screen = Screen(sys.stdout if interactive else sys.stderr, language)
     if flags.list_sessions:
         _list_sessions(flags.workdir, screen, settings)
         return 0
     jobs = read_fleet(flags.fleet) if flags.fleet else []
-    provider = settings.provider(flags.provider, flags.model, flags.base_url)
+
+    def provider_for(model: str | None) -> Provider:
+        return _checked(settings.provider(flags.provider, model, flags.base_url))
+
+    provider = provider_for(flags.model)
 
     def make_harness(workdir: str | Path) -> Harness:
         return Harness(
@@ -43,21 +50,23 @@ async def start(flags: Flags) -> int:
             max_tokens=flags.max_tokens,
             budget_tokens=flags.budget_tokens,
             sandbox=not flags.no_sandbox,
+            writable=flags.writable,
+            # A log would get each answer twice.
+            stream=not jobs and (interactive or screen.live),
         )
 
-    _check(provider)
     if jobs:
         return await _fleet(jobs, make_harness, flags, screen)
-    harness = make_harness(flags.workdir)
-    _resume(harness, flags)
-    if flags.prompt is not None:
-        return await _headless(harness, flags, flags.prompt, screen)
-    from argus.cli.agent.conversation import Conversation
+    with make_harness(flags.workdir) as harness:
+        _resume(harness, flags)
+        if not interactive:
+            return await run_headless(harness, flags, screen)
+        from argus.cli.agent.conversation import Conversation
 
-    return await Conversation(harness, screen).run()
+        return await Conversation(harness, screen, provider_for).run(flags.task)
 
 
-def _check(provider: Provider) -> None:
+def _checked(provider: Provider) -> Provider:
     try:
         provider.check()
     except ProviderError as error:
@@ -67,20 +76,7 @@ def _check(provider: Provider) -> None:
             f"{error} It can go in a .env file here. For another service, use --provider.",
             code=error.code,
         ) from None
-
-
-async def _headless(harness: Harness, flags: Flags, task: str, screen: Screen) -> int:
-    """The answer goes to stdout, and everything else to stderr."""
-    screen.warn_if_unconfined(harness)
-    async with own_signals() as signals, supervise(), screen.spinner():
-        answer = await harness.arun(task)
-    if signals.exit_code:
-        screen.note(screen.text("interrupted"))
-        screen.show_resume_flag(harness)
-        return signals.exit_code
-    _explain_denials(flags, screen)
-    say(answer)
-    return 0
+    return provider
 
 
 async def _fleet(
@@ -94,14 +90,11 @@ async def _fleet(
     async with own_signals() as signals, supervise():
         results = await arun_fleet(jobs, for_job, flags.workers, on_result=screen.show_job)
     if signals.exit_code:
+        if flags.output == "json":
+            print_json({"status": "interrupted", "answer": ""})
         return signals.exit_code
-    _explain_denials(flags, screen)
-    return _report(results, screen)
-
-
-def _explain_denials(flags: Flags, screen: Screen) -> None:
-    if screen.denials and flags.mode == "safe" and not flags.yes:
-        screen.note(f"safe: {screen.text('mode.safe.unattended')}")
+    explain_denials(flags, screen)
+    return _report(results, flags, screen)
 
 
 def _resume(harness: Harness, flags: Flags) -> None:
@@ -127,9 +120,14 @@ def _list_sessions(workdir: Path, screen: Screen, settings: Settings) -> None:
         say(f"{os.path.relpath(path)}  {when}  {facts.st_size:>9,} B  {preview}")
 
 
-def _report(results: list[JobResult], screen: Screen) -> int:
-    for result in results:
-        say(f"{screen.job_line(result)}\n{result['report']}\n")
+def _report(results: list[JobResult], flags: Flags, screen: Screen) -> int:
     succeeded = sum(result["ok"] for result in results)
-    say(screen.text("fleet.done", ok=succeeded, count=len(results)))
+    total = screen.text("fleet.done", ok=succeeded, count=len(results))
+    if flags.output == "json":
+        status = "ok" if succeeded == len(results) else "error"
+        print_json({"status": status, "answer": total, "jobs": results})
+    else:
+        for result in results:
+            say(f"{screen.job_line(result)}\n{result['report']}\n")
+        say(total)
     return 0 if succeeded == len(results) else 1

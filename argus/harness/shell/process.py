@@ -1,98 +1,136 @@
-"""Run one process group to its end, with bounded time and output."""
+"""One running command and its output. A thread reads it, since it may outlast any event loop."""
 
-import contextlib
+import codecs
 import os
-import signal
+import select
 import subprocess
-from collections.abc import Mapping
+import sys
+import threading
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import trio
 
-from argus.core.tasks import open_tasks
 from argus.harness.masking import head, tail
 
 MAX_OUTPUT_CHARS = 30_000
+STOP_S = 10
+
 _END_CHARS = MAX_OUTPUT_CHARS // 2 - 100
-# Enough for either end, even in the longest characters.
-_END_BYTES = 4 * MAX_OUTPUT_CHARS
-_DRAIN_S = 1
+# Taken now, and from outside any virtual environment: either could be in the workspace, where a
+# confined command could rewrite what starts the next one.
+_KEEPER = (
+    *(os.path.realpath(sys.executable), "-I", "-S", "-c"),
+    Path(__file__).with_name("keeper.py").read_text(),
+)
 
 
-class _Output:
-    """Both ends of a stream of any length."""
+class _Ends:
+    """Both ends of a text of any length."""
 
     def __init__(self) -> None:
-        self._kept = bytearray()
-        self._size = 0
+        self._kept = ""
+        self.size = 0
 
-    async def collect(self, pipe: trio.lowlevel.FdStream) -> None:
-        async for chunk in pipe:
-            self._size += len(chunk)
-            self._kept += chunk
-            del self._kept[_END_BYTES:-_END_BYTES]
+    def add(self, text: str, size: int) -> None:
+        self.size += size
+        self._kept += text
+        if len(self._kept) > 4 * MAX_OUTPUT_CHARS:
+            self._kept = self._kept[:MAX_OUTPUT_CHARS] + self._kept[-MAX_OUTPUT_CHARS:]
 
-    def ending_with(self, last_line: str) -> str:
-        text = self._kept.decode(errors="replace").rstrip()
-        if len(text) > 2 * _END_CHARS or self._size > len(self._kept):
-            gap = f"\n(output truncated: {self._size:,} bytes in all)\n"
-            text = head(text, _END_CHARS) + gap + tail(text, _END_CHARS)
-        return f"{text}\n{last_line}" if text else last_line
+    def __str__(self) -> str:
+        if len(self._kept) <= 2 * _END_CHARS:
+            return self._kept
+        gap = f"\n(output truncated: {self.size:,} bytes in all)\n"
+        return head(self._kept, _END_CHARS) + gap + tail(self._kept, _END_CHARS)
 
 
-async def run_process(
-    arguments: list[str], folder: Path, environment: Mapping[str, str], seconds: float
-) -> str:
-    """Return the output and how it ended. A cancellation carries the output so far as a note."""
-    await trio.lowlevel.checkpoint()
-    output = _Output()
-    read_end, write_end = os.pipe()
-    # Closed without a checkpoint, which would swap the cancellation for one without the note.
-    with contextlib.closing(trio.lowlevel.FdStream(read_end)) as pipe:
+class Process:
+    """`afterwards` runs once all of the command's processes are gone, and returns notes."""
+
+    def __init__(
+        self,
+        arguments: list[str],
+        folder: Path,
+        environment: Mapping[str, str],
+        afterwards: Callable[[], list[str]],
+    ) -> None:
+        self.exit_code: int | None = None
+        self._notes: list[str] = []
+        self._unreported, self._unshown = _Ends(), _Ends()
+        self._changed = threading.Condition()
+        self._keeper = subprocess.Popen(
+            [*_KEEPER, *arguments],
+            cwd=folder,
+            env=environment,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        threading.Thread(target=self._read, args=[afterwards], daemon=True).start()
+
+    async def news(self) -> str:
+        """Wait for output that this has not yet returned. Empty once the command has ended."""
+        await self._until(lambda: self._unshown.size > 0)
+        with self._changed:
+            news, self._unshown = self._unshown, _Ends()
+        return str(news)
+
+    def report(self, state: str = "") -> str:
+        """The output since the last report, and then `state` or else the exit code."""
+        with self._changed:
+            output, self._unreported, self._unshown = self._unreported, _Ends(), _Ends()
+            notes, self._notes = self._notes, []
+        last_line = f"({state or f'exit code {self.exit_code}'})"
+        return "\n".join(filter(None, [str(output).rstrip(), *notes, last_line]))
+
+    def stop(self) -> None:
+        """Blocks until it has ended."""
+        assert self._keeper.stdin
+        self._keeper.stdin.close()
+        with self._changed:
+            self._changed.wait_for(lambda: self.exit_code is not None, STOP_S)
+
+    async def _until(self, ready: Callable[[], bool]) -> None:
+        abandoned = False
+
+        def wait() -> None:
+            with self._changed:
+                self._changed.wait_for(lambda: abandoned or ready() or self.exit_code is not None)
+
         try:
-            process = _start(arguments, folder, environment, write_end)
+            await trio.to_thread.run_sync(wait, abandon_on_cancel=True)
         finally:
-            os.close(write_end)
+            with self._changed:
+                abandoned = True
+                self._changed.notify_all()
+
+    def _read(self, afterwards: Callable[[], list[str]]) -> None:
+        pipe, notes = self._keeper.stdout, []
+        assert pipe
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
         try:
-            timed_out = await _finish(process, pipe, output, seconds)
-        except BaseException as interruption:
-            interruption.add_note(output.ending_with("(killed)"))
-            raise
-    if timed_out:
-        return output.ending_with(f"(timed out after {seconds:g} s, and was killed)")
-    return output.ending_with(f"(exit code {process.returncode})")
+            # Leaving closes the pipes and waits for the keeper.
+            with self._keeper:
+                while chunk := self._next_chunk(pipe.fileno()):
+                    text = decoder.decode(chunk)
+                    with self._changed:
+                        for ends in (self._unreported, self._unshown) if text else ():
+                            ends.add(text, len(chunk))
+                        self._changed.notify_all()
+            notes = afterwards()
+        finally:
+            with self._changed:
+                self._notes, self.exit_code = notes, self._keeper.returncode
+                self._changed.notify_all()
 
-
-def _start(
-    arguments: list[str], folder: Path, environment: Mapping[str, str], output: int
-) -> subprocess.Popen[bytes]:
-    # Not through Trio, which starts processes from a short-lived thread: the sandbox asks to
-    # die with its parent, and Linux takes that to mean the thread.
-    return subprocess.Popen(
-        arguments,
-        cwd=folder,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=output,
-        stderr=output,
-        start_new_session=True,
-    )
-
-
-async def _finish(
-    process: subprocess.Popen[bytes], pipe: trio.lowlevel.FdStream, output: _Output, seconds: float
-) -> bool:
-    try:
-        async with open_tasks() as nursery:
-            nursery.start_soon(output.collect, pipe)
-            with trio.move_on_after(seconds) as deadline:
-                await trio.to_thread.run_sync(process.wait, abandon_on_cancel=True)
-            nursery.cancel_scope.cancel()
-    finally:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        # A process that left the group may hold the pipe open for ever.
-        with trio.move_on_after(_DRAIN_S, shield=True):
-            await output.collect(pipe)
-            await trio.to_thread.run_sync(process.wait, abandon_on_cancel=True)
-    return deadline.cancelled_caught
+    def _next_chunk(self, pipe: int) -> bytes:
+        # A process that the keeper could not end may hold the pipe open for ever.
+        watch = select.poll()
+        watch.register(pipe, select.POLLIN)
+        while not watch.poll(1000):
+            if self._keeper.poll() is not None:
+                return b""
+        return os.read(pipe, 65536)

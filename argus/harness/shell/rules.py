@@ -1,6 +1,7 @@
 """Decide whether a shell command breaks a deny rule. No I/O: the command is only read."""
 
 import ipaddress
+import posixpath
 import re
 import socket
 from collections.abc import Callable, Iterator
@@ -29,6 +30,10 @@ _TEXT_ONLY = {"echo", "printf", "case", "for", "tr", "basename", "dirname", "tes
 _PATTERN_FIRST = {"grep", "egrep", "fgrep", "rg", "sed", "awk", "gawk", "jq", "yq"}
 _TEXT_OPTIONS = {"--exclude", "--exclude-dir", "--ignore", "--glob", "--message", "--grep"}
 _TEXT_LETTERS = {"git": "mS", "rg": "gtABC", "grep": "ABC", "tree": "I", "ls": "I", "diff": "x"}
+# They tell of a file without opening it.
+_NAMES_ONLY = {"ls", "stat", "du", "realpath", "readlink"}
+_GIT_NAMES_ONLY = ("status", "check-ignore", "ls-files", "reset")
+_TAKE_ENV_FILE = {"docker", "docker-compose", "podman", "podman-compose", "node", "uv", "uvicorn"}
 _REMOVERS = {"rm", "rmdir", "unlink", "shred", "srm", "rimraf"}
 _FIND_NAMES = ("-name", "-iname", "-path", "-ipath", "-regex")
 _FIND_FILTERS = {*_FIND_NAMES, "-empty", "-mtime", "-mmin", "-newer", "-size"}
@@ -162,11 +167,35 @@ def _deletes_protected(call: Invocation, bounds: _Bounds) -> bool:
 
 def _touches_protected(call: Invocation, bounds: _Bounds) -> bool:
     names = [name for name in _files(call) if "://" not in name]
+    if _only_names_files(call):
+        names = [*call.reads, *call.writes]
+    elif call.program in _TAKE_ENV_FILE:
+        for name in set(option_values(call.args, "", ("--env-file",))) & set(names):
+            names.remove(name)
     return any(_protected(name.removeprefix(bounds.root).rpartition(":")[2]) for name in names)
 
 
+def _only_names_files(call: Invocation) -> bool:
+    if any("-from" in arg for arg in call.args):  # Which reads a list of names, and may echo it.
+        return False
+    return (
+        call.program in _NAMES_ONLY
+        or has_option(_git_arguments(call, "rm") or [], "", "--cached")
+        or _only_unstages(call)
+        or any(_git_arguments(call, name) is not None for name in _GIT_NAMES_ONLY)
+    )
+
+
 def _leaves_workspace(call: Invocation, bounds: _Bounds) -> bool:
-    climbing = [name for name in _files(call) if ".." in name.split("/") and "://" not in name]
+    names = list(_files(call))
+    if call.program == "ln" and has_option(call.args, "s", "--symbolic"):
+        match operands(call.args):
+            # A link's target is read from the link's own folder.
+            case [target, link] if target in names and not has_option(
+                call.args, "rt", "--relative"
+            ):
+                names[names.index(target)] = posixpath.join(posixpath.dirname(link), target)
+    climbing = [name for name in names if ".." in name.split("/") and "://" not in name]
     return not all(bounds.holds(call.path(name)) for name in climbing)
 
 
@@ -252,7 +281,26 @@ def _force_pushes(call: Invocation, bounds: _Bounds) -> bool:
 
 
 def _resets_hard(call: Invocation, bounds: _Bounds) -> bool:
-    return has_option(_git_arguments(call, "reset") or [], "", "--hard")
+    """And whatever else drops all uncommitted work, every stash, or a remote's branch."""
+    reset, checkout, switch, restore, stash, push = (
+        _git_arguments(call, name) or []
+        for name in ("reset", "checkout", "switch", "restore", "stash", "push")
+    )
+    paths = operands(checkout if _only_unstages(call) else checkout + restore)
+    everything = (call.cwd, bounds.root)
+    return (
+        has_option(reset, "", "--hard")
+        or has_option(checkout + switch, "f", "--force", "--discard-changes")
+        or any(call.path(name.removeprefix(":/").rstrip("*")) in everything for name in paths)
+        or stash[:1] == ["clear"]
+        or has_option(push, "d", "--delete", "--prune")
+        or any(name.startswith(":") and name != ":" for name in operands(push))
+    )
+
+
+def _only_unstages(call: Invocation) -> bool:
+    args = _git_arguments(call, "restore") or []
+    return has_option(args, "S", "--staged") and not has_option(args, "W", "--worktree")
 
 
 def _forks_forever(call: Invocation, bounds: _Bounds) -> bool:

@@ -1,8 +1,6 @@
 """Read, write and edit one file of the workspace."""
 
 import difflib
-import os
-import secrets
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -10,11 +8,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from argus.core.jsondata import decode_text
 from argus.core.redaction import MASK
 from argus.harness.jail import ToolError, Workspace
-from argus.harness.masking import SecretMasker, head, without_private_keys
+from argus.harness.masking import SecretMasker, head
+from argus.harness.tools import text
 from argus.harness.tools.descriptor import tool
+from argus.harness.tools.edits import Edits
 from argus.providers import ToolCall
 
 MAX_LINES = 4000
@@ -22,7 +21,6 @@ MAX_LINE_CHARS = 2000
 MAX_READ_CHARS = 250_000
 MAX_FILE_BYTES = 32 * 2**20
 
-_BOM = "\ufeff"
 _PATH = "Path from the workspace root"
 
 
@@ -31,12 +29,14 @@ class _Change:
     path: Path
     before: str
     after: str
+    places: int = 1
 
 
 class Files:
     def __init__(self, workspace: Workspace, masker: SecretMasker) -> None:
         self._workspace = workspace
         self._masker = masker
+        self.edits = Edits(workspace)
 
     @tool(
         f"Read a text file with numbered lines, at most {MAX_LINES} at a time.",
@@ -54,7 +54,7 @@ class Files:
         raw = self._bytes(path)
         if is_binary(raw):
             raise ToolError(f"{path} is not a text file. Inspect it with bash.")
-        lines = as_text(raw).removesuffix("\n").split("\n") if raw else []
+        lines = as_text(raw, self._masker).removesuffix("\n").split("\n") if raw else []
         first = max(offset, 1)
         if first > len(lines):
             return f"({path} has {len(lines)} lines)" if lines else f"({path} is empty)"
@@ -73,8 +73,8 @@ class Files:
         content="The whole text of the file",
     )
     def write_file(self, path: str, content: str) -> str:
-        _save(change := self._written(path, content))
-        kept = "" if change.after == content else ", keeping its line endings and byte order mark"
+        change = self._saved(self._written(path, content))
+        kept = "" if change.after == content else ", keeping its line endings and encoding"
         return f"Wrote {len(content)} characters to {path}{kept}."
 
     @tool(
@@ -82,52 +82,63 @@ class Files:
         path=_PATH,
         old="The text to replace, without line numbers. It must occur exactly once",
         new="The text to put in its place",
+        replace_all="Replace every occurrence instead",
     )
-    def edit_file(self, path: str, old: str, new: str) -> str:
-        _save(self._edited(path, old, new))
-        return f"Edited {path}."
+    def edit_file(self, path: str, old: str, new: str, replace_all: bool = False) -> str:
+        places = self._saved(self._edited(path, old, new, replace_all)).places
+        return f"Edited {path}{f' in {places} places' if places > 1 else ''}."
 
     def diff(self, call: ToolCall) -> list[str]:
         """What a write or an edit would change. Raises `ToolError` if the call would fail."""
         plan = self._written if call["name"] == "write_file" else self._edited
         change = plan(**call["args"])
-        sides = (self._masker.text(side).splitlines() for side in (change.before, change.after))
+        return self._diff(change.before, change.after)
+
+    def diffs(self) -> dict[str, list[str]]:
+        """How each file that a tool has edited differs from what it was at first."""
+        return {
+            name: self._diff(text.decode(before or b""), text.decode(now or b""))
+            for name, before, now in self.edits.changes()
+        }
+
+    def _diff(self, before: str, after: str) -> list[str]:
+        sides = (self._masker.text(text.shown(side)).splitlines() for side in (before, after))
         return list(difflib.unified_diff(next(sides), next(sides), lineterm=""))[2:]
+
+    def _saved(self, change: _Change) -> _Change:
+        self.edits.save(change.path, text.encode(change.after))
+        return change
 
     def _written(self, path: str, content: str) -> _Change:
         real = self._workspace.resolve(path)
-        before = self._text(path) if real.exists() else ""
-        if content.count(MASK) > before.count(MASK) and self._masker.text(before) != before:
-            raise ToolError(
-                f"{path} holds a secret that was shown to you as {MASK}, and this would destroy "
-                "it. Use edit_file on the text around it."
-            )
+        before = text.decode(self._bytes(path)) if real.exists() else ""
+        if MASK in content:
+            self._masker.text(before)  # An earlier session may have shown this file's masks.
+            self._masker.refuse_masks(content, before)
         # The model is shown neither a byte order mark nor CRLF, so it cannot know to keep them.
-        if before.startswith(_BOM):
-            content = _BOM + content.removeprefix(_BOM)
-        return _Change(
-            real, before, content if "\r\n" in content else with_endings_of(before, content)
-        )
+        if before.startswith(text.BOM):
+            content = text.BOM + content.removeprefix(text.BOM)
+        content = content if "\r\n" in content else text.with_endings_of(before, content)
+        return _Change(real, before, text.in_encoding_of(before, content) or content)
 
-    def _edited(self, path: str, old: str, new: str) -> _Change:
-        before = self._text(path)
+    def _edited(self, path: str, old: str, new: str, replace_all: bool = False) -> _Change:
+        before = text.decode(self._bytes(path))
         if not old:
             raise ToolError("old is empty. Quote the text to replace, or use write_file.")
-        # The model is shown every line ending as "\n", and one file may mix them.
-        shown, old = before.replace("\r\n", "\n"), old.replace("\r\n", "\n")
-        if (at := shown.find(old)) < 0:
+        shown, old = text.shown(before), old.replace("\r\n", "\n")
+        if not (spans := text.find(shown, old, overlapping=not replace_all)):
             mend = f"Leave out what was shown as {MASK}" if MASK in old else "Copy it exactly"
-            raise ToolError(f"old was not found in {path}. {mend}, with its indentation.")
-        if shown.find(old, at + 1) >= 0:
-            raise ToolError(f"old matches more than once in {path}. Add the lines around it.")
-        start, end = (_offset_in(before, shown, index) for index in (at, at + len(old)))
-        replaced = before[start:end]
-        new = with_endings_of(replaced if "\n" in replaced else before, new)
-        return _Change(self._workspace.resolve(path), before, before[:start] + new + before[end:])
-
-    def _text(self, path: str) -> str:
-        # Bytes that are not UTF-8 must come through an edit unchanged.
-        return self._bytes(path).decode(errors="surrogateescape")
+            near = text.nearest_lines(self._masker.without_private_keys(shown), old).split("\n")
+            lines = "\n".join(short_line(line, MAX_LINE_CHARS) for line in near)
+            nearest = f" The nearest lines are:\n{lines}" if lines else ""
+            raise ToolError(f"old was not found in {path}. {mend}, with its indentation.{nearest}")
+        if len(spans) > 1 and not replace_all:
+            raise ToolError(
+                f"old matches more than once in {path}. Add lines around it, or set replace_all."
+            )
+        self._masker.refuse_masks(new, old)
+        after = text.replaced(before, spans, new)
+        return _Change(self._workspace.resolve(path), before, after, len(spans))
 
     def _bytes(self, path: str) -> bytes:
         real = self._workspace.file(path)
@@ -140,38 +151,10 @@ def is_binary(raw: bytes) -> bool:
     return b"\0" in raw[:8192]
 
 
-def as_text(raw: bytes) -> str:
+def as_text(raw: bytes, masker: SecretMasker) -> str:
     """A file as the model is shown it."""
-    return without_private_keys(decode_text(raw).replace("\r\n", "\n"))
-
-
-def with_endings_of(model: str, text: str) -> str:
-    """Give `text` the line ending that most lines of `model` have."""
-    ending = "\r\n" if model.count("\r\n") * 2 > model.count("\n") else "\n"
-    return text.replace("\r\n", "\n").replace("\n", ending)
-
-
-def _offset_in(text: str, shown: str, index: int) -> int:
-    """Where `text` has the character that is at `index` once each CRLF is shown as LF."""
-    *lines, _ = text.split("\n", shown.count("\n", 0, index))
-    return index + sum(line.endswith("\r") for line in lines)
+    return masker.without_private_keys(text.shown(text.decode(raw)).removeprefix(text.BOM))
 
 
 def short_line(line: str, chars: int) -> str:
     return line if len(line) <= chars else f"{head(line, chars)}… (line truncated)"
-
-
-def _save(change: _Change) -> None:
-    """Write beside the file and rename, so that a crash leaves the old text or the new."""
-    change.path.parent.mkdir(parents=True, exist_ok=True)
-    draft = change.path.with_name(f".argus-{secrets.token_hex(6)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if change.path.exists():
-                draft.chmod(change.path.stat().st_mode & 0o777)
-            file.write(change.after.encode(errors="surrogateescape"))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(change.path)
-    finally:
-        draft.unlink(missing_ok=True)

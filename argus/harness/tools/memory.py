@@ -1,22 +1,30 @@
-"""Keep notes in ARGUS.md, which later sessions are shown."""
+"""Show the project's own notes to the model, and add to those in ARGUS.md."""
 
-from argus.core.jsondata import decode_text
 from argus.harness.jail import ToolError, Workspace
 from argus.harness.masking import SecretMasker, head
+from argus.harness.tools import text
 from argus.harness.tools.descriptor import tool
-from argus.harness.tools.files import with_endings_of
+from argus.harness.tools.edits import Edits
 
 MEMORY_FILE = "ARGUS.md"
+# What projects write for any coding agent. Argus reads it, and leaves it as it is.
+SHARED_FILE = "AGENTS.md"
 MAX_MEMORY_CHARS = 20_000
 
 
 class Memory:
-    def __init__(self, workspace: Workspace, masker: SecretMasker) -> None:
+    def __init__(self, workspace: Workspace, masker: SecretMasker, edits: Edits) -> None:
         self._workspace = workspace
         self._masker = masker
+        self._edits = edits
 
-    def text(self) -> str:
-        return head(self._start(), MAX_MEMORY_CHARS).strip()
+    def texts(self) -> dict[str, str]:
+        """By file name. One file is often a link to the other."""
+        names = {
+            head(self._start(name), MAX_MEMORY_CHARS).strip(): name
+            for name in (SHARED_FILE, MEMORY_FILE)
+        }
+        return {name: notes for notes, name in names.items() if notes}
 
     @tool(
         f"Save a lasting fact about this project in {MEMORY_FILE}, for later sessions.",
@@ -25,7 +33,7 @@ class Memory:
     def remember(self, note: str) -> str:
         if not (note := _normalised(self._masker.text(note))):
             raise ToolError("The note is empty. Write one short fact.")
-        known = self._start()
+        known = self._start(MEMORY_FILE)
         if note in map(_normalised, known.splitlines()):
             return "Already remembered: the duplicate was not added."
         opening = "# Project memory\n\n" if not known else "" if known.endswith("\n") else "\n"
@@ -36,14 +44,15 @@ class Memory:
                 "this note would not fit. Shorten the note or the file."
             )
         path = self._workspace.resolve(MEMORY_FILE)
-        with (self._workspace.file(MEMORY_FILE) if path.exists() else path).open("a+b") as file:
-            file.seek(0)
-            file.write(with_endings_of(decode_text(file.read(MAX_MEMORY_CHARS)), addition).encode())
+        before = text.decode(
+            self._workspace.file(MEMORY_FILE).read_bytes() if path.exists() else b""
+        )
+        self._edits.save(path, text.encode(before + text.with_endings_of(before, addition)))
         return f"Remembered in {MEMORY_FILE}."
 
-    def _start(self) -> str:
+    def _start(self, name: str) -> str:
         try:
-            return self._workspace.read_start(MEMORY_FILE, MAX_MEMORY_CHARS + 1)
+            return self._workspace.read_start(name, MAX_MEMORY_CHARS + 1)
         except (ToolError, OSError):
             return ""
 

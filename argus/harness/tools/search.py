@@ -10,9 +10,11 @@ from itertools import islice
 from argus.core.errors import AttemptError
 from argus.core.patterns import MAX_PATTERN_CHARS, find_spans
 from argus.harness.jail import ToolError, Workspace, is_protected
+from argus.harness.masking import SecretMasker
 from argus.harness.shell.syntax import expand_braces
 from argus.harness.tools.descriptor import tool
-from argus.harness.tools.files import as_text, is_binary, short_line
+from argus.harness.tools.files import MAX_FILE_BYTES, as_text, is_binary, short_line
+from argus.harness.tools.ignoring import Ignores
 
 MAX_LISTED = 1000
 MAX_MATCHES = 200
@@ -26,15 +28,20 @@ _GENERATED = {
     *(".mypy_cache", ".pytest_cache", ".ruff_cache"),
 }
 _GLOB = "A glob such as *.py (at any depth) or src/**/*.{js,ts}, or a file or folder"
+_IGNORED = "Also take what .gitignore leaves out"
+
+# A folder's name, what may match in it, and what Git ignores above it, if that counts.
+_Folder = tuple[str, "_Glob", Ignores | None]
 
 
 class Search:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, masker: SecretMasker) -> None:
         self._workspace = workspace
+        self._masker = masker
 
-    @tool("List the workspace's files.", read_only=True, pattern=_GLOB)
-    def list_files(self, pattern: str = "**/*") -> str:
-        found = [name for name, _ in islice(self._files(pattern), MAX_LISTED + 1)]
+    @tool("List the workspace's files.", read_only=True, pattern=_GLOB, ignored=_IGNORED)
+    def list_files(self, pattern: str = "**/*", ignored: bool = False) -> str:
+        found = [name for name, _ in islice(self._files(pattern, ignored), MAX_LISTED + 1)]
         return _listing(found, MAX_LISTED, "(no files match)")
 
     @tool(
@@ -43,8 +50,11 @@ class Search:
         pattern="A regular expression",
         path=f"Where to search. {_GLOB}",
         ignore_case="Whether upper and lower case are the same",
+        ignored=_IGNORED,
     )
-    def grep(self, pattern: str, path: str = "**/*", ignore_case: bool = False) -> str:
+    def grep(
+        self, pattern: str, path: str = "**/*", ignore_case: bool = False, ignored: bool = False
+    ) -> str:
         if len(pattern) > MAX_PATTERN_CHARS:
             raise ToolError(f"The pattern is over {MAX_PATTERN_CHARS} characters. Shorten it.")
         pattern = f"(?m{'i' if ignore_case else ''}){pattern}"
@@ -52,29 +62,40 @@ class Search:
             find_spans(pattern, "")
         except ValueError as error:
             raise ToolError(f"The pattern {error}") from None
-        found = list(islice(self._matches(pattern, path), MAX_MATCHES + 1))
-        return _listing(found, MAX_MATCHES, "(no matches)")
+        skipped: list[str] = []
+        found = list(islice(self._matches(pattern, path, ignored, skipped), MAX_MATCHES + 1))
+        notes = [f"(skipped {skipped.count(why)} {why})" for why in sorted(set(skipped))]
+        return "\n".join([_listing(found, MAX_MATCHES, "(no matches)"), *notes])
 
-    def _matches(self, pattern: str, glob: str) -> Iterator[str]:
-        for name, real in self._files(glob):
-            if text := _searchable_text(real):
+    def _matches(self, pattern: str, glob: str, ignored: bool, skipped: list[str]) -> Iterator[str]:
+        named = os.path.isfile(self._workspace.root / glob.strip())  # noqa: PTH113
+        for name, real in self._files(glob, ignored):
+            raw = _contents(real, MAX_FILE_BYTES if named else MAX_SEARCHED_BYTES)
+            if named and (raw is None or is_binary(raw)):
+                skipped.append(
+                    f"file, which is binary or over {MAX_FILE_BYTES >> 20} MiB: use bash"
+                )
+            elif raw is None:
+                skipped.append("over 1 MB: name such a file as path to search it")
+            elif raw and not is_binary(raw):
+                text = as_text(raw, self._masker)
                 try:
                     for number, line in _matching_lines(pattern, text):
                         yield f"{name}:{number}:{short_line(line, MAX_MATCH_CHARS)}"
                 except AttemptError as slow:
                     raise ToolError(f"{name}: {slow}") from None
 
-    def _files(self, glob: str) -> Iterator[tuple[str, str]]:
+    def _files(self, glob: str, ignored: bool) -> Iterator[tuple[str, str]]:
         """Yield the name and the real path of each file that matches, folder by folder."""
         deadline = time.monotonic() + TIME_LIMIT_S
         seen: set[str] = set()
         for form in expand_braces(glob.strip() or "."):
-            for name, real in self._matching(form, deadline):
+            for name, real in self._matching(form, ignored, deadline):
                 if name not in seen:
                     seen.add(name)
                     yield name, real
 
-    def _matching(self, glob: str, deadline: float) -> Iterator[tuple[str, str]]:
+    def _matching(self, glob: str, ignored: bool, deadline: float) -> Iterator[tuple[str, str]]:
         root = self._workspace.root
         if os.path.lexists(root / glob):
             fixed, rest = glob, "**/*"  # Even with brackets in it, as in pages/[id].tsx.
@@ -88,23 +109,27 @@ class Search:
         if start.is_file() and fixed == glob:
             yield name, str(start)
         else:
-            pending = [("" if start == root else f"{name}/", _Glob(parts))]
+            ignores = None if ignored else Ignores.above(start, root)
+            pending = [("" if start == root else f"{name}/", _Glob(parts), ignores)]
             while pending:
                 yield from self._folder(pending, deadline)
 
-    def _folder(
-        self, pending: list[tuple[str, "_Glob"]], deadline: float
-    ) -> Iterator[tuple[str, str]]:
-        prefix, glob = pending.pop()
-        folders = []
-        for entry in _entries(f"{self._workspace.root}/{prefix}"):
+    def _folder(self, pending: list[_Folder], deadline: float) -> Iterator[tuple[str, str]]:
+        prefix, glob, ignores = pending.pop()
+        folder, folders = f"{self._workspace.root}/{prefix}", []
+        ignores = ignores and ignores.inside(folder)
+        for entry in _entries(folder):
             if time.monotonic() > deadline:
                 raise ToolError(f"The search took over {TIME_LIMIT_S} s. Narrow it to a folder.")
             if entry.is_dir(follow_symlinks=False):
-                if inner := glob.inside(entry.name):
-                    folders.append((f"{prefix}{entry.name}/", inner))
+                hidden = bool(ignores and ignores.covers(f"{entry.path}/"))
+                generated = hidden or (bool(ignores) and entry.name in _GENERATED)
+                if (inner := glob.inside(entry.name)) and (glob.names(entry.name) or not generated):
+                    folders.append((f"{prefix}{entry.name}/", inner, None if hidden else ignores))
             elif glob.matches(entry.name) and (real := self._real_file(entry)):
-                yield prefix + entry.name, real
+                hidden = bool(ignores and ignores.covers(entry.path))
+                if glob.names(entry.name) or not hidden:
+                    yield prefix + entry.name, real
         pending += reversed(folders)
 
     def _real_file(self, entry: os.DirEntry[str]) -> str | None:
@@ -130,9 +155,10 @@ class _Glob:
     def matches(self, name: str) -> bool:
         return self._last in self._at and fnmatch.fnmatchcase(name, self._parts[-1])
 
+    def names(self, name: str) -> bool:
+        return name in self._parts
+
     def inside(self, folder: str) -> "_Glob | None":
-        if folder in _GENERATED and folder not in self._parts:
-            return None
         at = frozenset(
             index + (self._parts[index] != "**")
             for index in self._at - {self._last}
@@ -150,14 +176,13 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
     return sorted(visible, key=lambda entry: entry.name)
 
 
-def _searchable_text(path: str) -> str:
+def _contents(path: str, max_bytes: int) -> bytes | None:
+    """None if it is too large."""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each file is slow)
-            small = os.fstat(file.fileno()).st_size <= MAX_SEARCHED_BYTES
-            raw = file.readall() if small else b""
+            return file.readall() if os.fstat(file.fileno()).st_size <= max_bytes else None
     except OSError:
-        return ""
-    return "" if is_binary(raw) else as_text(raw)
+        return b""
 
 
 def _matching_lines(pattern: str, text: str) -> Iterator[tuple[int, str]]:

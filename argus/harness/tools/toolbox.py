@@ -12,6 +12,8 @@ from argus.core.redaction import Redactor
 from argus.harness.jail import Denied, ToolError
 from argus.harness.masking import head
 from argus.harness.policy import Policy
+from argus.harness.streaming import MaskedStream
+from argus.harness.tools.bash import on_output
 from argus.harness.tools.descriptor import Tool
 from argus.providers import ToolCall
 
@@ -22,13 +24,19 @@ MAX_RESULT_CHARS = 260_000
 
 class Toolbox:
     def __init__(
-        self, tools: Iterable[Tool], policy: Policy, workdir: Path, redactor: Redactor
+        self,
+        tools: Iterable[Tool],
+        policy: Policy,
+        workdir: Path,
+        redactor: Redactor,
+        output: MaskedStream | None,
     ) -> None:
         # A later tool replaces an earlier one of the same name.
         self._tools = {tool.name: tool for tool in tools}
         self._policy = policy
         self._workdir = workdir
         self._redactor = redactor
+        self._output = output
         self.specs = [tool.spec for tool in self._tools.values()]
 
     async def run(self, call: ToolCall) -> tuple[Status, str]:
@@ -56,7 +64,13 @@ class Toolbox:
         denial = await self._policy.check(checked, read_only=tool.read_only, workdir=self._workdir)
         if denial is not None:
             raise Denied(denial)
-        result = await call_back(tool.function, **arguments)
+        listening = on_output.set(self._output.add if self._output else None)
+        try:
+            result = await call_back(tool.function, **arguments)
+        finally:
+            on_output.reset(listening)
+        if self._output:
+            await self._output.flush()
         return (
             result
             if isinstance(result, str)

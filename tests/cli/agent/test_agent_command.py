@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -167,3 +168,102 @@ def test_a_fleet_says_once_that_it_was_denied_and_has_no_sandbox(argus, model, m
     jobs = [{"name": name, "workdir": name, "task": name} for name in ("one", "two")]
     said = argus("--fleet", write_json("jobs.json", jobs)).err
     assert said.count("denied without --yes") == said.count("bubblewrap is not installed") == 1
+
+
+@pytest.fixture
+def pipe(monkeypatch):
+    """The writing end of the command's input."""
+    read_end, write_end = os.pipe()
+    with os.fdopen(read_end) as stdin, os.fdopen(write_end, "wb", buffering=0) as writer:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        yield writer
+
+
+@pytest.mark.parametrize("task", [["-p", "review this"], ["review", "this"], ["--output", "json"]])
+def test_piped_input_goes_with_the_task(task, argus, model, pipe):
+    server = model()
+    pipe.write(b"\xef\xbb\xbf-old\r\n+new\r\n")
+    pipe.close()
+    assert argus(*task).code == 0
+    sent = server.requests[0].json["messages"][1]["content"]
+    assert sent.endswith("-old\n+new\n") and sent.startswith("review this") != ("json" in task)
+
+
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_a_silent_pipe_is_waited_for_only_in_a_pipeline(in_pipeline, serve, workdir):
+    server = serve(chat_script())
+    code = "from argus.cli.agent import main, piped; piped.FIRST_BYTE_S = 0; main()"
+    agent = f"{sys.executable} -c '{code}' --base-url {server.url} -p task 2> said"
+    producer = "(until grep -qs Waiting said; do sleep 0.02; done; echo late) |"
+    script = f"{producer if in_pipeline else ''} {agent}; exit"
+    with subprocess.Popen(script, shell=True, stdin=subprocess.PIPE) as shell:
+        assert shell.wait(60) == 0
+    assert ("late" in server.requests[0].json["messages"][1]["content"]) == in_pipeline
+    assert ("left unread" in (workdir / "said").read_text()) != in_pipeline
+
+
+def test_too_much_piped_input_is_refused(argus, model, workdir, monkeypatch):
+    model()
+    (workdir / "input").write_bytes(b"x" * (2**21 + 1))
+    with (workdir / "input").open() as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        result = argus("task")
+    assert result.code == 2 and "over 2 MiB" in result.err
+
+
+def cut_off(request):
+    answer = chat_answer("Half a sen")
+    answer["choices"][0]["finish_reason"] = "length"
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("handler", "status", "answer", "code"),
+    [
+        (lambda: chat_script(call("list_files"), "é\x1b"), "ok", "é\x1b", 0),
+        (lambda: chat_script(call("bash", command="ls")), "denied", "done", 0),
+        (lambda: chat_script(call("list_files"), call("list_files")), "turn_limit", "done", 3),
+        (lambda: cut_off, "cut_off", "Half a sen", 3),
+        (lambda: chat_script(" "), "empty", " ", 3),
+        (lambda: lambda request: Answer(400, {"error": "no"}), "error", "", 1),
+    ],
+)
+def test_a_script_can_tell_how_a_run_ended(handler, status, answer, code, argus, model):
+    model(handler=handler())
+    assert argus("--max-turns", 2, "-p", "task").code == code
+    model(handler=handler())
+    result = argus("--max-turns", 2, "--output", "json", "task")
+    facts = json.loads(result.out)
+    assert (facts["status"], facts["answer"].strip(), result.code) == (status, answer.strip(), code)
+    model(handler=handler())
+    jobs = write_json("jobs.json", [{"name": "a", "workdir": "a", "task": "a"}])
+    [job] = json.loads(argus("--max-turns", 2, "--output", "json", "--fleet", jobs).out)["jobs"]
+    assert job["ok"] == (code == 0)
+
+
+def test_a_fault_before_the_task_is_json_too(argus):
+    result = argus("--output", "json", "--provider", "nope", "task")
+    assert result.code == 1 and json.loads(result.out)["status"] == "error"
+
+
+def test_slash_commands_undo_compact_clear_and_change_the_model(argus, model, workdir, pipe):
+    server = model(call("write_file", path="a", content="new"), "Wrote.", "the gist")
+    lines = "/undo|/compact|one|/diff|/undo|/diff|/compact|/model Other-1|two|/clear|three"
+    pipe.write(lines.replace("|", "\n").encode())
+    pipe.close()
+    said = argus("--yes").out
+    for text in (
+        "no file edits",
+        "Nothing was summ",
+        "+new",
+        "Restored: a",
+        "no file edits",
+        "Summarised",
+    ):
+        assert text in said
+        said = said.partition(text)[2]
+    assert not (workdir / "a").exists()
+    second, third = (request.json for request in server.requests[-2:])
+    assert second["model"] == "Other-1" and "the gist" in second["messages"][1]["content"]
+    assert "Wrote." not in str(second) and len(third["messages"]) == 2
+    assert len(list((workdir / ".argus/sessions").iterdir())) == 2

@@ -46,9 +46,9 @@ def terminal(cli, serve, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("PROMPT_TOOLKIT_NO_CPR", "1")
 
-    def start(handler):
+    def start(handler, *arguments):
         server = serve(handler)
-        return Terminal(cli, "--base-url", server.url), server
+        return Terminal(cli, "--base-url", server.url, *arguments), server
 
     return start
 
@@ -101,3 +101,15 @@ def test_early_keys_approve_nothing_and_sigterm_restores_the_terminal(terminal, 
     user.process.terminate()
     assert user.process.wait(30) == 143
     assert termios.tcgetattr(user.slave) == before and not (tmp_path / "a").exists()
+
+
+def test_approvals_go_by_command_and_a_refusal_can_say_why(terminal, tmp_path):
+    commands = ["ls", "touch a", "ls && touch b", "touch c; mkdir d", "touch $(mkdir e)"]
+    user, server = terminal(chat_script(*(call("bash", command=one) for one in commands)), "go")
+    assert "● bash touch a" in user.reply("a\r")
+    assert "● bash touch c; mkdir d" in user.reply("no, use ls -la instead\r")
+    assert "● bash touch $(mkdir e)" in user.reply("n\r")
+    user.reply("\x04")
+    assert [name for name in "abcde" if (tmp_path / name).exists()] == ["a", "b"]
+    messages = server.requests[-1].json["messages"]
+    assert messages[1]["content"] == "go" and "use ls -la instead" in messages[-3]["content"]
