@@ -1,8 +1,11 @@
 """Keep every path inside the workspace, and away from its protected names."""
 
+import contextlib
+import io
 import os
 import shutil
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from argus.core.errors import ArgusError, ConfigError
@@ -27,6 +30,23 @@ def is_protected(name: str) -> bool:
     # Folded, because `.ENV` opens `.env` on the default file system of macOS.
     folded = name.casefold()
     return folded in PROTECTED_NAMES or folded.startswith(".env.")
+
+
+@contextlib.contextmanager
+def open_folder(base: str | Path, *names: str, create: bool = False) -> Iterator[int]:
+    """Follows no link: a background process may have put one there since the path was checked."""
+    flags = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+    folder = os.open(base, flags)
+    try:
+        for name in names:
+            if create:
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=folder)
+            outer, folder = folder, os.open(name, flags, dir_fd=folder)
+            os.close(outer)
+        yield folder
+    finally:
+        os.close(folder)
 
 
 class Workspace:
@@ -79,8 +99,19 @@ class Workspace:
         return shutil.which(name, path=os.pathsep.join(outside)) or ""
 
     def read_start(self, path: str, chars: int) -> str:
-        with self.file(path).open(encoding="utf-8-sig", errors="replace") as file:
+        with io.TextIOWrapper(self.open(self.file(path)), "utf-8-sig", "replace") as file:
             return file.read(chars)
+
+    def read(self, path: str) -> bytes:
+        with self.open(self.file(path)) as file:
+            return file.readall()
+
+    def open(self, real: str | Path) -> io.FileIO:
+        """Open a resolved path for reading."""
+        *folders, name = str(real).removeprefix(str(self.root)).lstrip("/").split("/")
+        with open_folder(self.root, *folders) as folder:
+            flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+            return io.FileIO(os.open(name, flags, dir_fd=folder))
 
     def state_folder(self, *parts: str) -> Path:
         """Create a private folder under `.argus`, which a cloned repository must not redirect."""

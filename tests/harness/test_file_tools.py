@@ -306,3 +306,14 @@ def test_undo_takes_back_one_task_at_a_time_and_spares_later_changes(tree, workd
     assert not harness.undo().restored
     harness.run("next")
     assert "undone your latest edits to these files: a, new/b" in harness.messages[-2]["text"]
+
+
+def test_a_link_that_appears_after_the_check_is_not_followed(use, tree, workdir, monkeypatch):
+    tree("../outside/a")
+    (workdir / "folder").symlink_to(workdir.parent / "outside")
+    # As if it had still been a folder when it was checked.
+    monkeypatch.setattr(os.path, "realpath", os.path.abspath)
+    assert use("read_file", path="folder/a").startswith("Error")
+    assert "needle" not in use("grep", pattern="n", path="folder/a")
+    assert use("write_file", path="folder/new/b", content="").startswith("Error")
+    assert [path.name for path in (workdir.parent / "outside").iterdir()] == ["a"]

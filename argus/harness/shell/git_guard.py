@@ -10,8 +10,10 @@ import re
 import secrets
 import stat
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
+from argus.harness.jail import open_folder
 from argus.harness.shell.git import (
     Git,
     Setting,
@@ -101,7 +103,7 @@ class GitGuard:
             plans = [folder / name for name in _REBASE_PLANS]
             planted += [plan for plan in plans if _commands(plan) - self._planned]
             for path in planted:
-                if os.path.lexists(path) and self._can_write(real(path.parent)):
+                if os.path.lexists(path):
                     with contextlib.suppress(OSError):  # One failure must not spare the rest.
                         self._set_aside(path, folder, controls or {})
                         swept.append(path)
@@ -171,13 +173,18 @@ class GitGuard:
             kept = os.fsencode(config_text(settings))
         elif path.parent != folder and path.name.endswith("todo"):
             kept = _EXEC_LINE.sub(b"", small_file(path))
-        path.parent.chmod(path.parent.stat().st_mode | stat.S_IRWXU)
-        path.rename(path.with_name(f"{path.name[:40]}{SET_ASIDE}{secrets.token_hex(3)}"))
-        if link := {folder / at: was for at, was in controls.items()}.get(path):
-            path.symlink_to(link)
-        elif kept:
-            with path.open("xb") as file:
-                file.write(kept)
+        link = {folder / at: was for at, was in controls.items()}.get(path)
+        if not self._can_write(parent := real(path.parent)):
+            raise PermissionError(parent)
+        with open_folder(*parent.parts) as at:
+            os.chmod(".", os.fstat(at).st_mode | stat.S_IRWXU, dir_fd=at)
+            aside = f"{path.name[:40]}{SET_ASIDE}{secrets.token_hex(3)}"
+            os.rename(path.name, aside, src_dir_fd=at, dst_dir_fd=at)
+            if link:
+                os.symlink(link, path.name, dir_fd=at)
+            elif kept:
+                with open(path.name, "xb", opener=partial(os.open, mode=0o666, dir_fd=at)) as file:
+                    file.write(kept)
 
     def _can_write(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self._writable))

@@ -135,6 +135,9 @@ class Sandbox:
         if lasting:
             # A file's mount is lost when the user saves it anew, which a server lives to see.
             frozen += [folder for folder in fixed if folder in found.repositories]
+            # Or it could move a secret about, and have the next command's survey miss it.
+            above = {parent for path in (*found.secrets, *fixed) for parent in path.parents}
+            fixed += [at for at in above if any(map(at.is_relative_to, self._writable))]
         # The repository around the workspace may be in the /tmp that has just been replaced.
         dot_git = nearest_dot_git(self._root)
         around = [dot_git.parent, *own_folders(self._root)] if dot_git else []

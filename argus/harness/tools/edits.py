@@ -1,11 +1,13 @@
 """Save files, and remember what they held, so that a task's edits can be shown and undone."""
 
+import contextlib
 import os
 import secrets
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from argus.harness.jail import ToolError, Workspace
+from argus.harness.jail import ToolError, Workspace, open_folder
 
 # None stands for no file.
 Content = bytes | None
@@ -34,7 +36,7 @@ class Edits:
     def save(self, path: Path, content: bytes) -> None:
         name = str(path.relative_to(self._workspace.root))
         before = self._read(name)
-        _write(path, content)
+        self._write(name, content)
         if self._new_task or not self._tasks:
             self._tasks = [*self._tasks[1 - MAX_UNDONE_TASKS :], {}]
             self._new_task = False
@@ -50,11 +52,7 @@ class Edits:
                 undone.kept.append(name)
                 continue
             try:
-                path = self._workspace.resolve(name)
-                if before is None:
-                    path.unlink()
-                else:
-                    _write(path, before)
+                self._write(name, before)
             except OSError:
                 undone.kept.append(name)
             else:
@@ -68,22 +66,30 @@ class Edits:
 
     def _read(self, name: str) -> Content:
         try:
-            return self._workspace.file(name).read_bytes()
+            return self._workspace.read(name)
         except (ToolError, OSError):
             return None
 
+    def _write(self, path: str, content: Content) -> None:
+        *folders, name = path.split("/")
+        with open_folder(self._workspace.root, *folders, create=True) as folder:
+            if content is None:
+                os.unlink(name, dir_fd=folder)
+            else:
+                _replace(folder, name, content)
 
-def _write(path: Path, content: bytes) -> None:
+
+def _replace(folder: int, name: str, content: bytes) -> None:
     """Write beside the file and rename, so that a crash leaves the old text or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".argus-{secrets.token_hex(6)}.tmp")
+    draft = f".argus-{secrets.token_hex(6)}.tmp"
     try:
-        with draft.open("xb") as file:
-            if path.exists():
-                draft.chmod(path.stat().st_mode & 0o777)
+        with open(draft, "xb", opener=partial(os.open, mode=0o666, dir_fd=folder)) as file:
+            with contextlib.suppress(FileNotFoundError):
+                os.fchmod(file.fileno(), os.stat(name, dir_fd=folder).st_mode & 0o777)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=folder)

@@ -144,7 +144,7 @@ class Files:
         real = self._workspace.file(path)
         if real.stat().st_size > MAX_FILE_BYTES:
             raise ToolError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB. Work on it with bash.")
-        return real.read_bytes()
+        return self._workspace.read(path)
 
 
 def is_binary(raw: bytes) -> bool:

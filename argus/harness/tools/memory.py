@@ -44,9 +44,7 @@ class Memory:
                 "this note would not fit. Shorten the note or the file."
             )
         path = self._workspace.resolve(MEMORY_FILE)
-        before = text.decode(
-            self._workspace.file(MEMORY_FILE).read_bytes() if path.exists() else b""
-        )
+        before = text.decode(self._workspace.read(MEMORY_FILE) if path.exists() else b"")
         self._edits.save(path, text.encode(before + text.with_endings_of(before, addition)))
         return f"Remembered in {MEMORY_FILE}."
 

@@ -70,7 +70,7 @@ class Search:
     def _matches(self, pattern: str, glob: str, ignored: bool, skipped: list[str]) -> Iterator[str]:
         named = os.path.isfile(self._workspace.root / glob.strip())  # noqa: PTH113
         for name, real in self._files(glob, ignored):
-            raw = _contents(real, MAX_FILE_BYTES if named else MAX_SEARCHED_BYTES)
+            raw = _contents(self._workspace, real, MAX_FILE_BYTES if named else MAX_SEARCHED_BYTES)
             if named and (raw is None or is_binary(raw)):
                 skipped.append(
                     f"file, which is binary or over {MAX_FILE_BYTES >> 20} MiB: use bash"
@@ -176,10 +176,10 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
     return sorted(visible, key=lambda entry: entry.name)
 
 
-def _contents(path: str, max_bytes: int) -> bytes | None:
+def _contents(workspace: Workspace, path: str, max_bytes: int) -> bytes | None:
     """None if it is too large."""
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each file is slow)
+        with workspace.open(path) as file:
             return file.readall() if os.fstat(file.fileno()).st_size <= max_bytes else None
     except OSError:
         return b""
