@@ -73,10 +73,12 @@ def is_secret_name(name: str) -> bool:
 def could_be_secret(value: str) -> bool:
     """False for what ordinary text is full of, where a mask would only make that unreadable."""
     value = value.strip()
-    if len(value) < _SHORTEST_SECRET or _PLACEHOLDER.fullmatch(value) or _POINTER.fullmatch(value):
+    if len(value) < _SHORTEST_SECRET or _POINTER.fullmatch(value):
         return False
+    if len(value) > _LONGEST_WORD:
+        return True
     one_case = value.islower() or value.isupper() or value.istitle()
-    return not (one_case and len(value) <= _LONGEST_WORD and _WORD.fullmatch(value.lower()))
+    return not (_PLACEHOLDER.fullmatch(value) or (one_case and _WORD.fullmatch(value.lower())))
 
 
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:

@@ -1,42 +1,16 @@
 """The flags of `argus`, and which of them go together."""
 
 import json
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import asyncclick as click
 
+from argus.cli.agent.flags import Flags
 from argus.cli.options import PATH
-from argus.version import __version__
 from argus.core.errors import ArgusError, ConfigError
+from argus.version import __version__
 
 _COUNT = click.IntRange(min=1)
-
-
-@dataclass(frozen=True)
-class Flags:
-    task: str | None
-    # It came as plain words, and so may open a conversation.
-    opening: bool
-    output: str
-    workdir: Path
-    model: str | None
-    provider: str | None
-    base_url: str | None
-    mode: str
-    yes: bool
-    no_sandbox: bool
-    writable: tuple[Path, ...]
-    max_turns: int
-    max_tokens: int | None
-    budget_tokens: int
-    lang: str | None
-    resume: bool
-    session: Path | None
-    list_sessions: bool
-    fleet: Path | None
-    workers: int
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -10,13 +10,13 @@ from argus.cli.agent.keyboard import Keyboard
 from argus.cli.agent.piped import read_line
 from argus.cli.agent.screen import Screen
 from argus.cli.agent.slash import COMMAND, COMPLETIONS, SlashCommands
-from argus.version import __version__
 from argus.core.errors import ArgusError
 from argus.core.signals import own_signals
 from argus.core.supervisor import Supervisor, supervise
 from argus.core.terminal import one_line, say
 from argus.harness.agent import Harness
 from argus.providers import Provider
+from argus.version import __version__
 
 
 class Conversation:

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Mapping
 
-from argus.cli.agent.command import Flags
+from argus.cli.agent.flags import Flags
 from argus.cli.agent.piped import read_all
 from argus.cli.agent.screen import Screen
 from argus.core.errors import ArgusError, ConfigError

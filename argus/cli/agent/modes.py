@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from argus.cli.agent.command import Flags
+from argus.cli.agent.flags import Flags
 from argus.cli.agent.headless import explain_denials, print_json, run_headless
 from argus.cli.agent.screen import Screen
 from argus.core.errors import ConfigError
