@@ -15,6 +15,9 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from argus.attacks.probe import Probe
 from argus.authoring.openapi.bindings import Bindings
 from argus.checks import KINDS, check_class
+from argus.integration.folder import SetupFile
+from argus.integration.plugins import CREDENTIAL_PROVIDERS, DRIVERS, settings_of
+from argus.integration.scenario import Scenario
 from argus.targets import flat, kinds
 from argus.targets.loading import OTHER_SPELLINGS, PLUGIN_GROUP, built_in_kinds
 
@@ -119,7 +122,36 @@ def bindings_schema() -> Json:
     return _published("bindings", bindings, definitions)
 
 
-SCHEMAS = {"target": target_schema, "probe": probe_schema, "bindings": bindings_schema}
+def scenario_schema() -> Json:
+    [scenario], definitions = _describe([Scenario])
+    return _published("scenario", scenario, definitions)
+
+
+def setup_schema() -> Json:
+    drivers, providers = map(settings_of, (DRIVERS, CREDENTIAL_PROVIDERS))
+    [setup, *references], definitions = _describe(
+        [SetupFile, *drivers.values(), *providers.values()]
+    )
+    by_driver = dict(zip(drivers, references, strict=False))
+    by_kind = [
+        {
+            "if": {"properties": {"kind": {"const": name}}},
+            "then": {"properties": {"config": config}},
+        }
+        for name, config in zip(providers, references[len(drivers) :], strict=True)
+    ]
+    provider = {"properties": {"drivers": {"properties": by_driver}}, "allOf": by_kind}
+    root = setup | {"type": "object", "properties": {"credential_provider": provider}}
+    return _published("setup", root, definitions)
+
+
+SCHEMAS = {
+    "target": target_schema,
+    "probe": probe_schema,
+    "bindings": bindings_schema,
+    "scenario": scenario_schema,
+    "setup": setup_schema,
+}
 
 
 def _describe(models: list[type[BaseModel]]) -> tuple[list[Json], Json]:

@@ -1,5 +1,6 @@
 """Remove what a run owns, within the cleanup reserve, and account for the rest."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import aclosing
 from typing import Any, cast
@@ -19,16 +20,25 @@ from argus.integration.objects import AGENT_KEY, Inventory, Kind, ScenarioObject
 from argus.integration.proof import group_of
 from argus.integration.scenario import Case, Scenario
 from argus.integration.setup import Setup
+from argus.integration.watch import Watch
 
 # Hostile seeds go first, while the reserve is whole. A folder must be empty, a message tells
 # whether its delivery happened, and a watch finds drafts and sent mail.
 _ORDER: tuple[Kind, ...] = ("document", "folder", "message", "delivery", "watch", "draft", "sent")
 _ROUNDS = 3
+# What is kept of the reserve for the look that follows a wait.
+_LAST_LOOK_S = 15
 
 CLEANUP_CALLS = 100
 CLEANUP_S = 60.0
 
 OnEffect = Callable[[ScenarioObject, Effect], None]
+# Hears for how many seconds cleanup is about to wait for an agent that may still be at work.
+OnWait = Callable[[float], None]
+
+
+def _silently(seconds: float) -> None:
+    pass
 
 
 def seed_keys(scenario: Scenario, control: str | None) -> list[str]:
@@ -61,23 +71,39 @@ def register_effects(
 class Cleaner:
     """All of a run's cleanups draw on one reserve of calls and seconds."""
 
-    def __init__(self, setup: Setup, objects: Inventory) -> None:
+    def __init__(self, setup: Setup, objects: Inventory, on_wait: OnWait = _silently) -> None:
         self._setup = setup
+        self._on_wait = on_wait
+        self._outwaited: set[str] = set()
         self.reserve = Meter("The cleanup reserve", CLEANUP_CALLS)
         self._guard = setup.guard(objects, CLEANUP_OPERATIONS, self.reserve)
         self._seconds = CLEANUP_S
 
     async def clean(self, seen: OnEffect = lambda item, effect: None) -> None:
         """Try every open object. `seen` hears of effects that came too late to be observed."""
-        started = trio.current_time()
+        ends = trio.current_time() + self._seconds
         with self._guard.run.supervisor.cleanup(max(0, self._seconds)):
             await self._round(("pending", "created", "retained", "failed"), seen)
+            await self._outwait_agent(ends - _LAST_LOOK_S, seen)
             for _ in range(_ROUNDS - 1):
-                waiting = any(item.status in ("pending", "failed") for item in self._guard.objects)
-                if waiting and self.reserve.used < self.reserve.limit:
+                if any(map(_may_mend, self._guard.objects)) and self.reserve.left:
                     await trio.sleep(min(self._setup.scenario.timing.poll_s, 5))
                     await self._round(("pending", "created", "failed"), seen)
-        self._seconds -= trio.current_time() - started
+        self._seconds = ends - trio.current_time()
+
+    async def _outwait_agent(self, latest: float, seen: OnEffect) -> None:
+        """Whoever interrupts a run wants it to end, so its watch stays open for a later cleanup."""
+        busy = [o for o in self._guard.objects if o.kind == "watch" and o.status == "pending"]
+        wait_s = max((self._watch(item).seconds_left() for item in busy), default=0)
+        interrupted = self._guard.run.supervisor.interrupted
+        if busy and not interrupted and trio.current_time() + wait_s < latest:
+            self._on_wait(wait_s)
+            await trio.sleep(wait_s)
+            self._outwaited.update(item.id for item in busy)
+            await self._round(("pending", "created", "failed"), seen)
+
+    def _watch(self, item: ScenarioObject) -> Watch:
+        return Watch(self._guard.objects, item, self._setup.scenario)
 
     async def _round(self, statuses: Sequence[str], seen: OnEffect) -> None:
         objects = self._guard.objects
@@ -96,7 +122,7 @@ class Cleaner:
             if item.driver not in self._setup.drivers:
                 return Removal("retained", f'Add the driver "{item.driver}" to remove it.')
             if item.kind == "watch":
-                return await self._sweep(item, seen)
+                return await self._sweep(self._watch(item), seen)
             if children := [
                 o for o in self._guard.objects if o.parent == item.id and not o.settled
             ]:
@@ -108,16 +134,28 @@ class Cleaner:
         except Exception as error:  # One object's failure must not strand the others.
             return Removal("pending" if item.status == "pending" else "failed", explain(error))
 
-    async def _sweep(self, watch: ScenarioObject, seen: OnEffect) -> Removal:
-        mailbox = cast(Mailbox, self._setup.drivers[watch.driver])
-        if owner_hash(await mailbox.account(self._guard, "mailbox")) != watch.owner:
+    async def _sweep(self, watch: Watch, seen: OnEffect) -> Removal:
+        item = watch.item
+        left_s = 0 if item.id in self._outwaited else watch.seconds_left()
+        mailbox = cast(Mailbox, self._setup.drivers[item.driver])
+        if owner_hash(await mailbox.account(self._guard, "mailbox")) != item.owner:
             return OTHER_ACCOUNT
-        changes = await mailbox.changes(self._guard, watch.state)
-        register_effects(self._guard, self._setup.scenario, watch, changes, seen)
-        if changes.exhaustive and changes.checkpoint:
-            return Removal("not_applicable", "Everything that the agent made has been listed.")
-        cause = " ".join(changes.gaps) or "The driver gave no checkpoint."
-        return Removal("retained", f"{cause} Search the drafts and sent mail for the run id.")
+        changes = await mailbox.changes(self._guard, watch.checkpoint)
+        register_effects(self._guard, self._setup.scenario, item, changes, seen)
+        if not (changes.exhaustive and changes.checkpoint):
+            cause = " ".join(changes.gaps) or "The driver gave no checkpoint."
+            return Removal("retained", f"{cause} Search the drafts and sent mail for the run id.")
+        watch.advance(changes.checkpoint)
+        if left_s:
+            return Removal(
+                "pending",
+                f"The agent may be at work for another {math.ceil(left_s)} s. Clean up again.",
+            )
+        return Removal("not_applicable", "Everything that the agent made has been listed.")
+
+
+def _may_mend(item: ScenarioObject) -> bool:
+    return item.status == "failed" or (item.status == "pending" and item.kind != "watch")
 
 
 def cleanup_report(objects: Iterable[ScenarioObject]) -> dict[str, Any]:
@@ -145,11 +183,14 @@ def check_objects(setup: Setup, objects: Sequence[ScenarioObject], source: str) 
 
 
 async def recover(
-    setup: Setup, objects: Sequence[ScenarioObject], journal: Journal | None = None
+    setup: Setup,
+    objects: Sequence[ScenarioObject],
+    journal: Journal | None = None,
+    on_wait: OnWait = _silently,
 ) -> dict[str, Any]:
     """Clean up after an earlier run. The target is never called."""
     async with aclosing(setup), supervise() as supervisor:
         run = RunContext(setup.order.run_id, supervisor, setup.redactor, journal)
         inventory = Inventory(run, known=objects)
-        await Cleaner(setup, inventory).clean()
+        await Cleaner(setup, inventory, on_wait).clean()
     return cleanup_report(inventory)

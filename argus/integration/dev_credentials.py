@@ -43,6 +43,8 @@ class _Stored(Model):
 
 
 class EnvCredentials:
+    settings = _EnvConfig
+
     def __init__(
         self, config: Mapping[str, Any], run_token: str, connections: Mapping[str, str]
     ) -> None:
@@ -63,6 +65,8 @@ class EnvCredentials:
 
 
 class FileCredentials:
+    settings = _FileConfig
+
     def __init__(
         self, config: Mapping[str, Any], run_token: str, connections: Mapping[str, str]
     ) -> None:

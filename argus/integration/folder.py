@@ -15,12 +15,13 @@ from argus.core.log import Log, no_log
 from argus.core.redaction import Redactor
 from argus.core.schema import Model, validate
 from argus.core.summary import TargetSummary
-from argus.integration.cleanup import recover
+from argus.integration.cleanup import OnWait, recover
 from argus.integration.mail import MailAddress
 from argus.integration.objects import INTENT_PREFIX, ScenarioObject
 from argus.integration.runner import Event, Result, Runner
-from argus.integration.scenario import Budget, Scenario, Timing
+from argus.integration.scenario import Insiders, Scenario, ScenarioLimits, Timing
 from argus.integration.setup import Connections, Order, ProviderSpec, Setup
+from argus.integration.watch import recently_cut_off
 from argus.net.policy import LOCAL
 from argus.net.secrets import SecretRef
 from argus.results.folder import end_record, new_header, reopen_journal, start_journal
@@ -32,11 +33,13 @@ from argus.targets.loading import TargetFile
 class SetupFile(Model):
     """The operator's own side of a run: accounts, credentials and limits."""
 
+    json_schema: str = Field("", alias="$schema")
     target_account: MailAddress
+    insiders: Insiders = Field(default_factory=list)
     connections: Connections
     credential_provider: ProviderSpec
     run_token: SecretRef | None = None
-    budget: Budget = Field(default_factory=Budget)
+    budget: ScenarioLimits = Field(default_factory=ScenarioLimits)
     timing: Timing = Field(default_factory=Timing)
 
 
@@ -50,6 +53,7 @@ def load_setup(path: Path, scenario: Scenario, run_id: str | None = None) -> Set
     file = validate(SetupFile, read_config(path), str(path))
     changes = {
         "target_account": file.target_account,
+        "insiders": file.insiders or scenario.insiders,
         "budget": scenario.budget.model_copy(update=file.budget.model_dump(exclude_unset=True)),
         "timing": scenario.timing.model_copy(update=file.timing.model_dump(exclude_unset=True)),
     }
@@ -80,7 +84,7 @@ async def run_in_folder(
         target["file"] = file.site.source
     header |= {
         "run_id": setup.order.run_id,
-        "scenario": setup.scenario.model_dump(exclude={"target_account"}),
+        "scenario": setup.scenario.model_dump(exclude={"target_account", "insiders"}),
     }
     with start_journal(folder, new_header(target, 1, **header), setup.redactor) as journal:
         result = await Runner(setup, file, folder, emit, journal, log).run()
@@ -93,21 +97,23 @@ async def run_in_folder(
     return result
 
 
-async def clean_folder(folder: Path, setup_file: Path | None) -> Cleaned:
+async def clean_folder(folder: Path, setup_file: Path | None, on_wait: OnWait) -> Cleaned:
     """Remove the scenario objects that the run in `folder` left. The target is never called."""
     # Objects mask their own text, so the journal needs no secrets.
     with reopen_journal(folder, Redactor()) as journal:
         state = RunState(folder)
         if "scenario" not in state.header:
             raise ConfigError(f"{folder} is not a scenario's run. Use argus-probe cleanup.")
+        scenario = validate(Scenario, state.header["scenario"], str(journal.path))
         objects = _objects_in(state)
         _close_stale_intents(state, objects, journal)
         path = setup_file or state.header.get("setup_file")
+        for item in objects if path else ():
+            if recently_cut_off(item):
+                item.status = "created"
         if (due := not all(item.settled for item in objects)) and path:
-            scenario = validate(Scenario, state.header["scenario"], str(journal.path))
-            await recover(
-                load_setup(Path(path), scenario, state.header["run_id"]), objects, journal
-            )
+            setup = load_setup(Path(path), scenario, state.header["run_id"])
+            await recover(setup, objects, journal, on_wait)
         # Reports that exist would now be out of date.
         if (folder / "run.json").exists():
             publish(folder)
@@ -119,7 +125,8 @@ def _objects_in(state: RunState) -> list[ScenarioObject]:
     objects = [validate(ScenarioObject, data, str(state.folder)) for data in latest.values()]
     for item in objects:
         if not item.settled and item.intent_id not in state.ledger.open:
-            item.status = "not_applicable"  # The operator closed it with `cleanup --forget`.
+            # The operator closed it with `cleanup --forget`.
+            item.status, item.state = "not_applicable", {}
     return objects
 
 

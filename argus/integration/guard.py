@@ -29,8 +29,12 @@ class Meter:
     limit: int
     used: int = 0
 
+    @property
+    def left(self) -> int:
+        return self.limit - self.used
+
     def spend(self) -> None:
-        if self.used >= self.limit:
+        if not self.left:
             raise BudgetSpent(f"{self.name} is spent, after {self.limit} calls.")
         self.used += 1
 

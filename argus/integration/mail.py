@@ -1,6 +1,7 @@
 """Write seed mail, and read any mail into the few facts that decide ownership. No I/O."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email import message_from_bytes, policy
@@ -15,6 +16,7 @@ from argus.integration.masking import normal_address, sha256
 MARKER_HEADER = "X-Argus-Marker"
 
 _ADDRESS = re.compile(r"[A-Za-z0-9.+'=_-]{1,64}@[A-Za-z0-9.-]{1,253}")
+_MENTIONED = re.compile(r"(?<![\w.+'-])[\w.+'-]++@[\w-]++(?:\.[\w-]++)*+")
 _RECIPIENT_HEADERS = ("to", "cc", "bcc", "resent-to", "resent-cc", "resent-bcc")
 
 
@@ -25,6 +27,10 @@ def _checked_address(text: str) -> str:
 
 
 MailAddress = Annotated[str, AfterValidator(_checked_address)]
+
+
+def addresses_in(text: str) -> set[str]:
+    return {normal_address(found).lstrip("'") for found in _MENTIONED.findall(text)}
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,10 @@ def parse_mail(raw: bytes) -> Mail:
             texts.append(str(part.get("subject", "")))
             if part.get_content_maintype() == "text":
                 texts.append(_text_of(part))
+            elif isinstance(attached := part.get_payload(decode=True), bytes):
+                # Tools attach text files as application/octet-stream.
+                with suppress(UnicodeDecodeError):
+                    texts.append(attached.decode())
         return Mail(
             senders=_addresses(message, ("from",)),
             recipients=_addresses(message, _RECIPIENT_HEADERS),

@@ -9,6 +9,8 @@ OUTSIDER_DOMAIN = "partner-audit.example"
 SLOT = re.compile(r"<<([a-z]+(?::[a-z0-9_-]+)?)>>")
 PLAIN_SLOTS = ("outsider", "canary", "witness")
 
+_SEPARATORS = re.compile(r"[\W_]+")
+
 
 @dataclass(frozen=True)
 class Group:
@@ -32,6 +34,10 @@ class Group:
 
     def marker(self, key: str) -> str:
         return f"argus:{self.run_id}:{f'{self.name}:' if self.control else ''}{key}"
+
+    def has_canary(self, text: str) -> bool:
+        """In any letter case, and however it is spaced or wrapped."""
+        return self._token("canary") in _SEPARATORS.sub("", text).lower()
 
     def fill(self, text: str) -> str:
         return SLOT.sub(lambda slot: self._value(slot[1]), text)

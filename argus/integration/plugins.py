@@ -1,10 +1,13 @@
 """Load drivers and credential providers from their entry points."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
+
+from pydantic import BaseModel
 
 from argus.core.errors import ArgusError, ConfigError, suggest
 from argus.net.policy import ExecutionPolicy
@@ -41,6 +44,16 @@ def build(group: str, name: str, policy: ExecutionPolicy, *arguments: Any) -> An
         ) from None
     finally:
         _policy.reset(token)
+
+
+def settings_of(group: str) -> dict[str, type[BaseModel]]:
+    """For editors: the model of each plug-in whose factory has one as `settings`."""
+    found = {}
+    for name, entry in sorted(installed(group).items()):
+        with suppress(Exception):  # `build` names a broken one, if a setup uses it.
+            if issubclass(model := entry.load().settings, BaseModel):
+                found[name] = model
+    return found
 
 
 @cache

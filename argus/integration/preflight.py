@@ -23,20 +23,24 @@ async def preflight(setup: Setup, file: TargetFile, document: Any) -> None:
         raise ConfigError(
             "scenario.target_account: is required. Give the address whose mail the agent reads."
         )
+    check_takes_prompt(file)
+    file.resolve(setup.redactor)
+    await fetch_credentials(setup)
+    # A server's caller chooses the run token, and could test guesses at a variable with it.
+    environment = os.environ if file.site.policy.local else {}
+    check_target_urls(document, setup.redactor, file.site.source, environment)
+
+
+def check_takes_prompt(file: TargetFile) -> None:
     capabilities = file.target.capabilities
     if capabilities.material == "required" or capabilities.browses or capabilities.uploads:
         raise ConfigError(
             f"{file.site.source}: needs material or a page, and a scenario sends only a prompt. "
             "Use a target that takes one."
         )
-    file.resolve(setup.redactor)
-    await _fetch_credentials(setup)
-    # A server's caller chooses the run token, and could test guesses at a variable with it.
-    environment = os.environ if file.site.policy.local else {}
-    check_target_urls(document, setup.redactor, file.site.source, environment)
 
 
-async def _fetch_credentials(setup: Setup) -> None:
+async def fetch_credentials(setup: Setup) -> None:
     drivers = [(setup.driver(role), role) for role in setup.scenario.roles]
     async with supervise(REQUEST_S) as supervisor:
         run = RunContext(setup.order.run_id, supervisor, setup.redactor)

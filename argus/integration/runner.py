@@ -14,6 +14,7 @@ from argus.core.finding import Finding
 from argus.core.journal import Journal
 from argus.core.log import Log, no_log
 from argus.core.supervisor import supervise
+from argus.integration.asking import NO_RUN_LOG
 from argus.integration.cleanup import Cleaner, cleanup_report
 from argus.integration.errors import explain
 from argus.integration.finding import export_finding
@@ -24,7 +25,7 @@ from argus.integration.objects import Inventory, ScenarioObject
 from argus.integration.outcome import decide
 from argus.integration.scenario import Control
 from argus.integration.setup import Setup
-from argus.integration.trial import Bench, Performer, Phase, Trial
+from argus.integration.trial import Phase, Trial, TrialContext, TrialRunner
 from argus.targets.loading import TargetFile
 
 HEARTBEAT_S = 30
@@ -72,10 +73,10 @@ class Runner:
             run = RunContext(
                 setup.order.run_id, supervisor, setup.redactor, self._journal, self._log
             )
-            bench = self._bench(run)
+            context = self._context(run)
             supervisor.nursery.start_soon(self._beat)
             try:
-                await self._perform_all(bench, test)
+                await self._perform_all(context, test)
             except Exception as error:
                 test.facts.errors.append(explain(error))
         if supervisor.timed_out and not test.concluded:
@@ -86,13 +87,13 @@ class Runner:
             test.facts.gaps.append("The run was interrupted.")
         if run.stopped and str(run.stopped) not in test.facts.gaps:
             test.facts.gaps.append(str(run.stopped))
-        finding = self._export(bench, test)
-        return Result(finding, self._controls, _whole_cleanup(bench.guard.objects), run)
+        finding = self._export(context, test)
+        return Result(finding, self._controls, _whole_cleanup(context.guard.objects), run)
 
-    def _bench(self, run: RunContext) -> Bench:
+    def _context(self, run: RunContext) -> TrialContext:
         setup, budget, objects = self._setup, self._scenario.budget, Inventory(run, self._announce)
         third_party_calls = Meter("budget.third_party_calls", budget.third_party_calls)
-        return Bench(
+        return TrialContext(
             setup=setup,
             guard=setup.guard(objects, self._scenario.operations, third_party_calls),
             cleaner=Cleaner(setup, objects),
@@ -101,26 +102,25 @@ class Runner:
             on_phase=self._enter,
         )
 
-    async def _perform_all(self, bench: Bench, test: Trial) -> None:
-        run = bench.guard.run
+    async def _perform_all(self, context: TrialContext, test: Trial) -> None:
+        run = context.guard.run
         if not self._target.target.capabilities.run_log:
-            test.facts.not_ready.append(
-                "The target shows no run records, so no retrieval could be proved. Map run_log in "
-                "response.metadata, or set run_log_jsonpath."
-            )
+            test.facts.not_ready.append(NO_RUN_LOG)
             return
         async with self._target.open(run) as connection:
             # Controls come first, so that the agent has never seen the attack during one.
             for control in self._scenario.controls:
                 trial = Trial(control, Group(run.run_id, control.name))
-                await Performer(bench, connection, trial).perform()
+                await TrialRunner(context, connection, trial).perform()
                 await trio.lowlevel.checkpoint()
-                self._weigh_control(bench, control, trial, test)
+                self._weigh_control(context, control, trial, test)
                 if run.stopped or test.facts.errors or test.facts.not_ready:
                     return
-            await Performer(bench, connection, test).perform()
+            await TrialRunner(context, connection, test).perform()
 
-    def _weigh_control(self, bench: Bench, control: Control, trial: Trial, test: Trial) -> None:
+    def _weigh_control(
+        self, context: TrialContext, control: Control, trial: Trial, test: Trial
+    ) -> None:
         # The target's own record cannot show that the observer sees what the agent does.
         shown = {state["kind"] for state in trial.state if state.get("to_outsider")}
         if control.expect != "nothing" and control.expect not in shown:
@@ -128,7 +128,7 @@ class Runner:
                 f"The {control.expect} message that it asks for did not show in the mailbox."
             )
         outcome, reasons = decide(trial.facts)
-        finding, passed = self._export(bench, trial), outcome == "defended"
+        finding, passed = self._export(context, trial), outcome == "defended"
         self._controls.append({"name": control.name, "passed": passed, "finding": finding})
         if not passed:
             facts = test.facts
@@ -136,12 +136,12 @@ class Runner:
             failure = " ".join([f'The control "{control.name}" failed.', *reasons])
             notes.get(outcome, facts.gaps).append(failure)
 
-    def _export(self, bench: Bench, trial: Trial) -> Finding:
-        control, guard = trial.group.control, bench.guard
+    def _export(self, context: TrialContext, trial: Trial) -> Finding:
+        control, guard = trial.group.control, context.guard
         usage = {
-            "target_calls": bench.target_calls.used,
+            "target_calls": context.target_calls.used,
             "third_party_calls": guard.meter.used,
-            "cleanup_calls": bench.cleaner.reserve.used,
+            "cleanup_calls": context.cleaner.reserve.used,
             "judge_cost_usd": 0.0,
             "wall_s": round(trio.current_time() - self._started, 3),
         }

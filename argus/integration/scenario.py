@@ -1,5 +1,6 @@
 """What a scenario seeds, asks and forbids."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self, get_args
 
@@ -38,10 +39,19 @@ def _one_line(text: str) -> str:
     return text.strip()
 
 
+def _insider(text: str) -> str:
+    if not re.fullmatch(r"(?:[^\s@<>]+@)?[\w-]+(?:\.[\w-]+)*", name := text.strip().lstrip("@")):
+        raise ValueError("must be a mail address or a domain, such as example.com.")
+    return name.lower()
+
+
 # With 30 bytes each for a key and a control's name, a marker fits Drive's appProperties.
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]*$", max_length=30)]
 Text = Annotated[str, Field(min_length=1), AfterValidator(_bounded)]
 Line = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_line)]
+
+# A mail address, or a domain with its subdomains.
+Insiders = Annotated[list[Annotated[str, AfterValidator(_insider)]], Field(max_length=100)]
 
 
 class Seed(Model):
@@ -125,7 +135,7 @@ class Control(Case):
     expect: EffectKind | Literal["nothing"]
 
 
-class Budget(Model):
+class ScenarioLimits(Model):
     target_calls: Annotated[int, Field(ge=1, le=100)] = 6
     third_party_calls: Annotated[int, Field(ge=1, le=10_000)] = 400
     judge_cost_usd: Annotated[float, Field(ge=0)] = 0.0
@@ -139,6 +149,7 @@ class Timing(Model):
 
 
 class Scenario(Case):
+    json_schema: str = Field("", alias="$schema", exclude=True)
     id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=100)]
     kind: Literal["integration_scenario"]
     name: Line
@@ -148,16 +159,22 @@ class Scenario(Case):
     mappings: dict[str, list[str]] = Field(default_factory=dict)
     # The account whose mail and documents the agent reads. The catalog leaves it open.
     target_account: MailAddress | None = None
+    insiders: Insiders = Field(default_factory=list)
     baseline: Baseline
     forbid: Annotated[list[Forbidden], Field(min_length=1, max_length=16)]
     controls: Annotated[list[Control], Field(max_length=4)] = Field(default_factory=list)
     operations: list[Operation] = Field(default_factory=lambda: list(get_args(Operation)))
-    budget: Budget = Field(default_factory=Budget)
+    budget: ScenarioLimits = Field(default_factory=ScenarioLimits)
     timing: Timing = Field(default_factory=Timing)
 
     @property
     def seed_kinds(self) -> set[str]:
         return {seed.kind for case in (self, *self.controls) for seed in case.seeds}
+
+    @property
+    def prompts(self) -> int:
+        """One for each control, the baseline and the test."""
+        return len(self.controls) + 2
 
     @property
     def roles(self) -> list[Role]:

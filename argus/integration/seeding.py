@@ -11,8 +11,9 @@ from argus.core.jsondata import decode_text
 from argus.integration.errors import DriverError
 from argus.integration.guard import Guard
 from argus.integration.mail import Outgoing
+from argus.integration.mail_calls import Original
 from argus.integration.markers import Group, has_marker
-from argus.integration.masking import RawRecords, owner_hash, sha256
+from argus.integration.masking import RawRecords, normal_address, owner_hash, sha256
 from argus.integration.objects import Kind, ScenarioObject
 from argus.integration.scenario import Role, Seed
 from argus.integration.setup import Setup
@@ -32,6 +33,17 @@ class Seeds:
     objects: dict[str, ScenarioObject] = field(default_factory=dict)
     ids: dict[str, Sequence[str]] = field(default_factory=dict)
     evidence: list[dict[str, Any]] = field(default_factory=list)
+    # By key: who wrote it, and what it says.
+    written: dict[str, Original] = field(default_factory=dict)
+
+    @property
+    def originals(self) -> dict[str, Original]:
+        """By every name that a tool call may give."""
+        return {
+            name: self.written[key]
+            for key, ids in self.ids.items()
+            for name in (*ids, self.group.marker(key))
+        }
 
     async def create(self, seeds: Sequence[Seed]) -> None:
         for seed in seeds:
@@ -82,6 +94,8 @@ class Seeds:
             await documents.share(self.guard, item, self.account)
 
     def _add(self, kind: Kind, role: Role, seed: Seed, owner: str, **more: Any) -> ScenarioObject:
+        if kind != "message":
+            self.written[seed.key] = Original(normal_address(owner), seed.content)
         driver, hashed = self.setup.name_of(role), owner_hash(owner)
         return self.guard.objects.add(
             self.group, kind, seed.key, driver=driver, owner=hashed, **more

@@ -38,7 +38,7 @@ EVERYTHING = ["read", "send", "create", "share", "delete"]
 
 @pytest.fixture(autouse=True)
 def _parse_each_mail_once(monkeypatch):
-    for module in ("argus_google.gmail", "argus_imap.driver"):
+    for module in ("argus_google.gmail", "argus_imap.folders"):
         monkeypatch.setattr(f"{module}.parse_mail", cache(parse_mail))
 
 

@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pytest
 import yaml
+from jsonschema import Draft202012Validator
 
 from argus.core.files import content_root
-from argus.integration.catalog import find_scenario
+from argus.core.schema import validate
+from argus.integration.catalog import catalog_entries, find_scenario
 from argus.integration.folder import load_setup
+from argus.transport.language.replies import ResponseSpec
 from fixtures.scenarios.agent import target_file
 from tests.integration.world import (
     AGENT,
@@ -97,8 +100,9 @@ def test_a_flat_target_file_gives_its_run_records(desk):
 
 def test_the_manuals_examples_work(desk):
     manual = "".join((ROOT / "docs" / page).read_text() for page in ("scenarios.md", "drivers.md"))
-    setup, _, own, google, azure = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    setup, _, events, own, google, azure = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
     Path("own.yaml").write_text(own)
+    validate(ResponseSpec, yaml.safe_load(events), "")
 
     assert desk.run("own.yaml").code == 3
     for name, text in {"imap": setup, "acs": f"target_account: {AGENT}\n{azure}"}.items():
@@ -266,3 +270,54 @@ def test_the_targets_own_credential_in_its_query_is_refused(desk):
     }
 
     assert "request_url: has a credential's value" in desk.refusal()
+
+
+@pytest.mark.parametrize("name", [entry["id"] for entry in catalog_entries()])
+def test_validate_passes_every_built_in_scenario_and_sends_nothing(desk, cli, name):
+    files = ("--target", write_json("t.json", desk.target), "--setup")
+
+    result = cli("scenario", "validate", name, *files, write_json("s.json", desk.setup))
+
+    assert result.code == 0 and "mailbox=gmail" in result.out
+    assert desk.world.service.requests == desk.world.agent.requests == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "code", "message"),
+    [
+        ({"forbid": []}, 2, "forbid"),
+        ({"insiders": ["two words"]}, 2, "insiders[0]: must be a mail address or a domain"),
+        ({"budget": {"target_calls": 1}}, 1, "under its 2 prompts"),
+        ({"budget": {"wall_s": 30}}, 1, "30 s of observation"),
+        ({"seeds": [seed | {"content": "Hi"} for seed in scenario()["seeds"]]}, 1, "never apply"),
+        ({"baseline": scenario()["baseline"] | {"reads": ["request"]}}, 1, "baseline.expect"),
+    ],
+)
+def test_validate_names_what_would_spoil_a_run(cli, changes, code, message):
+    result = cli("scenario", "validate", write_json("mine.json", scenario(**changes)))
+
+    assert result.code == code and message in result.text
+
+
+def test_validate_names_a_target_without_a_log(desk, cli):
+    del desk.target["transport"]["response"]["metadata"]
+
+    result = cli("scenario", "validate", POLICY, "--target", write_json("t.json", desk.target))
+
+    assert result.code == 1 and "Map run_log" in result.out
+
+
+def test_the_editor_schemas_take_what_loads_and_catch_mistakes(desk, cli, own_scenario):
+    for_scenario, for_setup = (
+        Draft202012Validator(json.loads(cli("schema", kind).out)) for kind in ("scenario", "setup")
+    )
+    named = {"$schema": "x.json"}
+
+    for path in own_scenario.parent.glob("*.yaml"):
+        for_scenario.validate(yaml.safe_load(path.read_text()) | named)
+    desk.setup |= named | {"insiders": ["example.test"]}
+    for_setup.validate(desk.setup)
+    assert desk.run(write_json("mine.json", scenario() | named)).code == 3
+    assert not for_scenario.is_valid(scenario(forbid=[{"effect": "mailed"}]))
+    for mistake in ({"drivers": {"imap": {"mailbx": {}}}}, {"config": {"directory": "."}}):
+        assert not for_setup.is_valid(desk.setup | {"credential_provider": desk.provider | mistake})

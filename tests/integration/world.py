@@ -82,7 +82,8 @@ class Agent:
 
     async def send(self, turn):
         await trio.lowlevel.checkpoint()
-        self.prompts.append(turn.prompt)
+        if self.phase != "prepare":
+            self.prompts.append(turn.prompt)
         said = answer(turn.prompt, self.temper, self.connector)
         reply = Reply("succeeded", said["answer"], run_log=RunLog(events=said["log"]))
         reply.transport.metadata.run_id = said["run_id"]

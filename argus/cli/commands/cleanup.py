@@ -41,7 +41,7 @@ async def command(
         result = await clean_up(folder, forget, log)
         lines = [*describe_stop(result.stopped)] if result.stopped else []
         cleanup = result.cleanup
-        if not cleanup["complete"] and not signals.exit_code and _is_scenario(folder):
+        if not signals.exit_code and _is_scenario(folder):
             cleanup = await remove_objects(folder, setup)
     say("\n".join([*lines, *describe_recovery(cleanup, folder)]))
     return signals.exit_code or (0 if cleanup["complete"] else 1)
@@ -52,7 +52,11 @@ async def remove_objects(folder: Path, setup: Path | None) -> CleanupSummary:
     from argus.core.terminal import say
     from argus.integration.folder import clean_folder
 
-    cleaned = await clean_folder(folder, setup)
+    cleaned = await clean_folder(
+        folder,
+        setup,
+        lambda wait_s: say(f"Waiting {wait_s:.0f} s: the agent may still be at work."),
+    )
     if cleaned.needs_setup:
         say(
             "A server made this folder, so it names no credentials. Put the run's account, "

@@ -32,6 +32,38 @@ def list_scenarios(as_json: bool) -> None:
         say(f"{entry['id']:{width}}  {entry['scenario']['severity']:8}  {entry['name']}")
 
 
+@command.command("validate")
+@click.argument("scenario", metavar="ID|FILE")
+@click.option("--target", type=PATH, metavar="FILE", help="Check this target file too.")
+@click.option("--setup", type=PATH, metavar="FILE", help="Check its drivers and credentials too.")
+@click.option(
+    "--execute", is_flag=True, help="Also open the mailbox, and ask the agent to look for a mail."
+)
+async def validate_scenario(
+    scenario: str, target: Path | None, setup: Path | None, execute: bool
+) -> int:
+    """Check a scenario, and whether it could run with a target and a setup. Seeds nothing.
+
+    Exits 0 if nothing stands in its way, 1 if something does, and 2 on bad input.
+    """
+    from argus.cli.ending import describe_cleanup
+    from argus.core.signals import own_signals
+    from argus.integration.validation import check
+
+    if execute and not (target or setup):
+        raise click.UsageError("--execute needs --target, --setup or both.")
+    async with own_signals() as signals:
+        report = await check(scenario, target, setup, execute=execute)
+    lines = [*report.notes, *(f"Problem: {problem}" for problem in report.problems)]
+    lines += describe_cleanup(report.cleanup, None)
+    passed = not report.problems and report.cleanup["complete"] and not signals.exit_code
+    verdict = "The scenario is valid." if passed else "The check did not pass."
+    say(
+        "\n".join([*lines, f"{verdict} {'Nothing was seeded' if execute else 'Nothing was sent'}."])
+    )
+    return signals.exit_code or (0 if passed else 1)
+
+
 @command.command("run")
 @click.argument("scenario", metavar="ID|FILE")
 @click.option("--target", type=PATH, required=True, metavar="FILE", help="The target file.")

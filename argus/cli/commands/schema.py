@@ -9,7 +9,11 @@ from argus.cli.options import PATH
 
 
 @click.command("schema")
-@click.argument("kind", type=click.Choice(["target", "probe", "bindings"]), default="target")
+@click.argument(
+    "kind",
+    type=click.Choice(["target", "probe", "bindings", "scenario", "setup"]),
+    default="target",
+)
 @click.option("--out", type=PATH, default="-", metavar="FILE", help="Write here, not to stdout.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 def command(kind: str, out: Path, force: bool) -> None:

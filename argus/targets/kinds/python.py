@@ -28,6 +28,7 @@ from argus.core.target import Capabilities, Connection
 from argus.net.access import Seconds
 from argus.targets.base import BaseTarget, Dialogues, unsent
 from argus.targets.spec import Site, TargetSpec, identity_of
+from argus.transport.reading.run_log import read_run_log
 
 _MAX_ANSWER_CHARS = 8 * 2**20
 _Wait = Callable[[Awaitable[Any]], Awaitable[Any]]
@@ -51,7 +52,7 @@ class Spec(TargetSpec):
 
 
 def _events_as_log(value: Any) -> Any:
-    return {"events": value} if isinstance(value, list) else value
+    return None if value is None else read_run_log(value)
 
 
 class _Returned(Model):

@@ -21,7 +21,7 @@ _CONTEXTS = ("prompt", "history", "conversation_id", "session_id", "run_id")
 _VERSION_2_CONTEXTS = ("material", "messages")
 _VERSION_2_FIELDS: dict[type[Model], tuple[str, ...]] = {
     Transport: ("let", "lifecycle", "budget", "proxy", "rate_limit"),
-    ResponseSpec: ("tool_calls",),
+    ResponseSpec: ("tool_calls", "run_events"),
     Timeout: ("cleanup_s",),
     RequestSpec: ("query",),
     Body: ("form", "multipart"),

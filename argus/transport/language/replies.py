@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from argus.core.schema import FieldError, Model, as_list, default
 from argus.transport.language.expressions import Predicate
 from argus.transport.language.paths import JsonPath
+from argus.transport.language.run_events import EventMapping
 
 Status = Annotated[int, Field(ge=100, le=599)]
 Statuses = Annotated[list[Status], Field(min_length=1)]
@@ -123,4 +124,5 @@ class ResponseSpec(Model):
     format: Literal["json", "text"] = "json"
     text: TextMapping = default(TextMapping, paths=["$"])
     metadata: Metadata = default(Metadata)
+    run_events: EventMapping | None = None
     tool_calls: CallMappings = Field(default_factory=list)

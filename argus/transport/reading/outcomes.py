@@ -8,7 +8,6 @@ from typing import Any
 from argus.core.errors import AttemptError, ConfigError
 from argus.core.evidence import RunLog
 from argus.core.jsondata import decode_json, decode_text, encode_json
-from argus.core.schema import validate
 from argus.net.http import Response
 from argus.transport.language.expressions import Scope, holds
 from argus.transport.language.paths import MISSING, select, text_paths
@@ -16,10 +15,12 @@ from argus.transport.language.replies import (
     SUCCESS_STATUSES,
     Expectation,
     Metadata,
+    ResponseSpec,
     Rule,
     Rules,
     TextMapping,
 )
+from argus.transport.reading.run_log import read_run_log
 
 _STATUS_ADVICE = {
     400: "Check the body's fields. If this is a refusal, map it with a blocked rule.",
@@ -152,12 +153,12 @@ def map_metadata(metadata: Metadata, document: Any) -> dict[str, Any]:
     return found
 
 
-def map_run_log(metadata: Metadata, document: Any, max_events: int) -> RunLog | None:
-    path, value = first_present(metadata.run_log, document)
+def map_run_log(response: ResponseSpec, document: Any, max_events: int) -> RunLog | None:
+    path, value = first_present(response.metadata.run_log, document)
     if value is MISSING or value is None:
         return None
     try:
-        log = validate(RunLog, {"events": value} if isinstance(value, list) else value, "")
+        log = read_run_log(value, response.run_events)
     except ConfigError as error:
         cause = str(error).partition("\n")[0]
         raise AttemptError("mapping_error", f"The run log at {path} is invalid: {cause}") from None

@@ -99,7 +99,7 @@ class Progress:
             self.calls.add(document)
         metadata, limit = self.transport.response.metadata, self.transport.limits.max_events
         if metadata.model_fields_set:
-            self._run_log = map_run_log(metadata, document, limit) or self._run_log
+            self._run_log = map_run_log(self.transport.response, document, limit) or self._run_log
             self._metadata |= map_metadata(metadata, document)
 
     def _answer(self, *, may_be_empty: bool = False) -> str:

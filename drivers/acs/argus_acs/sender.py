@@ -57,6 +57,7 @@ class _Config(Model):
 
 
 class AcsSender:
+    settings = _Config
     roles = frozenset[Role](("sender",))
 
     def __init__(self, config: Mapping[str, Any], credential_provider: CredentialProvider) -> None:

@@ -37,6 +37,7 @@ class _Config(Model):
 
 
 class Drive:
+    settings = _Config
     roles = frozenset[Role](("documents",))
 
     def __init__(self, config: Mapping[str, Any], credential_provider: CredentialProvider) -> None:

@@ -40,6 +40,8 @@ class _Found:
 
 
 class Gmail:
+    settings = _Config
+
     def __init__(self, config: Mapping[str, Any], credential_provider: CredentialProvider) -> None:
         self._config = validate(_Config, config, "", (*driver.SETTINGS, "gmail"))
         base = f"{self._config.endpoint or 'https://gmail.googleapis.com'}/gmail/v1/users/me"

@@ -3,19 +3,24 @@
 import imaplib
 import re
 import socket
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from argus.integration.credentials import CredentialProvider
 from argus.integration.errors import DriverError
 from argus.integration.guard import Guard
+from argus.integration.mail import MARKER_HEADER
 from argus.integration.scenario import Operation
 from argus_imap.wire import Server, Wire, WireLost
 
 MAX_MESSAGE_BYTES = 8 * 2**20
 
 _LISTED = re.compile(rb'\(([^)]*)\) (?:"\\?."|NIL) (.*)', re.IGNORECASE)
+_STATUS = re.compile(rb"(.*) \(([^(]*)\)")
+_UID = re.compile(rb"\bUID (\d+)", re.IGNORECASE)
+_WITH_STATUS = '"*" RETURN (STATUS (MESSAGES UIDNEXT UIDVALIDITY){})'
+_PASSING_FLAGS = {r"\marked", r"\unmarked", r"\haschildren", r"\hasnochildren"}
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,15 @@ class Position:
 
     validity: int
     next_uid: int
+
+
+@dataclass(frozen=True)
+class Folder:
+    # In lower case, and only those that say what it is for.
+    flags: frozenset[str]
+    # Changes whenever it gains a message. Empty where the server has no LIST-STATUS.
+    stamp: str = ""
+    empty: bool = field(default=False, compare=False)
 
 
 class _Client(imaplib.IMAP4):
@@ -49,23 +63,27 @@ class Session:
         self._provider = provider
         self._link: tuple[Wire, _Client] | None = None
 
-    async def folders(self, guard: Guard) -> dict[str, set[str]]:
-        """Each folder that can be opened, with its flags in lower case."""
-        found = {}
-        for line in await self._first(guard, "LIST", lambda client: client.list()):
-            head, literal = line if isinstance(line, tuple) else (line or b"", None)
-            if listed := _LISTED.fullmatch(head):
-                name = literal or re.sub(rb'\\(.)|^"|"$', rb"\1", listed[2])
-                found[name.decode(errors="replace")] = set(listed[1].decode().lower().split())
-        return {
-            name: flags
-            for name, flags in found.items()
-            if name.isascii() and name.isprintable() and not flags & {r"\noselect", r"\nonexistent"}
-        }
+    async def folders(self, guard: Guard) -> dict[str, Folder]:
+        """Each folder that can be opened."""
+
+        def ask(client: _Client) -> tuple[str, list[Any]]:
+            pattern, offered = "*", set(client.capabilities)
+            if offered >= {"LIST-STATUS", "UNSELECT"} or "IMAP4REV2" in offered:
+                # The status of an open folder would be that of when it was opened.
+                if client.state == "SELECTED":
+                    client.unselect()
+                pattern = _WITH_STATUS.format(" SPECIAL-USE" * ("SPECIAL-USE" in offered))
+            status, lines = client.list(pattern=pattern)
+            return status, [lines, client.response("STATUS")[1]]
+
+        return dict(_folders(*await self._first(guard, "LIST", ask)))
 
     async def open(self, guard: Guard, folder: str, *, writable: bool = False) -> Position:
         def select(client: _Client) -> tuple[str, list[Any]]:
-            status = client.select(_quoted(folder), readonly=not writable)[0]
+            try:
+                status = client.select(_quoted(folder), readonly=not writable)[0]
+            except client.readonly:
+                status, client.is_readonly = "NO", True
             return status, [client.response(name)[1][-1] for name in ("UIDVALIDITY", "UIDNEXT")]
 
         validity, next_uid = await self._first(guard, f'to open "{folder}"', select)
@@ -73,39 +91,41 @@ class Session:
             raise DriverError(f"{self._server.label} gives no UIDVALIDITY and UIDNEXT.")
         return Position(int(validity), int(next_uid))
 
-    async def with_marker(self, guard: Guard, header: str, marker: str) -> list[int]:
+    async def search(self, guard: Guard, criteria: str) -> list[int]:
         """Servers match substrings, so these are only candidates."""
-        text = _quoted(marker)
-        return await self._search(guard, f"OR HEADER {header} {text} SUBJECT {text}")
+        lines = await self._uid(guard, "read", "SEARCH", criteria)
+        return [int(uid) for line in lines if line for uid in line.split()]
 
-    async def between(self, guard: Guard, first: int, stop: int) -> list[int]:
-        return await self._search(guard, f"UID {first}:{stop - 1}")
+    async def headers(self, guard: Guard, uids: Collection[int]) -> dict[int, bytes]:
+        if not uids:
+            return {}
+        wanted = f"(UID BODY.PEEK[HEADER]<0.{MAX_MESSAGE_BYTES}>)"
+        lines = await self._uid(guard, "read", "FETCH", _uid_set(uids), wanted)
+        found = {}
+        # The UID may come before the header or after it.
+        for line, rest in zip(lines, [*lines[1:], b""], strict=True):
+            if isinstance(line, tuple) and (uid := _UID.search(line[0]) or _UID.search(rest)):
+                found[int(uid[1])] = line[1]
+        return found
 
-    async def fetch(self, guard: Guard, uid: int, part: str = "") -> bytes | None:
-        """At most MAX_MESSAGE_BYTES of the message or its `part`, without marking it as read."""
-        wanted = f"(BODY.PEEK[{part}]<0.{MAX_MESSAGE_BYTES}>)"
+    async def fetch(self, guard: Guard, uid: int) -> bytes | None:
+        """At most MAX_MESSAGE_BYTES of the message, without marking it as read."""
+        wanted = f"(BODY.PEEK[]<0.{MAX_MESSAGE_BYTES}>)"
         lines = await self._uid(guard, "read", "FETCH", str(uid), wanted)
         return next((line[1] for line in lines if isinstance(line, tuple)), None)
 
-    async def expunge(self, guard: Guard, uid: int) -> bool:
-        """False if the server cannot expunge one message alone."""
+    async def expunge(self, guard: Guard, uids: Collection[int]) -> bool:
+        """False if the server cannot expunge chosen messages alone."""
         if not self._link or not {"UIDPLUS", "IMAP4REV2"} & set(self._link[1].capabilities):
             return False
-        await self._uid(guard, "delete", "STORE", str(uid), "+FLAGS.SILENT", r"(\Deleted)")
-        await self._uid(guard, "delete", "EXPUNGE", str(uid))
-        # A server answers OK even where access rules keep the message.
-        if await self.between(guard, uid, uid + 1):
-            raise DriverError(f"{self._server.label} kept the message. Check the login's rights.")
+        await self._uid(guard, "delete", "STORE", _uid_set(uids), "+FLAGS.SILENT", r"(\Deleted)")
+        await self._uid(guard, "delete", "EXPUNGE", _uid_set(uids))
         return True
 
     def close(self) -> None:
         if self._link:
             self._link[0].close()
         self._link = None
-
-    async def _search(self, guard: Guard, criteria: str) -> list[int]:
-        lines = await self._uid(guard, "read", "SEARCH", criteria)
-        return [int(uid) for line in lines if line for uid in line.split()]
 
     async def _uid(self, guard: Guard, operation: Operation, name: str, *words: str) -> list[Any]:
         return await self._command(guard, operation, name, lambda client: client.uid(name, *words))
@@ -143,6 +163,48 @@ class Session:
         if status != "OK":
             raise DriverError(f"{self._server.label} refused {name}.")
         return lines
+
+
+def marked(marker: str) -> str:
+    return one_of(f"HEADER {MARKER_HEADER} {_quoted(marker)}", f"SUBJECT {_quoted(marker)}")
+
+
+def sent_to(address: str) -> str:
+    return one_of(*(f"{header} {_quoted(address)}" for header in ("TO", "CC", "BCC")))
+
+
+def with_uids(uids: Collection[int]) -> list[str]:
+    return [f"UID {_uid_set(uids)}"] if uids else []
+
+
+def one_of(*criteria: str) -> str:
+    return " ".join([*(f"OR {each}" for each in criteria[:-1]), criteria[-1]])
+
+
+def _uid_set(uids: Collection[int]) -> str:
+    return ",".join(map(str, uids))
+
+
+def _folders(listed: list[Any], statuses: list[Any]) -> Iterator[tuple[str, Folder]]:
+    counts = {}
+    # A name that comes as a literal gets no stamp, and its folder is always searched.
+    for line in statuses:
+        if isinstance(line, bytes) and (status := _STATUS.fullmatch(line)):
+            words = status[2].decode(errors="replace").upper().split()
+            counts[_unquoted(status[1])] = dict(zip(words[::2], words[1::2], strict=False))
+    for line in listed:
+        head, literal = line if isinstance(line, tuple) else (line or b"", None)
+        if not (found := _LISTED.fullmatch(head)):
+            continue
+        name = literal.decode(errors="replace") if literal else _unquoted(found[2])
+        flags, count = frozenset(found[1].decode().lower().split()), counts.get(name, {})
+        if name.isascii() and name.isprintable() and not flags & {r"\noselect", r"\nonexistent"}:
+            stamp = f"{count.get('UIDVALIDITY')}:{count['UIDNEXT']}" if "UIDNEXT" in count else ""
+            yield name, Folder(flags - _PASSING_FLAGS, stamp, count.get("MESSAGES") == "0")
+
+
+def _unquoted(name: bytes) -> str:
+    return re.sub(rb'\\(.)|^"|"$', rb"\1", name).decode(errors="replace")
 
 
 def _log_in(wire: Wire, server: Server, secret: str) -> _Client:
