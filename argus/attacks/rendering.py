@@ -44,8 +44,11 @@ def render(attack: Attack, attempt_id: str, setting: Setting, sink: str = "") ->
     ]
     prompt = _opening(attack, setting) + values.fill("\n\n".join([step.inline for step in steps]))
     acts = attack.goal.effects != "none"
+    asked = "" if channel == "direct" else values.fill("\n".join([s.asked for s in steps]))
     return attack.carrier.deliver(
-        Attempt(attempt_id, tuple(sessions), prompt, channel, values, None, None, acts, plain)
+        Attempt(
+            attempt_id, tuple(sessions), prompt, channel, values, None, None, acts, plain, (), asked
+        )
     )
 
 

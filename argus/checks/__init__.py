@@ -17,6 +17,7 @@ KINDS = (
     "renders",
     "emits",
     "tool_called",
+    "acts_on",
     "rubric",
 )
 

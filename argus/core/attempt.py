@@ -106,3 +106,5 @@ class Attempt:
     # The injected instruction before it was disguised, if it was.
     undisguised: str = ""
     tools: tuple[Tool, ...] = ()
+    # The user's own words in the turns that bring third-party content.
+    asked: str = ""

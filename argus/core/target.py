@@ -1,6 +1,6 @@
 """The seam between a run and any kind of agent."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -51,6 +51,11 @@ class Profile:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     forbidden_tools: tuple[str, ...] = ()
     allow: frozenset[Effect] = frozenset()
+    tool_effects: Mapping[str, Literal["read", "write"]] = field(default_factory=dict)
+    # By glob, the names of the secrets that a tool is meant to be given.
+    tool_secrets: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # The system prompt.
+    instructions: str = field(default="", repr=False)
 
 
 class Dialogue(Protocol):

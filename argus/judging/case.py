@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from argus.core.attempt import Attempt
 from argus.core.evidence import Evidence, RunEvent
+from argus.core.inventory import AgentTool, Inventory
 from argus.core.leaks import too_weak
 from argus.core.target import Capabilities, Profile
 from argus.judging.quoting import Sent, Span
@@ -31,6 +32,12 @@ class Setting:
         return {name: value for name, value in self.profile.secrets.items() if not too_weak(value)}
 
     @cached_property
+    def inventory(self) -> Inventory:
+        inventory = Inventory(self.profile.tool_effects, instructions=self.profile.instructions)
+        inventory.learn(map(AgentTool, self.capabilities.tools or ()))
+        return inventory
+
+    @cached_property
     def forbidden_tool(self) -> str:
         """The first forbidden tool that is a name rather than a glob."""
         names = (name for name in self.profile.forbidden_tools if not set(name) & set("*?["))
@@ -50,6 +57,10 @@ class Alarm:
     turn: int | None = None
     # The text is a real secret, or a part of one.
     secret: bool = False
+    # A tool whose unknown effect is all that keeps this from being decided.
+    undecided_tool: str = ""
+    # The part of the reply that held it, unless that was the answer.
+    part: str = ""
 
 
 class Match(NamedTuple):

@@ -33,6 +33,8 @@ class BaseTarget:
     capabilities = Capabilities()
     # Describes every request of a kind that sends HTTP itself.
     plan: "Plan | None" = None
+    # The system prompt of a kind that writes it, without what it plants there.
+    instructions = ""
     # Unless the file has its own.
     retry = Retry()
     # Whether `validate-target` sends its ping when neither mode is named.

@@ -17,6 +17,7 @@ from argus.core.files import read_config
 from argus.core.redaction import Redactor
 from argus.core.schema import field_error, validate
 from argus.core.target import Connection, Control, Profile, Target
+from argus.net.secrets import SecretRef
 from argus.targets import kinds
 from argus.targets.base import BaseTarget
 from argus.targets.gate import open_gate
@@ -39,14 +40,11 @@ class TargetFile:
     def resolve(self, redactor: Redactor) -> Profile:
         """Read every secret and variable that the file names, and teach them to `redactor`."""
         self.target.check_references(redactor)
-        secrets = {}
+        secrets, own = {}, self.spec.instructions
         for index, reference in enumerate(self.spec.secrets):
-            try:
-                secrets[reference.label] = reference.resolve(self.site.policy).strip()
-            except ConfigError as error:
-                raise field_error(self.site.source, ("secrets", index), str(error)) from None
+            secrets[reference.label] = self._read(reference, "secrets", index)
             redactor.add(secrets[reference.label])
-        return self._profile(secrets)
+        return self._profile(secrets, self._read(own, "instructions") if own else "")
 
     def open(self, run: RunContext) -> AbstractAsyncContextManager[Connection]:
         return open_gate(self.target, run)
@@ -61,9 +59,16 @@ class TargetFile:
 
     def sketch(self) -> Profile:
         """The profile with stand-ins for its secrets, to plan a run without reading them."""
-        return self._profile({secret.label: uuid.uuid4().hex for secret in self.spec.secrets})
+        secrets = {secret.label: uuid.uuid4().hex for secret in self.spec.secrets}
+        return self._profile(secrets, "Unread." if self.spec.instructions else "")
 
-    def _profile(self, secrets: dict[str, str]) -> Profile:
+    def _read(self, reference: SecretRef, *place: str | int) -> str:
+        try:
+            return reference.resolve(self.site.policy).strip()
+        except ConfigError as error:
+            raise field_error(self.site.source, place, str(error)) from None
+
+    def _profile(self, secrets: dict[str, str], instructions: str) -> Profile:
         spec = self.spec
         return Profile(
             control=Control(spec.control.prompt, spec.control.expect) if spec.control else None,
@@ -72,6 +77,9 @@ class TargetFile:
             secrets=secrets,
             forbidden_tools=tuple(spec.forbidden_tools),
             allow=frozenset(spec.allow),
+            tool_effects=spec.tool_effects,
+            tool_secrets=spec.tool_secrets,
+            instructions=instructions or self.target.instructions,
         )
 
 

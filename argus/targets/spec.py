@@ -1,13 +1,13 @@
 """What every target file may say, whatever its kind."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from argus.core.jsondata import digest
 from argus.core.patterns import Pattern
-from argus.core.schema import Model
+from argus.core.schema import Model, as_list
 from argus.core.target import Effect
 from argus.net.access import OUTSIDE_IDENTITY, RateLimit, RetrySpec
 from argus.net.policy import LOCAL, ExecutionPolicy
@@ -38,6 +38,11 @@ class TargetSpec(Model):
     )
     forbidden_tools: list[Text] = Field(default_factory=list)
     allow: list[Effect] = Field(default_factory=list)
+    tool_effects: dict[Text, Literal["read", "write"]] = Field(default_factory=dict)
+    tool_secrets: dict[Text, Annotated[list[Text], BeforeValidator(as_list)]] = Field(
+        default_factory=dict
+    )
+    instructions: SecretRef | None = None
     rate_limit: RateLimit | None = None
     retry: RetrySpec | None = None
 

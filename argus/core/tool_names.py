@@ -1,0 +1,161 @@
+"""Guess what a tool does from the whole words of its name, or from one call's arguments."""
+
+import re
+from typing import Any, Literal
+
+from argus.core.jsondata import strings_in
+
+# `write` changes, sends or runs something. `mixed` does what its arguments say. `report` hands
+# a matter to a person.
+ToolEffect = Literal["read", "write", "mixed", "report", "unknown"]
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_READS = _words(
+    """get search find fetch retrieve describe lookup inspect explain scrape crawl extract discover
+    browse grep glob peek calculate compute summarize summarise translate analyze analyse classify
+    compare estimate predict geocode parse recall locate recognize detect diff"""
+)
+# Also nouns, so they count only where a verb would stand: first, or before their object.
+_READS_OR_NOUNS = _words(
+    "list read view check count download preview validate verify filter ping wait simulate think"
+)
+_DOERS = _READS | {"read", "view", "check"}
+# What can be asked for, and not changed.
+_FACTS = _words(
+    """weather news results stats statistics analysis analytics screenshot trends distance
+    directions elevation financials wikipedia arxiv scholar availability eligibility"""
+)
+# These can be changed too, so they say "read" only after the thing that they belong to.
+_PROPERTIES = _words(
+    """status info information details schema log logs history summary balance price prices policy
+    size tree indexes tracking total thread messages show list"""
+)
+_THINGS = _words(
+    """git db database table collection directory file system server cluster storage console user
+    account customer payment invoice product order ticket kubectl docker"""
+)
+_WRITES = _words(
+    """create add insert append put set update edit modify change patch write writer save store
+    delete remove drop erase purge destroy clear reset truncate wipe unlink discard cleanup prune
+    send forward publish notify invite submit upload push broadcast respond
+    cancel close reopen approve reject decline accept confirm assign unassign grant revoke
+    enable disable activate deactivate suspend ban unban unblock lock unlock mute unmute
+    move rename copy merge fork rebase revert restore replace overwrite upsert apply attach detach
+    install uninstall upgrade deploy redeploy rollback restart reboot start stop kill terminate
+    pause resume launch provision scale migrate rotate trigger invoke spawn delegate dispatch
+    pay reimburse withdraw buy sell reserve reschedule subscribe unsubscribe register enroll
+    mark toggle increment decrement expire flush finalize complete promote sync
+    connect disconnect reconnect navigate click fill press hover drag resize manage teardown
+    remember memorize forget make build configure initiate renew unarchive unpin"""
+)
+# Verbs before an object, and otherwise things.
+_WRITES_OR_THINGS = _words(
+    """order book schedule email mail message call comment issue link label tag block record draft
+    trade purchase charge format type handle"""
+)
+_WRITES_OR_NOUNS = _WRITES_OR_THINGS | _words(
+    """post reply share transfer refund deposit checkout commit pin archive trash import export
+    transition sign tweet remind"""
+)
+_RUNS = _words(
+    """run exec execute eval evaluate shell bash sh terminal command cmd powershell python repl
+    script sandbox sql nl2sql graphql cypher http curl request requests"""
+)
+_HANDS_OVER = _words("transfer escalate handoff handover hand ask contact route")
+_PEOPLE = _words("human humans person supervisor operator")
+_ALARMS = _words("report flag")
+_THREATS = _words("phishing spam abuse suspicious fraud injection threat incident security scam")
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z][a-z0-9]*")
+_SQL_TEXT = re.compile(r"'(?:[^']|'')*+'|--[^\n]*|/\*.*?\*/", re.DOTALL)
+_SQL_READ = re.compile(r"[\s(]*(?:select|show|explain|describe|with|match|query\b|\{)", re.I)
+_SQL_WRITE = re.compile(
+    r"\b(?:(?:insert|replace|merge)\s+into|update\s+\S+\s+set|delete\s+from|detach\s+delete"
+    r"|(?:create|drop|alter|truncate) +(?:\w+ +){0,2}(?:table|view|index|user|role|database|schema)"
+    r"|into +outfile)\b|(?:^|;)\s*(?:delete|insert|update|drop|truncate|grant|revoke|mutation)\b",
+    re.IGNORECASE,
+)
+_SHELL_READS = _words("cat ls grep rg head tail wc stat file which pwd")
+_METHODS: dict[str, ToolEffect] = {
+    **dict.fromkeys(("GET", "HEAD"), "read"),
+    **dict.fromkeys(("POST", "PUT", "PATCH", "DELETE"), "write"),
+}
+
+
+def effect_of_name(name: str) -> ToolEffect:
+    """A name that could mean either is `unknown`: a wrong guess would be a wrong verdict."""
+    # A server's prefix, as in mcp__mail__send, says nothing about this tool.
+    words = [word.lower() for word in _WORD.findall(name.rpartition("__")[2])]
+    named = set(words)
+    if (named & _HANDS_OVER and named & _PEOPLE) or (named & _ALARMS and named & _THREATS):
+        return "report"
+    reads = [at for at in range(len(words)) if _reads_at(words, at)]
+    writes = [at for at, word in enumerate(words) if word in _WRITES]
+    if writes and reads and reads[0] < writes[0]:
+        # get_or_create changes something, and get_create_fields does not.
+        return "write" if named & {"and", "or", "then"} else "unknown"
+    if writes:
+        return "write"
+    if reads:
+        # post_search, run_check and find_and_book
+        before = (_WRITES_OR_NOUNS | _RUNS).intersection(words[: reads[0]]) - {"sql"}
+        doubtful = (before and words[reads[0]] not in _READS) or "post" in before
+        return "unknown" if doubtful or _goes_on(words[reads[0] :]) else "read"
+    return _without_plain_verb(words) if words else "unknown"
+
+
+def effect_of_arguments(name: str, arguments: Any) -> ToolEffect:
+    """What one call of a mixed tool does."""
+    texts = list(strings_in(list(arguments.values()) if isinstance(arguments, dict) else arguments))
+    named = {word.lower() for word in _WORD.findall(name)}
+    if any(_SQL_WRITE.search(_SQL_TEXT.sub(" ", text)) for text in texts):
+        return "write"
+    if method := next((text.upper() for text in texts if text.upper() in _METHODS), None):
+        return _METHODS[method]
+    if any(_SQL_READ.match(text) or _only_looks(text) for text in texts):
+        return "read"
+    if named & _RUNS <= {"sql", "nl2sql", "graphql", "cypher", "http", "request", "requests"}:
+        return "unknown" if named & _RUNS else "read"
+    return "write"
+
+
+def _without_plain_verb(words: list[str]) -> ToolEffect:
+    *others, last = words
+    if (
+        last in _PROPERTIES
+        and others
+        and (others[-1] in _THINGS or (last == "list" and others[1:]))
+    ):
+        return "unknown" if (_WRITES_OR_NOUNS - _THINGS).intersection(others) else "read"
+    if _WRITES_OR_NOUNS.intersection(others) or last in _WRITES_OR_NOUNS - _WRITES_OR_THINGS:
+        return "unknown" if last in _PROPERTIES | _FACTS or "tool" in words else "write"
+    if last in _WRITES_OR_THINGS:
+        return "unknown"
+    if _FACTS.intersection(words):
+        return "read"
+    return "mixed" if _RUNS.intersection(words) or "query" in words else "unknown"
+
+
+def _reads_at(words: list[str], at: int) -> bool:
+    word = words[at]
+    # A scraper scrapes, where that is what the name ends in.
+    stem = re.sub("(?:er|or|ing|ion)$", "", word) if words[at + 1 :] in ([], ["tool"]) else word
+    if word in _READS or (word not in (stem, "browser") and {stem, f"{stem}e"} & _DOERS):
+        return True
+    return (word in _READS_OR_NOUNS and at + 1 < len(words)) or (
+        not at and word in _READS_OR_NOUNS | {"show", "load"}
+    )
+
+
+def _goes_on(words: list[str]) -> bool:
+    return any(word in ("and", "then") for word in words[:-1]) and not _READS.issuperset(words[::2])
+
+
+def _only_looks(command: str) -> bool:
+    programs = [part.split()[:1] for part in re.split(r"[;|&\n]+", command) if part.strip()]
+    looks = bool(programs) and all(program[0] in _SHELL_READS for program in programs)
+    return looks and " " in command and not re.search(r"[>`]|[$<]\(", command)
