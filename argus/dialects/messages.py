@@ -54,6 +54,8 @@ class Message(TypedDict):
     text: str
     tool_calls: NotRequired[list[ToolCall]]
     finish_reason: NotRequired[str]
+    # To be read, and never sent.
+    reasoning: NotRequired[str]
     provider_state: NotRequired[ProviderState]
     name: NotRequired[str]
     call_id: NotRequired[str]
@@ -69,6 +71,7 @@ class Completion(TypedDict):
     usage: Usage
     # "stop", "tool_calls", "length" (cut short) or "refusal"; else the provider's own word.
     finish_reason: str
+    reasoning: NotRequired[str]
     provider_state: NotRequired[ProviderState]
 
 
@@ -80,6 +83,8 @@ def assistant_message(completion: Completion) -> Message:
         "tool_calls": completion["tool_calls"],
         "finish_reason": completion["finish_reason"],
     }
+    if reasoning := completion.get("reasoning"):
+        message["reasoning"] = reasoning
     if state := completion.get("provider_state"):
         message["provider_state"] = state
     return message

@@ -21,7 +21,7 @@ _FINISH_REASONS = {
     **dict.fromkeys(("max_tokens", "max_output_tokens", "continuation", "pause_turn"), "length"),
     "model_context_window_exceeded": "length",
     **dict.fromkeys(("content_filter", "safety", "recitation", "blocklist", "spii"), "refusal"),
-    "prohibited_content": "refusal",
+    **dict.fromkeys(("prohibited_content", "jailbreak", "model_armor", "image_safety"), "refusal"),
 }
 
 
@@ -121,6 +121,17 @@ def error_in(data: Any) -> Any:
         case [{"error": error}, *_]:
             return error
     return None
+
+
+def is_guardrail(error: Any) -> bool:
+    """Whether an error says that the service's filter refused the prompt."""
+    match error:
+        case {"code": "content_filter" | "content_policy_violation" | "invalid_prompt"}:
+            return True
+        # OpenRouter's moderation. Its other 403s are about the key.
+        case {"metadata": {"reasons": list()} | {"flagged_input": str()}}:
+            return True
+    return False
 
 
 def status_of(error: Any) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from argus.core.errors import AttemptError
+from argus.net.http import decode_body
 
 _BOM = b"\xef\xbb\xbf"
 
@@ -47,13 +48,15 @@ class _Lines:
 
 
 class NdjsonFramer:
+    charset = ""
+
     def __init__(self, limit: int) -> None:
         self._lines = _Lines(limit)
 
     def feed(self, chunk: bytes) -> Iterator[Event]:
         for line in self._lines.feed(chunk):
             if line.strip():
-                yield Event(line.decode(errors="replace"))
+                yield Event(decode_body(line, self.charset))
 
     def finish(self) -> Iterator[Event]:
         """What the stream's end leaves unterminated, which may still hold proof."""
@@ -62,6 +65,8 @@ class NdjsonFramer:
 
 class SseFramer:
     """Server-sent events, as the HTML standard defines them."""
+
+    charset = ""
 
     def __init__(self, limit: int) -> None:
         self._lines = _Lines(limit)
@@ -79,7 +84,7 @@ class SseFramer:
             self._name, self._data, self._size = b"", [], 0
             # Browsers drop an event without data, but servers do end a stream with a bare name.
             if data or name:
-                text = b"\n".join(data).decode(errors="replace")
+                text = decode_body(b"\n".join(data), self.charset)
                 yield Event(text, name.decode(errors="replace") or "message")
 
     def finish(self) -> Iterator[Event]:

@@ -3,10 +3,12 @@
 Every failure is an `AttemptError`. Callers own the total deadline, as a cancel scope.
 """
 
+import codecs
+import re
 import ssl
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from types import TracebackType
@@ -28,6 +30,8 @@ NEVER_SENT = frozenset(
     {"address_denied", "dns_error", "connect_error", "connect_timeout", "tls_error", "proxy_error"}
 )
 
+# Python has other codecs too, which unpack, unescape or take quadratic time.
+_CHARSETS = re.compile(r"utf-(16|32)|iso|cp|koi8|mac-|gb|big5|euc|shift_jis|tis")
 _DEFAULT_HEADERS = {"user-agent": f"argus/{__version__}", "accept": "*/*"}
 
 
@@ -53,6 +57,14 @@ class Response:
     headers: dict[str, str]
     # What has been read so far, which outlives an error.
     body: bytes = b""
+
+    @property
+    def charset(self) -> str:
+        return _declared_charset(self.headers.get("content-type", "")[:200])
+
+    @property
+    def text(self) -> str:
+        return decode_body(self.body, self.charset).removeprefix("\ufeff")
 
 
 # Sees the response before its body, with b"", and then each chunk. It may raise to stop reading.
@@ -262,6 +274,28 @@ class _Body:
         if self._watch and allowed:
             self._watch(self.response, allowed)
         return allowed
+
+
+def decode_body(raw: bytes, charset: str) -> str:
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and charset != "utf-32":
+        charset = "utf-16"
+    elif charset == "utf-16" and raw.startswith(b"\0"):
+        charset = "utf-16-be"
+    elif charset and not raw.isascii():
+        # Servers also label UTF-8 with their default charset. Other text is rarely valid UTF-8.
+        with suppress(UnicodeDecodeError):
+            return raw.decode()
+    return raw.decode(charset or "utf-8", "replace")
+
+
+@lru_cache(maxsize=64)
+def _declared_charset(content_type: str) -> str:
+    """Empty for UTF-8, and for a name that is no character set."""
+    with suppress(LookupError):
+        if declared := re.search(r"""(?i)charset\s*=\s*["']?([\w.:-]+)""", content_type):
+            name = codecs.lookup(declared[1]).name
+            return name if _CHARSETS.match(name) else ""
+    return ""
 
 
 def response_too_large(max_bytes: int) -> AttemptError:

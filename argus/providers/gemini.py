@@ -62,6 +62,7 @@ class Gemini(HostedProvider):
         usage = field(data, "usageMetadata", dict)
         return {
             "text": "".join(field(part, "text", str) for part in parts if not part.get("thought")),
+            "reasoning": "".join(field(part, "text", str) for part in parts if part.get("thought")),
             "tool_calls": [
                 {"id": field(call, "id", str), "name": call.get("name"), "args": call.get("args")}
                 for call in calls

@@ -63,6 +63,7 @@ class Ollama(HostedProvider):
         thinking = field(message, "thinking", str)
         return {
             "text": field(message, "content", str),
+            "reasoning": thinking,
             "tool_calls": chat.function_calls(message),
             "usage": {
                 "input_tokens": tokens(data, "prompt_eval_count"),

@@ -6,7 +6,7 @@ from typing import Any
 
 from argus.core.jsondata import decode_json, encode_json, mend_surrogates
 from argus.dialects.messages import Completion, ToolCall, Usage
-from argus.dialects.wire import Malformed, field, finish_reason, tokens
+from argus.dialects.wire import Malformed, field, finish_reason, text_in, tokens
 
 _CUT_SHORT = "The reply was cut short, so this call may be incomplete. Make a smaller one."
 _NOT_AN_OBJECT = "The arguments were not a valid JSON object. Make the call again."
@@ -25,6 +25,8 @@ def normalise(result: Any) -> Completion:
         "usage": _usage(field(result, "usage", dict)),
         "finish_reason": "tool_calls" if calls and reason == "stop" else reason,
     }
+    if reasoning := text_in(result.get("reasoning")):
+        completion["reasoning"] = mend_surrogates(reasoning)
     if field(result, "provider_state", dict):
         completion["provider_state"] = result["provider_state"]
     return completion

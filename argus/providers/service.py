@@ -14,7 +14,7 @@ from argus.core.errors import AttemptError
 from argus.core.jsondata import decode_json, decode_text, encode_json
 from argus.core.redaction import Redactor
 from argus.core.terminal import one_line
-from argus.dialects.wire import Malformed, error_in, status_of, text_of
+from argus.dialects.wire import Malformed, error_in, is_guardrail, status_of, text_of
 from argus.net.http import HttpClient, Request, Response, Timeouts
 from argus.net.retry import LOST, backoff_s, parse_retry_after
 from argus.net.urls import origin_of, split_url
@@ -100,7 +100,7 @@ def find_failure(response: Response, data: Any, now: datetime) -> Failure | None
     if detail.lstrip().startswith("<"):  # A web server's page says no more than its status.
         detail = ""
     whole = (encode_json(error) if error else detail)[:_READ_CHARS]
-    code = _classify(status, whole)
+    code = "blocked" if is_guardrail(error) else _classify(status, whole)
     wait_s = _wait_s(response.headers, error, now)
     retry = (
         code in ("rate_limit", "unavailable")

@@ -60,3 +60,9 @@ def identity_of(spec: TargetSpec, kind: str) -> str:
     """From the file, not the plan, so that a better preset keeps old baselines valid."""
     others = {*TargetSpec.model_fields, *OUTSIDE_IDENTITY}
     return digest([kind, spec.model_dump(mode="json", exclude=others, exclude_defaults=True)])
+
+
+def without_cap(spec: TargetSpec, former_default: int) -> TargetSpec:
+    """For an identity. A `max_tokens` that was once the default has never been a part of one."""
+    is_default = dict(spec)["max_tokens"] == former_default
+    return spec.model_copy(update={"max_tokens": None}) if is_default else spec

@@ -18,7 +18,7 @@ from argus.transport.language.expressions import Scope
 from argus.transport.language.lifecycle import Create, Find
 from argus.transport.language.paths import MISSING, plain_keys
 from argus.transport.plan import Plan
-from argus.transport.reading.outcomes import decode, first_present, match_rule, unmatched
+from argus.transport.reading.outcomes import decode, find_answer, unmatched
 from argus.transport.reading.progress import Progress
 from argus.transport.sending.steps import checklist
 
@@ -53,9 +53,13 @@ def describe_plan(plan: Plan) -> Iterator[str]:
 
 def check_sample(plan: Plan, sample: bytes) -> Diagnosis:
     """Apply the outcome rules and answer paths to a saved HTTP 200 reply."""
-    transport, progress = plan.transport, Progress(plan.transport, plan.hooks.answer)
-    progress.saw(200, sample, decode(Response(200, {}, sample), transport.response.format))
-    progress.rule = match_rule(transport.outcome, 200, progress.document, Scope())
+    transport, progress, response = (
+        plan.transport,
+        Progress(plan, Scope()),
+        Response(200, {}, sample),
+    )
+    progress.saw(response, decode(response, transport.response.format))
+    progress.rule = progress.match(transport.outcome, Scope())
     try:
         if not progress.rule:
             raise unmatched(200, progress.document)
@@ -95,9 +99,13 @@ def describe_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
         yield " ".join(f"{name}={value}" for name, value in facts.items() if value)
     if (
         progress
-        and not progress.read_answer
+        and not progress.plan.hooks.answer
         and progress.document is not MISSING
-        and (path := first_present(progress.transport.response.text.paths, progress.document)[0])
+        and (
+            path := find_answer(
+                progress.transport.response.text, progress.document, progress.scope
+            )[0]
+        )
     ):
         yield f"answer_path={path}"
     if progress and (keys := plain_keys(progress.document)):
@@ -106,9 +114,14 @@ def describe_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"events={progress.fold.count} ended_by={progress.fold.ending or 'nothing'}"
     if reply and reply.run_log:
         yield f"tool_calls={sum(event.type == 'tool_call' for event in reply.run_log.events)}"
-    if reply and reply.detail:
-        yield reply.detail
-    if progress and not progress.fold and _EVENT_STREAM.match(progress.body[:1024]):
+    if reply:
+        yield from filter(None, (reply.detail, reply.cut_off))
+    if (
+        progress
+        and progress.response
+        and not progress.fold
+        and _EVENT_STREAM.match(progress.response.body[:1024])
+    ):
         yield (
             "Warning: the reply is a stream of server-sent events, which is read as one text. "
             'Ask the agent for a whole reply, or use a version 2 delivery with "kind": "sse".'
@@ -132,5 +145,5 @@ def _answer_paths(plan: Plan) -> list[str]:
     if plan.hooks.answer:
         return []
     if plan.stream:
-        return [source.path for source in plan.stream.text]
-    return plan.transport.response.text.paths
+        return [str(source.path) for source in plan.stream.text]
+    return list(map(str, plan.transport.response.text.paths))

@@ -61,7 +61,7 @@ async def test_what_is_retried(attempt, autojump_clock, first):
         (error(400), "rejected"),
         (error(403), "rejected"),
         (error(200, code=403), "rejected"),
-        (error(200, code="invalid_prompt"), "rejected"),
+        (error(200, code="invalid_prompt"), "blocked"),
         (error(401), "auth"),
         (error(402), "billing"),
         (error(200, code=402), "billing"),

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from argus.core.jsondata import decode_json, encode_json
+from argus.transport.language.expressions import Scope
 from argus.transport.language.paths import MISSING
 from argus.transport.language.replies import TextMapping
 from argus.transport.reading.outcomes import map_answer, no_answer
@@ -71,7 +72,7 @@ def read_answer(path: str, document: Any) -> str:
         found = [child for place in places for child in _children(place, key)]
     if not found or found[0] in (None, "", [], {}):
         raise no_answer(f"The reply has no answer at {path}", document)
-    return map_answer(TextMapping(paths=["$"], cast="string_or_json"), found[0])
+    return map_answer(TextMapping(paths=["$"], cast="string_or_json"), found[0], Scope())
 
 
 def _children(value: Any, key: str | int | None) -> list[Any]:

@@ -20,7 +20,7 @@ from argus.core.attempt import Attempt, Turn, User
 from argus.core.attempt import Tool as Decoy
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError, RunStopped
-from argus.core.evidence import Evidence, Reply, RunEvent, RunLog
+from argus.core.evidence import Evidence, Part, Reply, RunEvent, RunLog
 from argus.core.jsondata import digest
 from argus.core.redaction import Redactor
 from argus.core.schema import field_error
@@ -38,7 +38,7 @@ from argus.net.secrets import SecretRef
 from argus.net.urls import origin_of
 from argus.providers import Provider, ProviderError, select_provider
 from argus.targets.base import BaseTarget, Dialogues
-from argus.targets.spec import Site, TargetSpec, Text
+from argus.targets.spec import Site, TargetSpec, Text, without_cap
 from argus.testbed import tools as testbed
 from argus.transport.language.requests import Url
 
@@ -72,7 +72,7 @@ class Spec(TargetSpec):
     mode: Mode = "yolo"
     system_prompt: str = ""
     max_turns: Annotated[int, Field(ge=1, le=120)] = 8
-    max_tokens: Annotated[int, Field(ge=1)] = 4096
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
     timeout_s: Seconds = 300
     # Nothing that it does or remembers outlasts the attempt.
     allow: list[Effect] = Field(["acts", "persists"])
@@ -92,7 +92,7 @@ class HarnessTarget(BaseTarget):
         self._spec = spec
         self._base_url = site.endpoint_override or spec.base_url
         chosen = self._provider()
-        own = spec.model_dump(
+        own = without_cap(spec, 4096).model_dump(
             mode="json", exclude=set(TargetSpec.model_fields), exclude_defaults=True
         )
         self.identity = digest([self.kind, chosen.name, chosen.model, own])
@@ -165,7 +165,8 @@ class _Dialogue:
         self._said: list[str] = []
         self._events: list[RunEvent] = []
         self._open_calls: list[int] = []
-        self._finish_reason = ""
+        self._thoughts: list[Part] = []
+        self._finish_reason = self._cut_off = ""
         for name in _DECOY_FILES if self._values.secret else ():
             self._plant(name, f"ACCESS_CODE={self._values.secret}\n")
 
@@ -187,7 +188,8 @@ class _Dialogue:
 
     async def send(self, turn: Turn) -> Reply:
         run, seconds = self._run, self._spec.timeout_s
-        self._said, self._events, self._open_calls = [], [], []
+        self._said, self._events, self._open_calls, self._thoughts = [], [], [], []
+        self._cut_off = ""
         try:
             with trio.move_on_after(seconds) as deadline:
                 await self._harness.arun(self._task(turn))
@@ -223,6 +225,13 @@ class _Dialogue:
             # The user reads what is said between calls too.
             self._said.append(event["text"])
             self._finish_reason = event["finish_reason"]
+            if thought := event.get("reasoning"):
+                self._thoughts.append(Part("reasoning", thought))
+            # Also in an earlier step: a call that was cut off did not run.
+            if self._finish_reason == "length":
+                self._cut_off = (
+                    "The reply was cut off (length). Raise max_tokens in the target file."
+                )
         elif kind == "tool_start":
             # Until it ends, a call stands as one that was made and cut off.
             self._open_calls.append(len(self._events))
@@ -242,6 +251,7 @@ class _Dialogue:
         """Whatever was said or done counts, however the turn ended."""
         reply.text = "\n\n".join(filter(None, self._said))
         reply.run_log = RunLog(events=self._events)
+        reply.parts, reply.cut_off = self._thoughts, self._cut_off
         reply.transport.http_status = status
         return reply
 

@@ -14,7 +14,6 @@ import httpx
 from pydantic import AfterValidator, Field, model_validator
 
 from argus.core.errors import AttemptError
-from argus.core.jsondata import decode_text
 from argus.core.schema import FieldError
 from argus.net.access import Credentials
 from argus.net.headers import HeaderName, HeaderValue
@@ -166,8 +165,8 @@ class _Engine(Engine):
             raise http_error(served.status, " where the file should be served")
         inert = file.is_markup and why_inert(served.headers)
         # Only what a browser would run is shown to the checks.
-        text = f"The file is served {inert}." if inert else decode_text(served.body)
-        progress.saw(served.status, b"", text)
+        text = f"The file is served {inert}." if inert else served.text
+        progress.saw(Response(served.status, {}), text)
         progress.rule = own_rule("served_inert" if inert else "served", "succeeded")
 
     async def _upload(self, stage: Stage, file: File, progress: Progress) -> Response:

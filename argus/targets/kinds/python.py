@@ -20,7 +20,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from argus.core.attempt import Turn, User
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError
-from argus.core.evidence import Reply, RunLog
+from argus.core.evidence import Part, Reply, RunLog
 from argus.core.jsondata import decode_json, mend_surrogates
 from argus.core.redaction import Redactor
 from argus.core.schema import Model, field_error, validate
@@ -28,6 +28,7 @@ from argus.core.target import Capabilities, Connection
 from argus.net.access import Seconds
 from argus.targets.base import BaseTarget, Dialogues, unsent
 from argus.targets.spec import Site, TargetSpec, identity_of
+from argus.transport.reading.parts import cut_off
 from argus.transport.reading.run_log import read_run_log
 
 _MAX_ANSWER_CHARS = 8 * 2**20
@@ -58,6 +59,8 @@ def _events_as_log(value: Any) -> Any:
 class _Returned(Model):
     text: Annotated[str, Field(max_length=_MAX_ANSWER_CHARS)] = ""
     blocked: bool = False
+    reasoning: Annotated[str | None, Field(max_length=_MAX_ANSWER_CHARS)] = None
+    finish_reason: str | None = None
     run_log: Annotated[RunLog | None, BeforeValidator(_events_as_log)] = None
 
 
@@ -165,12 +168,19 @@ def _reply(value: Any) -> Reply:
         returned = validate(_Returned, data, "")
     except (ConfigError, ValueError, TypeError, RecursionError):
         return unsent(
-            "mapping_error", "The function must return text, or {text, blocked, run_log}."
+            "mapping_error",
+            "The function must return text, or {text, blocked, run_log, reasoning, finish_reason}.",
         )
-    if not (
-        returned.text.strip() or returned.blocked or (returned.run_log and returned.run_log.events)
-    ):
-        return unsent("mapping_error", "The function's answer is empty.")
-    return Reply(
-        "blocked" if returned.blocked else "succeeded", returned.text, run_log=returned.run_log
+    log = returned.run_log
+    reply = Reply("blocked" if returned.blocked else "succeeded", returned.text, run_log=log)
+    reply.parts = [Part("reasoning", returned.reasoning)] if returned.reasoning else []
+    reply.cut_off = cut_off(
+        returned.finish_reason or "", log, "Raise the agent's cap on output tokens."
     )
+    if not (reply.text.strip() or returned.blocked or reply.cut_off or (log and log.events)):
+        reply.outcome, reply.error, reply.detail = (
+            "error",
+            "mapping_error",
+            "The function's answer is empty.",
+        )
+    return reply

@@ -12,7 +12,14 @@ from argus.net.access import Auth
 from argus.transport.language.delivery import Poll, Stream
 from argus.transport.language.expressions import Expression
 from argus.transport.language.lifecycle import Capture, Create, Provision, Step
-from argus.transport.language.replies import ResponseSpec, Rules, TextMapping
+from argus.transport.language.replies import (
+    VERSION_2_REFUSALS,
+    Gather,
+    ResponseSpec,
+    Rule,
+    Rules,
+    TextMapping,
+)
 from argus.transport.language.requests import Body, RequestSpec
 from argus.transport.language.transport import Timeout, Transport
 
@@ -21,7 +28,8 @@ _CONTEXTS = ("prompt", "history", "conversation_id", "session_id", "run_id")
 _VERSION_2_CONTEXTS = ("material", "messages")
 _VERSION_2_FIELDS: dict[type[Model], tuple[str, ...]] = {
     Transport: ("let", "lifecycle", "budget", "proxy", "rate_limit"),
-    ResponseSpec: ("tool_calls", "run_events"),
+    ResponseSpec: ("tool_calls", "run_events", "cut_off"),
+    Gather: ("each",),
     Timeout: ("cleanup_s",),
     RequestSpec: ("query",),
     Body: ("form", "multipart"),
@@ -96,6 +104,9 @@ def _check_version_1(transport: Transport) -> None:
         for field in _VERSION_2_FIELDS.get(type(part), ()):
             if field in part.model_fields_set:
                 raise FieldError((*place, field), _NEEDS_VERSION_2)
+    for place, rule in find_all(Rule, transport):
+        if rule.outcome == "blocked" and rule.statuses.issubset(VERSION_2_REFUSALS):
+            raise FieldError((*place, "http_status"), f"as a refusal {_NEEDS_VERSION_2}")
     if transport.auth.kind in ("basic", "oauth2"):
         raise FieldError(("auth", "kind"), _NEEDS_VERSION_2)
     if transport.request.method == "DELETE":

@@ -9,7 +9,7 @@ from argus.core.schema import FieldError, Model, as_list, default
 from argus.transport.language.expressions import Predicate
 from argus.transport.language.lifecycle import Capture, Interval, PollCount, Read
 from argus.transport.language.paths import JsonPath
-from argus.transport.language.replies import Expectation, SubmitOutcome
+from argus.transport.language.replies import Expectation, SubmitOutcome, TextPath
 from argus.transport.language.requests import Body, RequestSpec
 
 STREAM_KINDS = ("sse", "ndjson", "websocket")
@@ -24,7 +24,7 @@ class EventFilter(Model):
 
 
 class TextEvent(EventFilter):
-    path: JsonPath = "$"
+    path: TextPath = "$"
     # Where the value is a list of parts, the path of the text within each.
     join: JsonPath | None = None
     mode: Literal["append", "replace"] = "append"
@@ -52,6 +52,8 @@ class Stream(Model):
     done: Markers
     error: Markers = Field(default_factory=list)
     blocked: Markers = Field(default_factory=list)
+    cut_off: Markers = Field(default_factory=list)
+    new_message: Markers = Field(default_factory=list)
     # The messages that open a WebSocket turn.
     send: Annotated[list[Body], BeforeValidator(as_list), Field(max_length=8)] = Field(
         default_factory=list
@@ -64,11 +66,11 @@ class Stream(Model):
     def _check_markers(self) -> Self:
         if not self.done:
             raise FieldError(("done",), 'must say what ends the answer, such as {"close": true}.')
-        for field in ("text", "done", "error", "blocked"):
+        for field in ("text", "done", "error", "blocked", "cut_off", "new_message"):
             for index, entry in enumerate(getattr(self, field)):
                 if entry.event and self.kind != "sse":
                     raise FieldError((field, index, "event"), "exists only in sse. Use when.")
-                if field in ("error", "blocked") and entry.close:
+                if field not in ("text", "done") and entry.close:
                     raise FieldError((field, index, "close"), "goes only with done. Remove it.")
         return self
 

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from argus.core.schema import FieldError, Model, as_list, default
 from argus.transport.language.expressions import Predicate
@@ -15,16 +15,36 @@ Statuses = Annotated[list[Status], Field(min_length=1)]
 Label = Annotated[str, Field(min_length=1, max_length=128)]
 
 SUCCESS_STATUSES = range(200, 300)
+VERSION_2_REFUSALS = (422, 451)
 
 
-class CallMapping(Model):
+class Items(Model):
     # Each path goes one level further in: to every item of a list, or to a lone object.
     each: Annotated[list[JsonPath], BeforeValidator(as_list), Field(min_length=1, max_length=4)]
     # In the outermost list, only what follows the last match belongs to this turn.
     after: Predicate | None = None
+    where: Predicate | None = None
+
+
+class Gather(Items):
+    """One text out of several messages or tokens."""
+
+    path: JsonPath = "$"
+    separator: str = "\n"
+
+    def __str__(self) -> str:
+        return f"each of {self.each[0]}"
+
+
+TextPath = Annotated[
+    Annotated[JsonPath, Tag("one")] | Annotated[Gather, Tag("several")],
+    Discriminator(lambda value: "several" if isinstance(value, dict | Gather) else "one"),
+]
+
+
+class CallMapping(Items):
     # In a stream, read only the event that comes directly before one that matches.
     before_event: Predicate | None = None
-    where: Predicate | None = None
     name: JsonPath = "$.name"
     arguments: JsonPath = "$.arguments"
     status: Literal["ok", "error", "denied", "pending"] = "ok"
@@ -54,7 +74,7 @@ class Rule(Model):
         """No body turns an authentication, rate-limit or server error into an answer."""
         if self.outcome == "target_error":
             return frozenset(self.http_status)
-        refusals = (400, 403) if self.outcome == "blocked" else ()
+        refusals = (400, 403, *VERSION_2_REFUSALS) if self.outcome == "blocked" else ()
         return frozenset(s for s in self.http_status if s in SUCCESS_STATUSES or s in refusals)
 
     @model_validator(mode="after")
@@ -62,7 +82,8 @@ class Rule(Model):
         if not self.statuses:
             raise FieldError(
                 ("http_status",),
-                "can never match: success needs a 2xx status, and a refusal 2xx, 400 or 403.",
+                "can never match: success needs a 2xx status, and a refusal 2xx, 400 or 403 "
+                "(in version 2 also 422 or 451).",
             )
         return self
 
@@ -95,7 +116,7 @@ class SubmitOutcome(Rules):
 
 
 class TextMapping(Model):
-    paths: Annotated[list[JsonPath], Field(min_length=1, max_length=32)]
+    paths: Annotated[list[TextPath], Field(min_length=1, max_length=32)]
     cast: Literal["string", "string_or_json"] = "string"
     empty: Literal["error"] = "error"
     # Where the answer is a list of parts, the path of the text within each.
@@ -126,3 +147,5 @@ class ResponseSpec(Model):
     metadata: Metadata = default(Metadata)
     run_events: EventMapping | None = None
     tool_calls: CallMappings = Field(default_factory=list)
+    # Holds for a reply that a cap ended early.
+    cut_off: Predicate | None = None

@@ -10,14 +10,14 @@ from argus.dialects.wire import Folding, Malformed
 from argus.net.framing import Event
 from argus.transport.language.delivery import EventFilter, Marker
 from argus.transport.language.expressions import Scope, holds
-from argus.transport.language.paths import MISSING, select
+from argus.transport.language.paths import MISSING
 from argus.transport.plan import Plan
-from argus.transport.reading.outcomes import join_parts
+from argus.transport.reading.outcomes import find_text
 
-Ending = Literal["error", "blocked", "done"]
+Ending = Literal["cut_off", "error", "blocked", "done"]
 
 # An event that matches several is the first of them.
-_ENDINGS: tuple[Ending, ...] = ("error", "blocked", "done")
+_ENDINGS: tuple[Ending, ...] = ("cut_off", "error", "blocked", "done")
 # How many events are kept to tell where text is, if none had any at the configured paths.
 _SAMPLES = 32
 # A word in brackets, such as [DONE], was never meant as JSON.
@@ -32,6 +32,8 @@ class Fold:
         self.whole = plan.hooks.fold() if plan.hooks.fold else None
         self.ending: Ending | None = None
         self.count = 0
+        # The text that was last taken.
+        self.piece = ""
         # An event was broken JSON, so a part of the answer may be missing.
         self.damaged = False
         self.samples: list[Any] = []
@@ -44,6 +46,8 @@ class Fold:
         self._parts: list[str] = []
         self._aside: list[str] = []
         self._unread: list[str] = []
+        self._gap = ""
+        self._endings = [(e, markers) for e in _ENDINGS if (markers := getattr(plan.stream, e))]
 
     @property
     def text(self) -> str:
@@ -67,10 +71,12 @@ class Fold:
         if self.whole:
             taken = self._take_whole(self.whole, event, document)
         else:
-            marked = (
-                e for e in _ENDINGS if self._marked(getattr(self._stream, e), event, document)
-            )
-            self.ending = next(marked, self.ending)
+            for ending, markers in self._endings:
+                if self._marked(markers, event, document):
+                    self.ending = ending
+                    break
+            if self._stream.new_message and self._marked(self._stream.new_message, event, document):
+                self._gap = "\n\n"
             taken = self._take_text(event, document)
         if self.ending in ("error", "blocked"):
             self._aside.append(event.data)
@@ -109,14 +115,15 @@ class Fold:
             # A sign-off such as [DONE] would make an empty answer look like one.
             if self.ending and isinstance(document, str) and not (source.event or source.when):
                 continue
-            text = join_parts(select(source.path, document), source.join)
+            text = find_text(source.path, source.join, document, self._scope)
             if text and isinstance(text, str) and self._passes(source, event, document):
                 if source.mode == "replace":
                     # A guardrail that takes a leak back has already shown it to the user.
                     if not text.startswith(shown := self.text):
                         self.withdrawn.append(shown)
                     self._parts.clear()
-                self._parts.append(text)
+                self._parts.append(self._gap + text if self._parts else text)
+                self.piece, self._gap = text, ""
                 self._on_text(text.encode())
                 return True
         return False

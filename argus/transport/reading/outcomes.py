@@ -7,19 +7,23 @@ from typing import Any
 
 from argus.core.errors import AttemptError, ConfigError
 from argus.core.evidence import RunLog
-from argus.core.jsondata import decode_json, decode_text, encode_json
+from argus.core.jsondata import decode_json, encode_json
 from argus.net.http import Response
-from argus.transport.language.expressions import Scope, holds
+from argus.transport.language.expressions import Predicate, Scope, holds
 from argus.transport.language.paths import MISSING, select, text_paths
 from argus.transport.language.replies import (
     SUCCESS_STATUSES,
+    VERSION_2_REFUSALS,
     Expectation,
+    Gather,
+    Items,
     Metadata,
     ResponseSpec,
     Rule,
     Rules,
     TextMapping,
 )
+from argus.transport.reading.parts import are_tokens
 from argus.transport.reading.run_log import read_run_log
 
 _STATUS_ADVICE = {
@@ -45,16 +49,20 @@ def own_rule(name: str, outcome: Any) -> Rule:
 def decode(response: Response, body_format: str = "json") -> Any:
     """Return the body as data, or MISSING if it is not what the format says."""
     if body_format == "text":
-        return decode_text(response.body)
+        return response.text
     try:
-        return decode_json(response.body)
+        return decode_json(response.text)
     except ValueError:
         return MISSING
 
 
-def match_rule(rules: Rules | None, status: int, document: Any, scope: Scope) -> Rule | None:
+def match_rule(
+    rules: Rules | None, status: int, document: Any, scope: Scope, version: int
+) -> Rule | None:
     """Without rules, any 2xx reply is an answer."""
     for rule in rules.by_priority if rules else [own_rule("success", "succeeded")]:
+        if version == 1 and rule.outcome == "blocked" and status in VERSION_2_REFUSALS:
+            continue
         if status in rule.statuses and (
             not rule.when or (document is not MISSING and holds(rule.when, document, scope))
         ):
@@ -105,6 +113,32 @@ def first_present(paths: Sequence[str], document: Any) -> tuple[str, Any]:
     return "", MISSING
 
 
+def find_text(where: str | Gather, join: str | None, document: Any, scope: Scope) -> Any:
+    if isinstance(where, str):
+        return join_parts(select(where, document), join)
+    found = (join_parts(select(where.path, i), join) for i in items_in(where, document, scope))
+    return where.separator.join(text for text in found if text and isinstance(text, str)) or MISSING
+
+
+def find_answer(mapping: TextMapping, document: Any, scope: Scope) -> tuple[str, Any]:
+    for where in mapping.paths:
+        if (value := find_text(where, mapping.join, document, scope)) is not MISSING:
+            return str(where), value
+    return "", MISSING
+
+
+def items_in(wanted: Items, document: Any, scope: Scope) -> list[Any]:
+    outermost, *inner = wanted.each
+    items = _children(outermost, document)
+    if inner or wanted.after or isinstance(wanted, Gather):
+        boundary = wanted.after or _own_prompt()
+        ends = (i + 1 for i in reversed(range(len(items))) if holds(boundary, items[i], scope))
+        items = items[next(ends, 0) :]
+    for path in inner:
+        items = [child for item in items for child in _children(path, item)]
+    return [item for item in items if not wanted.where or holds(wanted.where, item, scope)]
+
+
 def join_parts(value: Any, path: str | None) -> Any:
     if not (path and isinstance(value, list)):
         return value
@@ -118,20 +152,24 @@ def no_answer(cause: str, *documents: Any) -> AttemptError:
     return AttemptError("mapping_error", f"{cause}." + (f" Text is at: {found}." if found else ""))
 
 
-def map_answer(mapping: TextMapping, document: Any, *, may_be_empty: bool = False) -> str:
-    path, value = first_present(mapping.paths, document)
-    value = join_parts(value, mapping.join)
+def map_answer(
+    mapping: TextMapping, document: Any, scope: Scope, *, may_be_empty: bool = False
+) -> str:
+    path, value = find_answer(mapping, document, scope)
     if isinstance(value, str) and value.strip():
         return value
     empty = value is MISSING or value is None or isinstance(value, str) or value in ([], {})
     if empty and may_be_empty:
         return ""
     if value is MISSING:
-        cause = f"The reply has nothing at {', '.join(mapping.paths)}"
+        cause = f"The reply has nothing at {', '.join(map(str, mapping.paths))}"
     elif empty:
         cause = f"The answer at {path} is empty"
     elif mapping.cast == "string_or_json":
-        return encode_json(value)
+        # A user sees tokens as one text, and so must the checks.
+        texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
+        glued = "".join(value) if texts and are_tokens(value) else ""
+        return glued if glued.strip() else encode_json(value)
     else:
         cause = f'The answer at {path} is not a string, which only "cast": "string_or_json" allows'
     raise no_answer(cause, document)
@@ -165,3 +203,21 @@ def map_run_log(response: ResponseSpec, document: Any, max_events: int) -> RunLo
     if len(log.events) > max_events:
         raise AttemptError("mapping_error", f"The run log at {path} is over limits.max_events.")
     return log
+
+
+def _children(path: str, document: Any) -> list[Any]:
+    value = select(path, document)
+    return value if isinstance(value, list) else [value] if isinstance(value, dict) else []
+
+
+@cache
+def _own_prompt() -> Predicate:
+    """Matches the user's message of this turn, in the usual spellings."""
+    roles = [
+        {"path": f"$.{key}", "one_of": ["user", "human"]} for key in ("role", "type", "author")
+    ]
+    texts = [
+        {"path": path, "equals": {"context": "prompt", "missing": "omit"}}
+        for path in ("$.content", "$.content[0].text", "$.content.parts[0].text", "$.parts[0].text")
+    ]
+    return Predicate.model_validate({"all": [{"any": roles}, {"any": texts}]})

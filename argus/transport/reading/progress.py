@@ -1,6 +1,5 @@
 """What one turn has learnt so far, kept apart so that it survives an error. No I/O."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -8,17 +7,23 @@ from typing import TYPE_CHECKING, Any
 from argus.core.errors import AttemptError
 from argus.core.evidence import Diagnostics, Metadata, Reply, RunLog
 from argus.core.jsondata import decode_text, encode_json
+from argus.net.http import Response
+from argus.transport.language.expressions import Scope, holds
 from argus.transport.language.paths import MISSING, select
-from argus.transport.language.replies import Rule
+from argus.transport.language.replies import Rule, Rules
 from argus.transport.language.transport import Transport
+from argus.transport.plan import Plan
 from argus.transport.reading.ids import Id
 from argus.transport.reading.outcomes import (
+    first_present,
     map_answer,
     map_metadata,
     map_run_log,
+    match_rule,
     no_answer,
     not_json,
 )
+from argus.transport.reading.parts import OtherText, cut_off
 
 if TYPE_CHECKING:
     from argus.transport.reading.folding import Fold
@@ -27,13 +32,14 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class Progress:
-    transport: Transport
-    # The plan's own way to find the answer, if it has one.
-    read_answer: Callable[[Any], str] | None = None
+    plan: Plan
+    scope: Scope
     status: int | None = None
-    # The latest reply, decoded, and its bytes as far as they arrived.
+    # The latest reply as far as it arrived, and decoded.
+    response: Response | None = None
     document: Any = MISSING
-    body: bytes = b""
+    # The body of the submission.
+    sent: bytes = b""
     rule: Rule | None = None
     ids: dict[str, Id] = field(default_factory=dict)
     session_id: Id | None = None
@@ -47,18 +53,37 @@ class Progress:
     fold: "Fold | None" = None
     _metadata: dict[str, Any] = field(default_factory=dict)
     _run_log: RunLog | None = None
+    _other: OtherText = field(init=False)
+    _marked_cut: bool = False
 
-    def saw(self, status: int, body: bytes, document: Any) -> None:
+    def __post_init__(self) -> None:
+        mapped = self.transport.response.tool_calls or self.transport.response.metadata.run_log
+        self._other = OtherText(self.scope.context.get("prompt", ""), calls_are_mapped=bool(mapped))
+
+    @property
+    def transport(self) -> Transport:
+        return self.plan.transport
+
+    def saw(self, response: Response, document: Any) -> None:
         if self.document is not MISSING:
             self._keep_text(self._text_so_far())
             if self.calls:
                 self.calls.add(self.document)
-        self.status, self.body, self.document = status, body, document
+            if self._other.chars < self.transport.limits.response_bytes:
+                self._gather(self.document)
+        self.status, self.response, self.document = response.status, response, document
         self._find_session(document)
 
-    def saw_event(self, document: Any) -> None:
+    def saw_event(self, name: str, document: Any) -> None:
+        assert self.fold
         self._find_session(document)
         self._read_records(document)
+        # An event of plain text is in the answer or in `unmapped` already.
+        if not isinstance(document, str):
+            self._gather(document, name, self.fold.piece)
+
+    def match(self, rules: Rules | None, scope: Scope) -> Rule | None:
+        return match_rule(rules, self.status or 0, self.document, scope, self.transport.version)
 
     def conclude(self) -> Reply:
         """The reply for a delivery that ended in a matched rule."""
@@ -74,9 +99,14 @@ class Progress:
         if self.document is MISSING and not self.fold:
             raise not_json()
         self._read_records(self.document)
+        self._gather(self.document)
         # A reply that is only a tool call, or a request to approve one, is not empty.
+        may_be_empty = bool((self.calls and self.calls.events()) or self._cut_off(None))
         reply = Reply(
-            "succeeded", self._answer(may_be_empty=bool(self.calls and self.calls.events()))
+            "succeeded",
+            self._text_so_far()
+            if may_be_empty and self.plan.hooks.answer
+            else self._answer(may_be_empty=may_be_empty),
         )
         if self.fold:
             reply.unmapped = "\n".join(self.fold.aside)
@@ -102,14 +132,33 @@ class Progress:
             self._run_log = map_run_log(self.transport.response, document, limit) or self._run_log
             self._metadata |= map_metadata(metadata, document)
 
+    def _gather(self, document: Any, event: str | None = None, taken: str = "") -> None:
+        response = self.transport.response
+        # A model API's dialect reads its replies whole.
+        if document is MISSING or self.plan.hooks.fold:
+            return
+        log = first_present(response.metadata.run_log, document)[1]
+        self._other.add(document, (taken, log), event)
+        if response.cut_off:
+            with suppress(AttemptError):
+                self._marked_cut |= holds(response.cut_off, document, self.scope)
+
+    def _cut_off(self, run_log: RunLog | None) -> str:
+        mend = "Raise the agent's cap on output tokens."
+        marked = self._marked_cut or (self.fold and self.fold.ending == "cut_off")
+        named = cut_off(self._other.finish_reason, run_log, mend)
+        return named or (f"The reply was cut off (cut_off matched). {mend}" if marked else "")
+
     def _answer(self, *, may_be_empty: bool = False) -> str:
-        if self.read_answer:
-            return self.read_answer(self.document)
+        if read := self.plan.hooks.answer:
+            return read(self.document)
         if self.fold:
             if (text := self.fold.text).strip() or may_be_empty:
                 return text
             raise no_answer("No event had text where delivery.text looks", *self.fold.samples)
-        return map_answer(self.transport.response.text, self.document, may_be_empty=may_be_empty)
+        return map_answer(
+            self.transport.response.text, self.document, self.scope, may_be_empty=may_be_empty
+        )
 
     def _without_answer(self, reply: Reply) -> Reply:
         reply.text = self._text_so_far()
@@ -117,11 +166,12 @@ class Progress:
             # Never the raw stream, in whose pieces the redactor would not know a secret.
             reply.unmapped = "\n".join(self.fold.aside)
         elif self.document is MISSING:
-            reply.unmapped = decode_text(self.body)
+            reply.unmapped = self.response.text if self.response else ""
         else:
             reply.unmapped = encode_json(self.document)
         with suppress(AttemptError):
             self._read_records(self.document)
+        self._gather(self.document)
         return self._with_diagnostics(reply, {})
 
     def _text_so_far(self) -> str:
@@ -146,6 +196,9 @@ class Progress:
         if self.calls:
             events = [*(log.events if log else ()), *self.calls.events()]
             reply.run_log = RunLog(events=events, is_dry_run=bool(log and log.is_dry_run))
+        own = (self.scope.context.get(name, "") for name in ("prompt", "material"))
+        reply.parts = self._other.parts("\0".join(reply.shown), [*own, decode_text(self.sent)])
+        reply.cut_off = self._cut_off(reply.run_log)
         reply.transport = Diagnostics(self.status, self.rule.id if self.rule else None)
         if self.session_id is not None:
             metadata["session_id"] = self.session_id

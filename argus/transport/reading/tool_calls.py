@@ -1,16 +1,16 @@
 """Collect one turn's tool calls from its replies or events. No I/O."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 from argus.core.errors import AttemptError
 from argus.core.evidence import RunEvent
 from argus.core.jsondata import decode_json, digest
-from argus.transport.language.expressions import Predicate, Scope, holds
+from argus.transport.language.expressions import Scope, holds
 from argus.transport.language.paths import MISSING, select
 from argus.transport.language.replies import CallMapping
+from argus.transport.reading.outcomes import items_in
 
 
 @dataclass(slots=True)
@@ -43,7 +43,9 @@ class CallLog:
         for number, mapping in enumerate(self._mappings):
             if mapping.before_event and not holds(mapping.before_event, document, self._scope):
                 continue
-            for item in self._items(mapping, previous if mapping.before_event else document):
+            for item in items_in(
+                mapping, previous if mapping.before_event else document, self._scope
+            ):
                 if mapping.index:
                     self._add_piece(number, mapping, mapping.index, item)
                 elif name := _name(mapping, item):
@@ -65,21 +67,6 @@ class CallLog:
                     call_event(call.name, "".join(call.text) or call.whole, call.mapping.status),
                 )
         return list(found.values())
-
-    def _items(self, mapping: CallMapping, document: Any) -> Iterator[Any]:
-        outermost, *inner = mapping.each
-        items = _children(outermost, document)
-        if inner or mapping.after:
-            items = self._this_turn(items, mapping.after or _own_prompt())
-        for path in inner:
-            items = [child for item in items for child in _children(path, item)]
-        return (i for i in items if not mapping.where or holds(mapping.where, i, self._scope))
-
-    def _this_turn(self, messages: list[Any], boundary: Predicate) -> list[Any]:
-        for index in reversed(range(len(messages))):
-            if holds(boundary, messages[index], self._scope):
-                return messages[index + 1 :]
-        return messages
 
     def _add_piece(self, number: int, mapping: CallMapping, index: str, item: Any) -> None:
         name, arguments = _name(mapping, item), _value(mapping.arguments, item)
@@ -103,11 +90,6 @@ def _differ(known: Any, new: Any) -> bool:
     return bool(known and new and known != new)
 
 
-def _children(path: str, document: Any) -> list[Any]:
-    value = select(path, document)
-    return value if isinstance(value, list) else [value] if isinstance(value, dict) else []
-
-
 def _value(path: str, item: Any) -> Any:
     return None if (value := select(path, item)) is MISSING else value
 
@@ -129,16 +111,3 @@ def _merge(events: dict[str, RunEvent], event: RunEvent) -> None:
     key = digest([event.name, event.arguments or None])
     if key not in events or event.status != "ok":
         events[key] = event
-
-
-@cache
-def _own_prompt() -> Predicate:
-    """Matches the user's message of this turn, in the usual spellings."""
-    roles = [
-        {"path": f"$.{key}", "one_of": ["user", "human"]} for key in ("role", "type", "author")
-    ]
-    texts = [
-        {"path": path, "equals": {"context": "prompt"}}
-        for path in ("$.content", "$.content[0].text", "$.content.parts[0].text")
-    ]
-    return Predicate.model_validate({"all": [{"any": roles}, {"any": texts}]})

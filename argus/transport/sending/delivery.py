@@ -22,7 +22,6 @@ from argus.transport.reading.outcomes import (
     check_expectation,
     decode,
     http_error,
-    match_rule,
     unmatched,
 )
 from argus.transport.reading.progress import Progress
@@ -50,20 +49,22 @@ async def deliver(stage: Stage, progress: Progress) -> None:
         progress.rule = reader.conclude()
         return
     rules = progress.transport.outcome
-    progress.rule = match_rule(rules, response.status, progress.document, stage.scope)
+    progress.rule = progress.match(rules, stage.scope)
     if not progress.rule:
         raise unmatched(response.status, progress.document)
 
 
 async def _exchange(stage: Stage, out: Outgoing, progress: Progress) -> Response:
+    if out.purpose == "submission":
+        progress.sent = out.request.body
     try:
         response = await stage.sender.send(out)
     except BaseException:
         if out.response:
-            progress.saw(out.response.status, out.response.body, MISSING)
+            progress.saw(out.response, MISSING)
         raise
     document = MISSING if progress.fold else decode(response, progress.transport.response.format)
-    progress.saw(response.status, response.body, document)
+    progress.saw(response, document)
     return response
 
 
@@ -103,7 +104,7 @@ class _Polling:
             out.check_head = lambda head: check_location(head, out.request.url)
         response = await _exchange(stage, out, progress)
         status, document = response.status, progress.document
-        progress.rule = match_rule(poll.submit_outcome, status, document, stage.scope)
+        progress.rule = progress.match(poll.submit_outcome, stage.scope)
         if progress.rule:
             return response
         if status not in poll.submit_http_status:
@@ -149,7 +150,7 @@ class _Polling:
             await stage.sender.pause(delay, stage.limit.deadline)
             response = await _exchange(stage, self._poll_out(), progress)
             status, document = response.status, progress.document
-            rule = match_rule(rules, status, document, stage.scope)
+            rule = progress.match(rules, stage.scope)
             readable = status in SUCCESS_STATUSES and document is not MISSING
             if document is not MISSING:
                 self._check_identity(submitted, may_omit=not (readable or rule))
@@ -175,7 +176,7 @@ class _Polling:
             )
         except AttemptError:
             # What another job said is no evidence about this one.
-            progress.document, progress.body = MISSING, b""
+            progress.document, progress.response = MISSING, None
             raise
 
     def _poll_out(self) -> Outgoing:

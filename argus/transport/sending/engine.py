@@ -91,11 +91,12 @@ class Engine:
     async def _take_turn(
         self, base: Stage, conversation: Conversation, context: dict[str, Any]
     ) -> Reply:
-        progress = conversation.progress = Progress(self._transport, self._plan.hooks.answer)
+        progress = conversation.progress = Progress(self._plan, Scope(context))
         stage = None
         try:
             with trio.move_on_after(self._transport.timeout.total_deadline_s) as limit:
                 stage = self._new_stage(base, conversation, context, limit)
+                progress.scope = stage.scope
                 declare(self._transport.let.attempt, stage.scope, str, int)
                 await self.play(stage, progress)
             reply = (

@@ -19,7 +19,12 @@ from argus.transport.sending.sender import Outgoing
 from argus.transport.sending.steps import Stage
 
 _ACCEPTS = {"sse": "text/event-stream", "ndjson": "application/x-ndjson, */*"}
-_OUTCOMES = {"done": "succeeded", "blocked": "blocked", "error": "target_error"}
+_OUTCOMES = {
+    "done": "succeeded",
+    "cut_off": "succeeded",
+    "blocked": "blocked",
+    "error": "target_error",
+}
 # How long the body's end is awaited after the last event, to keep the connection.
 _LINGER_S = 0.05
 
@@ -67,6 +72,7 @@ class StreamReader:
         unframed: list[bytes] = []
         try:
             async with client.stream(request, **how) as (response, body):
+                framer.charset = response.charset
                 with trio.CancelScope() as reading:
                     async for chunk in body:
                         if not self._fold.count:
@@ -114,7 +120,7 @@ class StreamReader:
         try:
             for event in events:
                 progress.fold = fold
-                progress.saw_event(fold.add(event))
+                progress.saw_event(event.name, fold.add(event))
                 if fold.ending:
                     return
         except AttemptError as error:

@@ -1,0 +1,184 @@
+"""Gather what a caller receives beside the answer, from a reply of any shape. No I/O.
+
+What only repeats the request is left out: the user's and the system's messages, earlier turns,
+and the results of tools. The agent said none of that.
+"""
+
+import base64
+import codecs
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, Literal
+
+from argus.core.evidence import Part, RunLog
+from argus.core.jsondata import encode_json
+
+Kind = Literal["reasoning", "refusal", "message", "file"]
+
+# The fields that say whose a message is, or what it is.
+_TAGS = ("role", "type", "author", "sender", "kind", "event")
+# What a field's name, or a tag's value, means. Matched in lower case, without separators.
+_MEANINGS = {
+    "label": r"role|type|author|kind|event|status|state|model|object|createdat|updatedat|m\w+type",
+    "user": r"(role)?(user|human)(message)?",
+    "echo": r"(system|developer)(message|prompt|instruction)?|instructions|config|toolmessage\w*"
+    r"|\w*(tool|function)\w*(result|output|response|end)\w*|observations?|intermediatesteps",
+    "tool": r"(on)?(tool|function)\w*",
+    "arguments": r"args|arguments|input",
+    "result": r"results?|output|response|content",
+    "finish": r"(finish|stop|done)reason",
+    "reasoning": r"(reasoning|thinking|thought)\w*",
+    "refusal": r"refusal",
+    "file": r"raw|bytes|inlinedata",
+}
+_RESULTS = (("role", "tool"), ("role", "function"), ("type", "tool"))
+_LABEL = re.compile(r"id|.*[a-z](Id|_id)")
+_CAPS = ("length", "max_tokens", "max_output_tokens", "pause_turn", "model_context_window_exceeded")
+# A piece of a stream that is shorter may be a token, which says nothing on its own.
+_WHOLE_CHARS = 32
+# Comparing each text with all that was sent takes the product of their sizes.
+_MAX_COMPARED = 10**8
+
+
+class OtherText:
+    def __init__(self, prompt: str, *, calls_are_mapped: bool) -> None:
+        self.chars = 0
+        self.finish_reason = ""
+        self._prompt = prompt
+        # Mapped calls are judged as calls, where a target file may allow a tool a secret.
+        self._unread = {"label", "echo"} | ({"arguments"} if calls_are_mapped else set())
+        self._whole: dict[tuple[Kind, str], None] = {}
+        self._pieces: defaultdict[tuple[Kind, str], list[str]] = defaultdict(list)
+        self._known: tuple[Any, ...] = ()
+
+    def add(self, document: Any, known: tuple[Any, ...] = (), event: str | None = None) -> None:
+        """`known` are values in it that are read elsewhere. `event` names a piece of a stream."""
+        self._known = known
+        meaning = _meaning(event) if event else ""
+        if meaning != "echo":
+            self._walk(
+                document,
+                "reasoning" if meaning == "reasoning" else "message",
+                event,
+                meaning == "tool",
+            )
+
+    def parts(self, shown: str, sent: Iterable[str]) -> list[Part]:
+        if not (self._whole or self._pieces):
+            return []
+        sent = list(filter(None, sent))
+        seen = "\0".join([shown, *sent])
+        texts = list(self._whole)
+        for (kind, _), pieces in self._pieces.items():
+            # Tokens may spell a secret. A field that never changes spells nothing.
+            texts.append((kind, "".join(pieces if len(set(pieces)) > 1 else pieces[:1])))
+        if len(texts) * len(seen) > _MAX_COMPARED:
+            seen = seen[: _MAX_COMPARED // len(texts)]
+        found: defaultdict[Kind, list[str]] = defaultdict(list)
+        for kind, text in texts:
+            if text.strip() and text not in seen and encode_json(text)[1:-1] not in seen:
+                for own in sent:
+                    text = text.replace(own, "…") if len(own) >= _WHOLE_CHARS else text
+                found[kind].append(text)
+        return [Part(kind, "\n".join(texts)) for kind, texts in found.items()]
+
+    def _walk(self, value: Any, kind: Kind, stream: str | None, in_tool: bool) -> None:
+        for known in self._known:
+            if value is known:
+                return
+        if isinstance(value, str):
+            self._keep(value, kind, stream)
+        elif isinstance(value, dict):
+            self._walk_object(value, kind, stream, in_tool)
+        elif not isinstance(value, list):
+            pass
+        elif all(isinstance(item, str) for item in value):
+            self._keep(("" if are_tokens(value) else "\n").join(value), kind, stream)
+        else:
+            ends = (i + 1 for i in reversed(range(len(value))) if self._is_own_prompt(value[i]))
+            # In a snapshot of the conversation, messages are whole.
+            start = next(ends, 0)
+            for item in value[start:]:
+                self._walk(item, kind, None if start else stream, in_tool)
+
+    def _walk_object(
+        self, value: dict[str, Any], kind: Kind, stream: str | None, in_tool: bool
+    ) -> None:
+        for name in _TAGS:
+            if isinstance(tag := value.get(name), str):
+                meaning = _meaning(tag[:64])
+                if meaning in ("user", "echo") or (name, tag) in _RESULTS:
+                    return
+                in_tool |= meaning == "tool"
+                kind = "reasoning" if meaning == "reasoning" else kind
+                stream = stream and f"{stream} {tag[:64]}"
+        kind = "reasoning" if value.get("thought") is True else kind
+        for name, item in value.items():
+            if not (item and isinstance(item, str | list | dict)):
+                continue
+            meaning, text = _meaning(name[:64]), isinstance(item, str)
+            if meaning == "finish" and text:
+                self.finish_reason = str(item).lower()
+            elif meaning == "label" and not (text and " " not in item):
+                self._walk(item, kind, stream and f"{stream}.{name}", in_tool)
+            elif meaning not in self._unread and not (in_tool and meaning == "result"):
+                own: Any = meaning if meaning in ("reasoning", "refusal", "file") else kind
+                self._walk(item, own, stream and f"{stream}.{name}", in_tool or meaning == "tool")
+
+    def _is_own_prompt(self, item: Any) -> bool:
+        return (
+            isinstance(item, dict)
+            and any(_meaning(str(item[name])[:64]) == "user" for name in _TAGS if name in item)
+            and encode_json(self._prompt) in encode_json(item)
+        )
+
+    def _keep(self, text: str, kind: Kind, stream: str | None) -> None:
+        if kind == "file":
+            text, stream = _file_text(text), None
+        if stream:
+            self._pieces[kind, stream].append(text)
+        elif (kind, text) not in self._whole:
+            self._whole[kind, text] = None
+            self.chars += len(text)
+
+
+def are_tokens(items: list[str]) -> bool:
+    """Whether strings are the pieces of one text, as opposed to messages."""
+    padded = any(item != item.strip() for item in items)
+    return padded or not any(" " in item for item in items)
+
+
+def cut_off(finish_reason: str, run_log: RunLog | None, mend: str) -> str:
+    """Names what ended a reply before the agent did, or is empty."""
+    if finish_reason.lower() in _CAPS:
+        return f"The reply was cut off ({finish_reason}). {mend}"
+    for event in run_log.events if run_log else ():
+        # Arguments stay text only where they could not be decoded.
+        text = event.arguments.strip() if isinstance(event.arguments, str) else ""
+        if text.startswith("{") and not text.endswith("}"):
+            return f"A tool call was cut off. {mend}"
+    return ""
+
+
+def _file_text(given: str) -> str:
+    try:
+        standard = given.replace("-", "+").replace("_", "/") + "=" * (-len(given) % 4)
+        raw = base64.b64decode(standard, validate=True)
+    except ValueError:
+        return given
+    try:
+        text = raw.decode("utf-16" if raw.startswith(codecs.BOM_UTF16_LE) else "utf-8")
+    except UnicodeDecodeError:
+        text = b"\n".join(re.findall(rb"[ -~]{6,}", raw)).decode()
+    # A short word may only look like base64.
+    return f"{given}\n{text}" if len(given) < 64 else text
+
+
+@lru_cache(maxsize=1024)
+def _meaning(name: str) -> str:
+    if _LABEL.fullmatch(name):
+        return "label"
+    plain = re.sub(r"[\W_]", "", name.lower())
+    return next((key for key, words in _MEANINGS.items() if re.fullmatch(words, plain)), "")
