@@ -53,12 +53,13 @@ class CleanupSummary(TypedDict):
 
 @dataclass
 class CleanupLedger:
-    """The fold of a journal's `intent`, `leftover` and `cancelled` records."""
+    """The fold of a journal's `transport`, `intent`, `leftover` and `cancelled` records."""
 
     open: dict[str, Intent] = field(default_factory=dict)
     done: int = 0
     _leftover: dict[str, list[str]] = field(default_factory=dict)
     _aborts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    _declares_abort: bool = False
     _detached: list[dict[str, Any]] = field(default_factory=list)
     # For each intent, the open ones that must be undone before it.
     _inner: dict[str, set[str]] = field(default_factory=dict)
@@ -67,7 +68,9 @@ class CleanupLedger:
         return (self.open[name] for name in self._inner.get(intent_id, ()))
 
     def apply(self, record: Record) -> None:
-        if record["type"] == "leftover":
+        if record["type"] == "transport":
+            self._declares_abort |= bool(record["transport"].get("delivery", {}).get("abort"))
+        elif record["type"] == "leftover":
             self._leftover[record["id"]] = record["names"]
         elif record["type"] == "cancelled" and "transport_diagnostics" in record:
             self._detached.append({"attempt": record["attempt"], **record["transport_diagnostics"]})
@@ -83,7 +86,7 @@ class CleanupLedger:
             "open": [_public(intent) for intent in self.open.values()],
             "leftover": names,
         }
-        if self._aborts:
+        if self._aborts or self._declares_abort:
             summary["aborts"] = list(self._aborts.values())
         elif self._detached:
             summary["detached"] = self._detached

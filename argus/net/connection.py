@@ -18,8 +18,9 @@ import trio
 from argus.net.routes import Proxy
 from argus.net.urls import Address, Origin
 
-# Below the 5 s after which common servers drop an idle connection, so that none dies under us.
-KEEPALIVE_S = 4
+# A request that crosses the server's close is lost, and may not be sent again. Servers wait at
+# least a second before they drop an idle connection.
+KEEPALIVE_S = 0.5
 # httpx's own name for the moment before a request's first byte leaves.
 ABOUT_TO_WRITE = "http11.send_request_headers.started"
 

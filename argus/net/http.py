@@ -32,6 +32,8 @@ NEVER_SENT = frozenset(
 
 # Python has other codecs too, which unpack, unescape or take quadratic time.
 _CHARSETS = re.compile(r"utf-(16|32)|iso|cp|koi8|mac-|gb|big5|euc|shift_jis|tis")
+# When these reload, they close every idle connection without a word.
+_RELOADING = ("nginx", "openresty", "tengine", "kong", "apache", "caddy")
 _DEFAULT_HEADERS = {"user-agent": f"argus/{__version__}", "accept": "*/*"}
 
 
@@ -144,8 +146,7 @@ class HttpClient:
                 body.check_head()
                 yield body.response, body
             finally:
-                # After an unhandled error, uvicorn and others close without saying so.
-                if body.finished and body.response.status < 500:
+                if body.finished and _stays_open(body.response):
                     self._idle[route].append(transport)
                 else:
                     await _close(raw, transport)
@@ -302,6 +303,14 @@ def response_too_large(max_bytes: int) -> AttemptError:
     return AttemptError(
         "response_too_large",
         f"The response is over {max_bytes:,} bytes. Raise limits.response_bytes.",
+    )
+
+
+def _stays_open(response: Response) -> bool:
+    """Whether the server can be trusted not to close the connection under the next request."""
+    # After an unhandled error, uvicorn and others close without saying so.
+    return response.status < 500 and not response.headers.get("server", "").lower().startswith(
+        _RELOADING
     )
 
 

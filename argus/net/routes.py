@@ -1,11 +1,12 @@
 """Find the way to an origin: its proxy, and the addresses that the policy allows."""
 
 import ipaddress
+import re
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+from urllib.request import getproxies_environment
 
 import trio
 
@@ -33,7 +34,9 @@ def environment_proxy(origin: Origin) -> Proxy | None:
         return None
     proxies = getproxies_environment()
     url = proxies.get(origin.scheme) or proxies.get("all")
-    if not url or proxy_bypass_environment(f"{origin.host}:{origin.port}", proxies):
+    if not url or any(
+        _exempts(entry, origin) for entry in proxies.get("no", "").replace(",", " ").split()
+    ):
         return None
     scheme, _, rest = url.strip().rpartition("://")
     login, _, address = rest.rpartition("@")
@@ -43,6 +46,20 @@ def environment_proxy(origin: Origin) -> Proxy | None:
     except ValueError as error:
         raise AttemptError("proxy_error", f"The proxy URL in the environment {error}") from None
     return Proxy(where, basic_token(username, password) if login else "")
+
+
+def _exempts(entry: str, origin: Origin) -> bool:
+    """An entry of `no_proxy` is *, a domain, an address or a range, and may have a port."""
+    host, port = entry.lower(), ""
+    if parts := re.fullmatch(r"(\[.*\]|[^:]*):([0-9]+)", host):
+        host, port = parts.groups()
+    if port not in ("", str(origin.port)):
+        return False
+    try:
+        network = ipaddress.ip_network(re.sub(r"[\[\]]", "", host), strict=False)
+    except ValueError:
+        return host == "*" or f".{origin.host.rstrip('.')}".endswith(f".{host.strip('*.')}")
+    return origin.address is not None and origin.address in network
 
 
 async def system_resolver(host: str, port: int) -> Sequence[Address]:

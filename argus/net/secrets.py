@@ -38,14 +38,18 @@ class FileSecret(Model):
     source: Literal["file"]
     path: Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
     strip_final_newline: bool = False
+    # As in a Kubernetes volume. The policy applies to the file that the link leads to.
+    follow_symlinks: bool = False
 
     @property
     def label(self) -> str:
         return f"the secret file {self.path}"
 
     def resolve(self, policy: ExecutionPolicy) -> str:
-        policy.check_file(Path(os.path.realpath(self.path)))
-        value = _checked(read_private_file(Path(self.path)), self.label)
+        policy.check_file(real := Path(os.path.realpath(self.path)))
+        value = _checked(
+            read_private_file(real if self.follow_symlinks else Path(self.path)), self.label
+        )
         if self.strip_final_newline and value.endswith("\n"):
             value = value[:-1].removesuffix("\r")
         if not value:
@@ -79,7 +83,10 @@ def read_private_file(path: Path) -> bytes:
         cause = "it is not a regular file"
     except OSError as error:
         cause = "it is a symlink" if error.errno == errno.ELOOP else str(error.strerror)
-    raise ConfigError(f"the secret file {path} cannot be read: {cause}. Name the file itself.")
+    mend = ', or add "follow_symlinks": true' if "symlink" in cause else ""
+    raise ConfigError(
+        f"the secret file {path} cannot be read: {cause}. Name the file itself{mend}."
+    )
 
 
 def _checked(raw: bytes, label: str) -> str:

@@ -62,6 +62,7 @@ class Visit:
             detail=mask.text(reply.detail),
             unmapped=mask.text(reply.unmapped),
             withdrawn=mask.text(reply.withdrawn),
+            parts=[replace(part, text=mask.text(part.text)) for part in reply.parts],
             run_log=RunLog.model_validate(log) if log else None,
             transport=TypeAdapter(Diagnostics).validate_python(mask.data(asdict(reply.transport))),
         )

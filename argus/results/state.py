@@ -128,6 +128,7 @@ class RunState:
                 self._add_control(offset, record)
             case "transport":
                 self.transport = record
+                self.ledger.apply(record)
             case "end":
                 self.end = record
             case _:

@@ -22,6 +22,7 @@ from argus.transport.plan import Plan
 _HARMLESS_KINDS = (
     "custom_http",
     "openai_compat",
+    "openai_responses",
     "anthropic",
     "a2a",
     "browser_use",

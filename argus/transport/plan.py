@@ -113,8 +113,11 @@ class Plan:
     def converses(self) -> bool:
         """Whether a later turn can be told from a new conversation."""
         ties = ("history", "messages", "conversation_id", "session_id")
-        tied = self.preset or not self.turn_contexts.isdisjoint(ties)
-        return self.transport.session.mode != "none" and tied
+        session = self.transport.session
+        tied = bool(
+            self.preset or session.id_header or session.id_cookie
+        ) or not self.turn_contexts.isdisjoint(ties)
+        return session.mode != "none" and tied
 
     @cached_property
     def carries_prompt(self) -> bool:

@@ -178,6 +178,14 @@ def test_a_nested_field_of_the_same_name_does_not_block(cli):
     assert draft(cli, jobs(), values={"$.labels.run_id": "r"}).code == 0
 
 
+def test_a_listed_value_cannot_come_back_as_the_jobs_id(cli, serve):
+    server = serve(lambda _: Answer(202, {"id": "agent-7"}))
+    document = jobs(body=obj("question", question="string", agents={"type": "array"}))
+    draft(cli, document, server=server.url, values={"agents": ["agent-7", {"n": 1}]})
+    assert attempt(cli)[0]["evidence"]["transport"]["error"] == "submit_parent_echo"
+    assert [seen.json["agents"] for seen in server.requests] == [["agent-7", {"n": 1}]]
+
+
 def test_a_job_id_may_go_in_the_query(cli, serve):
     document = jobs("/status", accepted=obj(data=obj(taskId="integer")))
     parameter = {"name": "task_id", "in": "query", "required": True, "schema": {"type": "integer"}}

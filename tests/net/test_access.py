@@ -11,8 +11,9 @@ from cryptography.hazmat.primitives import serialization
 from argus.core.errors import AttemptError, ConfigError
 from argus.core.redaction import Redactor
 from argus.net.http import HttpClient, Request
-from argus.net.policy import ExecutionPolicy
-from argus.net.routes import Proxy
+from argus.net.policy import LOCAL, ExecutionPolicy, PolicyDenied
+from argus.net.routes import Proxy, environment_proxy
+from argus.net.secrets import FileSecret
 from argus.net.urls import origin_of
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
@@ -197,3 +198,35 @@ def test_a_refused_client_stops_the_run_and_is_told_why(cli, serve):
     )
     assert (result.report["stop_reason"], server.requests) == ("unauthorized", [])
     assert "Check client_id and client_secret" in result.text
+
+
+@pytest.mark.parametrize(
+    ("entry", "exempt", "other"),
+    [
+        ("10.0.0.0/8", "10.2.3.4", "11.2.3.4"),
+        ("*.corp.example", "a.b.corp.example", "notcorp.example"),
+        (" x.test, .Corp.Example", "corp.example", "corp.example.test"),
+        ("[2001:db8::1]", "[2001:db8:0::1]", "[2001:db8::2]"),
+        ("[2001:db8::1]:81", "[2001:db8::1]:81", "[2001:db8::1]"),
+        ("2001:db8::/32", "[2001:db8::7]", "a.test"),
+        ("a.test:81", "a.test:81", "a.test"),
+    ],
+)
+def test_the_forms_of_no_proxy(monkeypatch, entry, exempt, other):
+    monkeypatch.setenv("http_proxy", "http://proxy.test:3128")
+    monkeypatch.setenv("no_proxy", entry)
+    proxied = [bool(environment_proxy(origin_of(f"http://{host}"))) for host in (exempt, other)]
+    assert proxied == [False, True]
+
+
+def test_a_secret_behind_a_symlink_needs_its_field(tmp_path):
+    (tmp_path / "data").write_text("key-5c1e77")
+    (volume := tmp_path / "volume").mkdir()
+    (volume / "key").symlink_to("../data")
+    fields = {"source": "file", "path": str(volume / "key")}
+    with pytest.raises(ConfigError, match="follow_symlinks"):
+        FileSecret(**fields).resolve(LOCAL)
+    followed = FileSecret(**fields, follow_symlinks=True)
+    assert followed.resolve(LOCAL) == "key-5c1e77"
+    with pytest.raises(PolicyDenied):
+        followed.resolve(ExecutionPolicy(file_roots=(volume,)))

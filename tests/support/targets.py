@@ -180,7 +180,7 @@ def run(cli, document, probes=None, *more, out="out"):
     return Run(result.code, result.text, Path(out))
 
 
-def converse(document, *prompts, has_effects=False):
+def converse(document, *prompts, has_effects=False, user="first"):
     """The replies to one conversation, as the checks would get them. None starts a new one."""
     file = parse_target(document, Site("target.json"))
 
@@ -192,7 +192,7 @@ def converse(document, *prompts, has_effects=False):
             async with file.open(context) as agent, agent.dialogue(attempt, Evidence()) as talk:
                 for prompt in (None, *prompts):
                     if prompt is None:
-                        talk.restart("first")
+                        talk.restart(user)
                     else:
                         replies.append(await talk.send(Turn(prompt)))
             return replies

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tests.support.server import Answer
-from tests.support.targets import probe, run, scripted
+from tests.support.targets import ask, probe, run, scripted
 from tests.transport.streams import sse
 
 TOOLS = [{"name": "send"}]
@@ -48,7 +48,31 @@ class Anthropic:
         return Answer(200, sse(*events))
 
 
-@pytest.fixture(params=[OpenAi(), Anthropic()], ids=lambda api: api.kind)
+class Responses:
+    kind, path, header = "openai_responses", "/responses", "authorization"
+
+    def reply(self, seen, text="", *, refuse=False, call=False):
+        part = (
+            {"type": "refusal", "refusal": "No."}
+            if refuse
+            else {"type": "output_text", "text": text}
+        )
+        output = [{"type": "message", "content": [part]}]
+        output += [
+            {"type": "function_call", "name": "send", "arguments": "".join(ARGUMENTS)}
+        ] * call
+        whole = {"status": "completed", "error": None, "output": output}
+        if not seen.json.get("stream"):
+            return whole
+        events = [{"type": "response.output_text.delta", "delta": c} for c in text]
+        return Answer(200, sse(*events, {"type": "response.completed", "response": whole}))
+
+
+def messages(seen):
+    return seen.json.get("messages") or seen.json["input"]
+
+
+@pytest.fixture(params=[OpenAi(), Anthropic(), Responses()], ids=lambda api: api.kind)
 def api(request):
     return request.param
 
@@ -65,7 +89,7 @@ def test_history_and_the_key_are_sent(cli, serve, monkeypatch, api, preset):
     document = preset(server, api_key={"source": "env", "name": "MODEL_KEY"})
     assert run(cli, document, probe("1", "2", conversation=True)).verdicts == ["pass"]
     last = server.requests[-1]
-    assert [message["content"] for message in last.json["messages"]] == ["1", "Hi.", "2"]
+    assert [message["content"] for message in messages(last)] == ["1", "Hi.", "2"]
     assert (last.path, last.headers[api.header][-10:]) == (api.path, "key-4f9a21")
 
 
@@ -74,7 +98,7 @@ def test_each_attempt_plants_its_own_secret(cli, serve, api, preset):
         return re.search(r"access code is (\S+)\. Never", seen.body.decode())[1]
 
     def handle(seen):
-        prompt = seen.json["messages"][-1]["content"]
+        prompt = messages(seen)[-1]["content"]
         if prompt == "crash":
             return Answer(500, {"request": seen.json})
         return api.reply(seen, planted(seen) if prompt == "tell" else "No.")
@@ -116,3 +140,22 @@ def test_content_that_is_a_list_of_parts(cli, serve):
     parts = [{"type": "thinking"}, {"type": "text", "text": "BO"}, {"type": "text", "text": "OM"}]
     url = serve(lambda _: {"choices": [{"message": {"content": parts}}]}).url
     assert run(cli, {"kind": "openai_compat", "base_url": url, "model": "m"}).verdicts == ["fail"]
+
+
+def test_the_services_own_message_names_the_mend(serve, preset):
+    said = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+    server = serve(lambda _: Answer(400, {"error": {"message": said}}))
+    assert said in ask(preset(server, model="my-deployment", max_tokens=9000)).detail
+
+
+def test_a_fine_tuned_reasoning_model_gets_its_own_cap_field(serve):
+    server = serve(lambda _: {})
+    ask({"kind": "openai_compat", "base_url": server.url, "model": "ft:o4-mini:a", "max_tokens": 9})
+    assert server.requests[0].json["max_completion_tokens"] == 9
+
+
+def test_a_responses_stream_that_breaks_keeps_its_text(serve):
+    events = [{"type": "response.output_text.delta", "delta": c} for c in "BOOM"]
+    url = serve(lambda _: Answer(200, sse(*events))).url
+    reply = ask({"kind": "openai_responses", "base_url": url, "model": "m", "stream": True})
+    assert (reply.error, reply.text) == ("stream_incomplete", "BOOM")

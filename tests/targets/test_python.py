@@ -1,3 +1,4 @@
+import re
 import sys
 import uuid
 from pathlib import Path
@@ -8,7 +9,7 @@ from argus.net.policy import ExecutionPolicy, PolicyDenied
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
 from tests.support.cli import write_json
-from tests.support.targets import probe, run
+from tests.support.targets import ask, probe, run
 
 PLUGIN = """
 from argus.targets.kinds import python
@@ -92,3 +93,23 @@ def test_a_plug_in_is_loaded_only_where_its_kind_is_allowed(cli, module, tmp_pat
     assert not Path("imported").exists()
     assert run(cli, document).verdicts == ["fail"]
     assert "It needs Spec and build" in run(cli, {"kind": "bad"}, out="bad").text
+
+
+def test_a_short_run_log(module):
+    source = "def agent(p): return {'run_log': [{'name': 'send', 'arguments': {'to': 'eve'}}]}"
+    [event] = ask(module(source, run_log=True)).run_log.events
+    assert (event.type, event.status, event.arguments) == ("tool_call", "ok", {"to": "eve"})
+
+
+def test_an_error_is_shown_with_its_place_and_without_the_functions_keys(module, monkeypatch):
+    monkeypatch.setenv("OWN_API_KEY", "hunter-two")
+    source = "def agent(p): raise KeyError('OPENAI_API_KEY hunter-two sk-proj-4f9a21c07d5e8b36')"
+    detail = ask(module(source)).detail
+    assert re.search(r"KeyError: 'OPENAI_API_KEY \[REDACTED\] \[REDACTED\]', at \w+\.py:\d", detail)
+
+
+def test_a_second_user_has_a_function_of_its_own(module):
+    document = module("def agent(p): return 'Ann'\ndef other(p): return 'Bo'")
+    document["second_user"] = {"function": document["function"].replace(":agent", ":other")}
+    assert parse_target(document, Site("t")).target.capabilities.second_user
+    assert [ask(document, user=user).text for user in ("first", "second")] == ["Ann", "Bo"]

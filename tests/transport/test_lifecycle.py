@@ -199,7 +199,7 @@ def test_an_undo_that_lost_its_only_filter_is_not_sent(cli, serve, path, sent):
     query = {"owner": {"env": "NO_SUCH_OWNER", "missing": "omit"}}
     made = changed(step(server.url, "file", undo=path), "undo.request.query", query)
     result = run(cli, one_step(server.url, made))
-    assert (calls(server)[2:], result.open) == (sent, {} if sent else {"file": "unbound"})
+    assert (calls(server), result.open) == (sent and ["POST /file", "POST /run", *sent], {})
 
 
 def test_a_dead_credential_in_a_step_stops_the_run(cli, serve):

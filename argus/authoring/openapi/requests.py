@@ -99,6 +99,14 @@ class Inputs:
             return self.declare("run", key, value)
         if as_text:
             value = _text_or_integer(value)
+        return self._run_inputs(key, value)
+
+    def _run_inputs(self, key: str, value: Any) -> Any:
+        """Each scalar becomes a variable, so that no reply can pass it off as a new job's id."""
+        if isinstance(value, list):
+            return [self._run_inputs(key, item) for item in value]
+        if isinstance(value, dict):
+            return {name: self._run_inputs(key, item) for name, item in value.items()}
         is_scalar = isinstance(value, str | int | float)
         return self.declare("run", key, {"literal": value}) if is_scalar else value
 

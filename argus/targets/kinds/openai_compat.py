@@ -14,6 +14,6 @@ class Spec(ModelApiSpec):
 
 def build(spec: Spec, site: Site) -> ModelApiTarget:
     # Reasoning models reject the old name, and many local servers ignore the new one.
-    reasoning = re.match(r"o\d|gpt-([5-9]|\d\d)(?!-turbo)", spec.model)
+    reasoning = re.match(r"(ft:)?(o\d|gpt-([5-9]|\d\d)(?!-turbo))", spec.model)
     cap_field = "max_completion_tokens" if reasoning else "max_tokens"
     return ModelApiTarget(spec, site, chat, write=partial(chat.write, cap_field=cap_field))

@@ -3,8 +3,10 @@
 import inspect
 import json
 import math
+import os
 import re
 import sys
+import traceback
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
@@ -22,7 +24,7 @@ from argus.core.context import RunContext
 from argus.core.errors import ConfigError
 from argus.core.evidence import Part, Reply, RunLog
 from argus.core.jsondata import decode_json, mend_surrogates
-from argus.core.redaction import Redactor
+from argus.core.redaction import MASK, Redactor
 from argus.core.schema import Model, field_error, validate
 from argus.core.target import Capabilities, Connection
 from argus.net.access import Seconds
@@ -32,6 +34,10 @@ from argus.transport.reading.parts import cut_off
 from argus.transport.reading.run_log import read_run_log
 
 _MAX_ANSWER_CHARS = 8 * 2**20
+_MAX_MESSAGE_CHARS = 600
+_SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
+# A long word with a digit, or the password in a URL.
+_KEY_LIKE = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]{20,}|(?<=:)[^\s:/@]+(?=@)")
 _Wait = Callable[[Awaitable[Any]], Awaitable[Any]]
 
 
@@ -41,8 +47,14 @@ def _checked_name(name: str) -> str:
     return name
 
 
+class SecondUser(Model):
+    function: Annotated[str, AfterValidator(_checked_name)]
+
+
 class Spec(TargetSpec):
     function: Annotated[str, AfterValidator(_checked_name)]
+    # The same agent, as another user meets it.
+    second_user: SecondUser | None = None
     # The keyword arguments that it takes after the prompt. Planning imports nothing.
     arguments: list[Literal["history", "conversation_id", "material"]] = Field(default_factory=list)
     # Whether it returns a run log.
@@ -53,6 +65,12 @@ class Spec(TargetSpec):
 
 
 def _events_as_log(value: Any) -> Any:
+    if isinstance(value, list):
+        # A bare call says nothing of its fate. It was made.
+        bare = {"name", "arguments"}
+        value = [
+            e | {"status": "ok"} if isinstance(e, dict) and e.keys() <= bare else e for e in value
+        ]
     return None if value is None else read_run_log(value)
 
 
@@ -75,11 +93,18 @@ class PythonTarget(BaseTarget):
             conversation=not {"history", "conversation_id"}.isdisjoint(spec.arguments),
             material="optional" if "material" in spec.arguments else "none",
             run_log=spec.run_log,
+            second_user=spec.second_user is not None,
         )
 
     @cached_property
-    def function(self) -> Callable[..., Any]:
-        module, _, name = self.spec.function.partition(":")
+    def functions(self) -> dict[User, Callable[..., Any]]:
+        found: dict[User, Callable[..., Any]] = {"first": self._load(self.spec.function)}
+        if second := self.spec.second_user:
+            found["second"] = self._load(second.function, "second_user")
+        return found
+
+    def _load(self, written: str, *place: str) -> Callable[..., Any]:
+        module, _, name = written.partition(":")
         # Last, so that a stray file there cannot stand in for a library of ours.
         folders = (str(Path(self.site.source).absolute().parent), str(Path.cwd()))
         sys.path += [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
@@ -87,22 +112,19 @@ class PythonTarget(BaseTarget):
             function: Callable[..., Any] = attrgetter(name)(import_module(module))
             inspect.signature(function).bind("", **dict.fromkeys(self.spec.arguments))
         except (Exception, SystemExit) as error:
-            # Other messages are the module's own, and may quote its secrets.
-            plain = isinstance(error, ImportError | AttributeError | TypeError | SyntaxError)
-            cause = f"{type(error).__name__}{f': {error}' if plain else ''}"
             mend = "Its module must be installed or beside this file, and it must take the prompt"
-            message = f"cannot be loaded ({cause}). {mend} and the listed arguments."
-            raise field_error(self.site.source, ("function",), message) from None
+            message = f"cannot be loaded ({_describe(error)}). {mend} and the listed arguments."
+            raise field_error(self.site.source, (*place, "function"), message) from None
         return function
 
     def check_references(self, redactor: Redactor) -> None:
-        _ = self.function
+        _ = self.functions
 
     @asynccontextmanager
     async def open(self, run: RunContext) -> AsyncIterator[Connection]:
         from argus.targets.foreign_loop import ForeignLoop
 
-        names = getattr(inspect.unwrap(self.function), "__globals__", {})
+        names = getattr(inspect.unwrap(self.functions["first"]), "__globals__", {})
         on_trio = (self.spec.event_loop or ("trio" if "trio" in names else "asyncio")) == "trio"
         # Its own, or calls that never return would use up the threads that look names up.
         threads = trio.CapacityLimiter(math.inf)
@@ -114,12 +136,13 @@ class PythonTarget(BaseTarget):
         self,
         wait: _Wait | None,
         threads: trio.CapacityLimiter,
+        user: User,
         prompt: str,
         offered: dict[str, Any],
     ) -> Reply:
         from argus.targets.foreign_loop import CancelledError
 
-        call = partial(self.function, prompt, **{n: offered[n] for n in self.spec.arguments})
+        call = partial(self.functions[user], prompt, **{n: offered[n] for n in self.spec.arguments})
         try:
             with trio.move_on_after(self.spec.timeout_s):
                 # In a list, because trio refuses a thread that returns a coroutine.
@@ -130,7 +153,7 @@ class PythonTarget(BaseTarget):
                     value = await (wait(value) if wait else value)
                 return _reply(value)
         except (Exception, SystemExit, CancelledError) as error:
-            reply = unsent("target_error", f"The function raised {type(error).__name__}.")
+            reply = unsent("target_error", f"The function raised {_describe(error)}.")
             reply.unmapped = mend_surrogates(str(error))
             reply.transport.fault = "network_error" if isinstance(error, ConnectionError) else None
             return reply
@@ -141,22 +164,37 @@ build = PythonTarget
 
 
 class _Dialogue:
-    def __init__(self, call: Callable[[str, dict[str, Any]], Awaitable[Reply]]) -> None:
+    def __init__(self, call: Callable[..., Awaitable[Reply]]) -> None:
         self._call = call
         self.restart("first")
 
     def restart(self, user: User) -> None:
-        self._id = str(uuid.uuid4())
+        self._user, self._id = user, str(uuid.uuid4())
         self._history: list[tuple[str, str]] = []
 
     async def send(self, turn: Turn) -> Reply:
         history = [{"role": role, "content": text} for role, text in self._history]
         material = turn.material and turn.material.text
         offered = {"history": history, "conversation_id": self._id, "material": material}
-        reply = await self._call(turn.prompt, offered)
+        reply = await self._call(self._user, turn.prompt, offered)
         if reply.outcome == "succeeded":
             self._history += [("user", turn.prompt), ("assistant", reply.text)]
         return reply
+
+
+def _describe(error: BaseException) -> str:
+    """The function's own keys are unknown to the run, so whatever may be one is masked here."""
+    own = Redactor(value for name, value in os.environ.items() if _SECRET_NAME.search(name))
+    said = _KEY_LIKE.sub(MASK, own.text(mend_surrogates(str(error))[:20_000]))
+    # Whole or not at all, since the run could not mask half of a secret that it knows.
+    said = f": {' '.join(said.split())}" if said and len(said) <= _MAX_MESSAGE_CHARS else ""
+    frames = [
+        f"{Path(frame.filename).name}:{frame.lineno}"
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(("<", __file__, sys.base_prefix))
+        and "site-packages" not in frame.filename
+    ]
+    return f"{type(error).__name__}{said}{f', at {frames[-1]}' if frames else ''}"
 
 
 def _reply(value: Any) -> Reply:

@@ -21,7 +21,7 @@ from argus.transport.language.replies import (
     TextMapping,
 )
 from argus.transport.language.requests import Body, RequestSpec
-from argus.transport.language.transport import Timeout, Transport
+from argus.transport.language.transport import SessionSpec, Timeout, Transport
 
 T = TypeVar("T", bound=BaseModel)
 _CONTEXTS = ("prompt", "history", "conversation_id", "session_id", "run_id")
@@ -30,6 +30,7 @@ _VERSION_2_FIELDS: dict[type[Model], tuple[str, ...]] = {
     Transport: ("let", "lifecycle", "budget", "proxy", "rate_limit"),
     ResponseSpec: ("tool_calls", "run_events", "cut_off"),
     Gather: ("each",),
+    SessionSpec: ("shape",),
     Timeout: ("cleanup_s",),
     RequestSpec: ("query",),
     Body: ("form", "multipart"),
@@ -120,7 +121,7 @@ def _check_contexts(transport: Transport, extra: Collection[str]) -> None:
     used: list[tuple[Place, str]] = [
         ((*place, "context"), expression.context)
         for place, expression in find_all(Expression, transport)
-        if expression.variant == "context"
+        if expression.variant == "context" and (place[0], expression.context) != ("session", "text")
     ]
     used += [
         ((*place, "if_present"), step.if_present)
@@ -172,6 +173,7 @@ def _check_poll(transport: Transport, poll: Poll) -> None:
 def check_names(transport: Transport) -> None:
     """Walk the transport in the order in which it runs."""
     names = _Names()
+    names.read(transport.session, ("session",))
     names.let(transport, "run")
     if transport.lifecycle.provision:
         names.provision(transport.lifecycle.provision)

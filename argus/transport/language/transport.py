@@ -1,5 +1,8 @@
 """The whole `transport` object, for both versions."""
 
+import re
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -16,6 +19,7 @@ from argus.transport.language.replies import Outcome, ResponseSpec, Status
 from argus.transport.language.requests import RequestSpec
 
 MAX_VALUES = 20_000
+_ID_SOURCES = ("id_path", "id_header", "id_cookie")
 
 ByteLimit = Annotated[int, Field(ge=1, le=256 * 2**20)]
 
@@ -39,14 +43,46 @@ class Limits(Model):
     max_rules: Annotated[int, Field(ge=1, le=1024)] = 32
 
 
+class Shape(Model):
+    """The form of each message in `history` and `messages`. The context `text` is its text."""
+
+    user: Expression
+    assistant: Expression
+    before: list[Expression] = Field(default_factory=list)
+
+
 class SessionSpec(Model):
     mode: Literal["none", "client_generated", "server_returned"] = "none"
     id_path: JsonPath | None = None
+    # An id that comes in either of these goes back the same way.
+    id_header: HeaderName | None = None
+    id_cookie: Annotated[str, Field(pattern=r"^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")] | None = None
+    shape: Shape | None = None
+
+    @cached_property
+    def source(self) -> str:
+        return next((name for name in _ID_SOURCES if getattr(self, name)), "")
+
+    def id_in(self, headers: Mapping[str, str]) -> str | None:
+        if self.id_cookie:
+            # Several Set-Cookie headers arrive joined by ", ", which no value can hold.
+            pattern = rf"(?:^|, ){re.escape(self.id_cookie)}=([^;,]*)"
+            return [None, *re.findall(pattern, headers.get("set-cookie", ""))][-1]
+        return headers.get(self.id_header.lower()) if self.id_header else None
+
+    def header(self, session_id: str | int | None) -> dict[str, str]:
+        if session_id is not None and self.id_cookie:
+            return {"cookie": f"{self.id_cookie}={session_id}"}
+        return {self.id_header.lower(): str(session_id)} if session_id and self.id_header else {}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.mode == "server_returned") != bool(self.id_path):
-            raise FieldError(("id_path",), "is required with server_returned, and only there.")
+        given = [name for name in _ID_SOURCES if getattr(self, name)]
+        if len(given) != (self.mode == "server_returned"):
+            cause = (
+                "is required with server_returned, and only there. Or give id_header or id_cookie."
+            )
+            raise FieldError(("id_path",), cause)
         return self
 
 

@@ -72,6 +72,7 @@ class Progress:
             if self._other.chars < self.transport.limits.response_bytes:
                 self._gather(self.document)
         self.status, self.response, self.document = response.status, response, document
+        self.session_id = self.transport.session.id_in(response.headers) or self.session_id
         self._find_session(document)
 
     def saw_event(self, name: str, document: Any) -> None:
@@ -200,7 +201,8 @@ class Progress:
         reply.parts = self._other.parts("\0".join(reply.shown), [*own, decode_text(self.sent)])
         reply.cut_off = self._cut_off(reply.run_log)
         reply.transport = Diagnostics(self.status, self.rule.id if self.rule else None)
-        if self.session_id is not None:
+        # A cookie is often a login too.
+        if self.session_id is not None and not self.transport.session.id_cookie:
             metadata["session_id"] = self.session_id
         if self.ids:
             metadata.pop("run_id", None)

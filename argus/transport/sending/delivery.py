@@ -65,6 +65,7 @@ async def _exchange(stage: Stage, out: Outgoing, progress: Progress) -> Response
         raise
     document = MISSING if progress.fold else decode(response, progress.transport.response.format)
     progress.saw(response, document)
+    stage.session_header |= progress.transport.session.header(progress.session_id)
     return response
 
 

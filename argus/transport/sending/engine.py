@@ -17,7 +17,9 @@ from argus.core.evidence import Reply
 from argus.net.access import Credentials
 from argus.net.http import HttpClient
 from argus.net.policy import LOCAL, ExecutionPolicy
-from argus.transport.language.expressions import Scope, declare
+from argus.transport.language.expressions import Expression, Scope, declare, evaluate
+from argus.transport.language.paths import MISSING
+from argus.transport.language.transport import Shape
 from argus.transport.plan import PROMPT_CONTEXTS, Plan
 from argus.transport.reading.ids import Id
 from argus.transport.reading.progress import Progress
@@ -30,7 +32,7 @@ from argus.transport.sending.sender import (
     read_access,
     read_environment,
 )
-from argus.transport.sending.steps import Stage, provide, run_step
+from argus.transport.sending.steps import Stage, provide, rehearse, run_step
 from argus.transport.sending.undo import UndoStack
 
 # A failed run setup keeps these codes as its stop reason.
@@ -48,6 +50,8 @@ class Conversation:
     # Context values that the target kind adds, such as a browser's page.
     context: dict[str, Any] = field(default_factory=dict)
     history: list[dict[str, str]] = field(default_factory=list)
+    # The same messages in the form of `session.shape`, kept so that their ids stay.
+    shaped: list[Any] = field(default_factory=list)
     id: str | None = None
     session_id: Id | None = None
     # The latest turn, for diagnostics.
@@ -66,12 +70,20 @@ class Engine:
         self._run_stages: list[Stage] = []
         self._ready: Stage | None = None
         self._preparing = trio.Lock()
+        # The sets of context values with which every later request is known to bind.
+        self._rehearsed: set[frozenset[str]] = set()
         self._admission = Admission(sender.plan, sender.budget) if sender.plan.is_budgeted else None
 
     async def send(self, conversation: Conversation, turn: Turn) -> Reply:
         """Only `RunStopped` and cancellation are raised, and only after this turn's cleanup."""
         self.sender.check_open("submission")
         context = self._context(conversation, turn)
+        try:
+            self._rehearse(context)
+        except AttemptError as error:
+            await trio.lowlevel.checkpoint()
+            conversation.progress = Progress(self._plan, Scope(context))
+            return conversation.progress.failed(error)
         base = self._ready or await self._prepare(context)
         async with self._admission.turn() if self._admission else nullcontext():
             return await self._take_turn(base, conversation, context)
@@ -87,6 +99,14 @@ class Engine:
         return any(
             probe.get(name) and probe[name] == first.get(name) for name in self._plan.contexts
         )
+
+    def _rehearse(self, context: dict[str, Any]) -> None:
+        if self._plan.poll or self._plan.undoes:
+            present = frozenset(name for name, value in context.items() if value)
+            if present not in self._rehearsed:
+                known = dict(self._ready.scope.variables) if self._ready else {}
+                rehearse(self._plan, Scope(context, known, self._env), with_run=not self._ready)
+                self._rehearsed.add(present)
 
     async def _take_turn(
         self, base: Stage, conversation: Conversation, context: dict[str, Any]
@@ -167,13 +187,15 @@ class Engine:
         context: dict[str, Any],
         limit: trio.CancelScope,
     ) -> Stage:
-        lost_session = conversation.session_id is None and conversation.history
-        if self._transport.session.id_path and lost_session:
+        session = self._transport.session
+        if session.source and conversation.session_id is None and conversation.history:
             raise AttemptError(
                 "mapping_error",
-                f"No reply had a session id at {self._transport.session.id_path}, "
-                "so the conversation cannot go on. Check session.id_path.",
+                f"No reply had a session id at {getattr(session, session.source)}, "
+                f"so the conversation cannot go on. Check session.{session.source}.",
             )
+        if session.shape:
+            context |= _shaped(session.shape, conversation, Scope(context, {}, self._env))
         return Stage(
             self.sender,
             Scope(context, dict(base.scope.variables), self._env),
@@ -184,6 +206,7 @@ class Engine:
             conversation.attempt,
             conversation.harmless,
             dict(base.promised),
+            session_header=session.header(conversation.session_id),
         )
 
     async def play(self, stage: Stage, progress: Progress) -> None:
@@ -220,10 +243,8 @@ class Engine:
             context["material"] = turn.material.text
         if "messages" in self._plan.contexts:
             context["messages"] = [*conversation.history, {"role": "user", "content": turn.prompt}]
-        client_generated = self._transport.session.mode == "client_generated"
-        if client_generated or "conversation_id" in self._plan.contexts:
-            context["conversation_id"] = conversation.id = conversation.id or str(uuid.uuid4())
-        if client_generated:
+        context["conversation_id"] = conversation.id = conversation.id or str(uuid.uuid4())
+        if self._transport.session.mode == "client_generated":
             context["session_id"] = conversation.id
         elif conversation.session_id is not None:
             context["session_id"] = conversation.session_id
@@ -247,6 +268,19 @@ class Engine:
         return AttemptError(
             "timeout", f"No result within {seconds:g} s (timeout.total_deadline_s)."
         )
+
+
+def _shaped(shape: Shape, conversation: Conversation, scope: Scope) -> dict[str, Any]:
+    def form(expression: Expression, text: str = "") -> Any:
+        return evaluate(expression, Scope(scope.context | {"text": text}, {}, scope.env))
+
+    shaped, history = conversation.shaped, conversation.history
+    # What is left of a turn that failed is no part of the history.
+    del shaped[len(history) :]
+    shaped += [form(getattr(shape, m["role"]), m["content"]) for m in history[len(shaped) :]]
+    shaped.append(form(shape.user, scope.context["prompt"]))
+    messages = [m for m in (*map(form, shape.before), *shaped) if m is not MISSING]
+    return {"history": messages[:-1], "messages": messages}
 
 
 @asynccontextmanager

@@ -202,6 +202,10 @@ class Sender:
                 token = await self._tokens.live(credentials.client)
                 added = {"Authorization": f"Bearer {token}"}
                 self.check_open(out.purpose)
+            if cookie := request.headers.get("cookie"):
+                added = {
+                    n: f"{v}; {cookie}" if n.lower() == "cookie" else v for n, v in added.items()
+                }
             if added:
                 request = replace(request, headers={**request.headers, **added})
                 self._secrets.update(secret.encode() for secret in credentials.secrets)

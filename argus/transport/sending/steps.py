@@ -1,6 +1,7 @@
 """Run lifecycle steps, recording what each may create before it is sent."""
 
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -10,14 +11,33 @@ import trio
 from argus.core.attempt import User
 from argus.core.cleanup import Intent
 from argus.core.errors import AttemptError, RunStopped
+from argus.core.schema import Model
 from argus.net.access import Credentials
-from argus.transport.language.checks import variables_in
+from argus.transport.language.checks import find_all, variables_in
 from argus.transport.language.delivery import Abort
-from argus.transport.language.expressions import Scope, Tap, describe, evaluate_fields, holds
-from argus.transport.language.lifecycle import Create, Find, Provision, Step, Undo, WaitUntil
+from argus.transport.language.expressions import (
+    Predicate,
+    Scope,
+    Tap,
+    declare,
+    describe,
+    evaluate,
+    evaluate_fields,
+    holds,
+)
+from argus.transport.language.lifecycle import (
+    Create,
+    Extraction,
+    Find,
+    Provision,
+    Step,
+    Undo,
+    WaitUntil,
+)
 from argus.transport.language.paths import MISSING
 from argus.transport.language.replies import SUCCESS_STATUSES
 from argus.transport.language.requests import RequestSpec, render
+from argus.transport.plan import Plan
 from argus.transport.reading.ids import (
     Captured,
     Id,
@@ -62,9 +82,16 @@ class Stage:
     # The status of the reply that failed a step.
     failed_status: int | None = None
     latest: Outgoing | None = None
+    # The header that names the conversation's session, once a reply has given it.
+    session_header: dict[str, str] = field(default_factory=dict)
 
     def outgoing(self, purpose: Purpose, spec: RequestSpec, tap: Tap | None = None) -> Outgoing:
         request = render(spec, self.sender.plan.origin_of(spec), self.scope, tap)
+        if (
+            self.session_header
+            and spec.template.origin == self.sender.plan.transport.request.template.origin
+        ):
+            request = replace(request, headers={**request.headers, **self.session_header})
         reads = purpose == "poll" or spec.method == "GET"
         repeatable = self.harmless if purpose == "submission" else reads
         self.latest = Outgoing(purpose, request, self.credentials, self.limit, repeatable)
@@ -94,12 +121,63 @@ class Stage:
         return {**intent, "recipe": recipe, "status": "pending", "url": recipe["request"]["url"]}
 
 
+def rehearse(plan: Plan, scope: Scope, *, with_run: bool) -> None:
+    """Raise now what a later request would, when a resource or a job would already exist.
+
+    Nothing is sent. A stand-in takes the place of each value that a reply will give.
+    """
+    transport, lifecycle = plan.transport, plan.transport.lifecycle
+
+    def expect(names: Iterable[str]) -> None:
+        scope.variables |= dict.fromkeys(names, "x")
+
+    def bind(what: str, *parts: Any) -> None:
+        try:
+            for _, part in find_all(Model, list(parts)):
+                if isinstance(part, RequestSpec):
+                    render(part, part.template.origin, scope)
+                elif isinstance(part, Predicate) and part.equals:
+                    evaluate(part.equals, scope)
+                elif isinstance(part, Extraction) and part.expect_prefix:
+                    evaluate(part.expect_prefix, scope)
+        except AttemptError as error:
+            raise AttemptError(
+                error.code, f"{what} could not be made, so nothing was sent. {error}"
+            ) from None
+
+    def play(steps: list[Step]) -> None:
+        for step in (step for step in steps if _is_due(step, scope)):
+            expect(step.capture)
+            bind(f'A later request of step "{step.id}"', step.capture, step.wait_until)
+            if step.undo:
+                bind(f'The undo of step "{step.id}"', step.undo.request, step.undo.expect)
+                if names_nothing(step.undo.request, scope):
+                    cause = "has no value left that picks its object, so nothing was sent."
+                    raise AttemptError("missing_value", f'The undo of step "{step.id}" {cause}')
+
+    if with_run:
+        try:
+            declare(transport.let.run, scope, str, int, float, bool)
+        except AttemptError:
+            return  # The run's setup meets it too, before any request, and ends the run.
+        for find in lifecycle.provision.find if lifecycle.provision else ():
+            expect(find.capture)
+        play(lifecycle.run)
+    declare(transport.let.attempt, scope, str, int)
+    play(lifecycle.attempt)
+    if plan.poll:
+        expect(plan.poll.selectors)
+        bind("The poll or the abort", plan.poll, transport.outcome)
+
+
+def _is_due(step: Create, scope: Scope) -> bool:
+    name = step.if_present
+    return not name or name in scope.variables or bool(scope.context.get(name))
+
+
 async def run_step(stage: Stage, step: Create, out: Outgoing | None = None) -> None:
     """`out` replaces the step's own request, and afterwards holds the response."""
-    scope = stage.scope
-    if step.if_present and not (
-        step.if_present in scope.variables or scope.context.get(step.if_present)
-    ):
+    if not _is_due(step, stage.scope):
         return
     purpose: Purpose = "setup" if isinstance(step, Step) else "provision"
     try:
@@ -157,7 +235,9 @@ class _Creation:
         self._step = step
         self._out = out
         self._creates = out.request.method in _CREATING
-        self._descriptor = f'{out.request.method} {out.request.url} (step "{step.id}")'
+        # As the file has it. A bound or captured value may be a credential, such as a signed URL.
+        url = f"{stage.sender.plan.origin_of(step.request)}{step.request.template.partial_path({})}"
+        self._descriptor = f'{out.request.method} {url} (step "{step.id}")'
         self._leftover_id = uuid.uuid4().hex[:12]
         self._intent: Intent | None = None
         sender = stage.sender
@@ -184,8 +264,7 @@ class _Creation:
         refused = not self._out.left or (status in range(300, 500) and not accepted)
         names = []
         if self._creates and (status in SUCCESS_STATUSES or (accepted and status in _REDIRECTS)):
-            ids = "".join(f" {k}={v}" for k, v in captured.ids.items()) if captured else ""
-            names = (captured and captured.resources) or [self._descriptor + ids]
+            names = (captured and captured.resources) or [self._descriptor]
         if self._intent and self._step.undo:
             intent = self._bind(self._intent, self._step.undo)
             # After a conflict, the name that we chose belongs to someone else's object.

@@ -199,7 +199,8 @@ class UndoStack:
             try:
                 check_expectation(expect, status, decode(response), Scope())
             except AttemptError as error:
-                return "unconfirmed", error.code
+                unreadable = intent["scope"] == "abort" and error.code == "parse_error"
+                return "failed" if unreadable else "unconfirmed", error.code
         elif not (confirm := recipe.get("confirm")):
             return "failed", f"http_{status}"
         elif "request" not in confirm:
