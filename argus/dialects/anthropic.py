@@ -20,6 +20,7 @@ from argus.dialects.wire import (
 )
 
 PATH = "/v1/messages"
+STREAMING: Json = {"stream": True}
 # A cap is required. This one can be reached within ten minutes, so it needs no streaming.
 DEFAULT_MAX_TOKENS = 16_384
 
@@ -82,7 +83,9 @@ class _Fold:
         name, index = field(event, "type", str) or name, repr(event.get("index"))
         delta = field(event, "delta", dict)
         self._blocks[index] |= field(event, "content_block", dict)
-        self._message["usage"] |= field(field(event, "message", dict) or event, "usage", dict)
+        usage = field(field(event, "message", dict) or event, "usage", dict)
+        # A later null leaves the earlier count as it is.
+        self._message["usage"] |= {key: count for key, count in usage.items() if count is not None}
         if reason := delta.get("stop_reason"):
             self._message["stop_reason"] = reason
         if name == "error":

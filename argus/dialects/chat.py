@@ -17,6 +17,7 @@ from argus.dialects.wire import (
 )
 
 PATH = "/chat/completions"
+STREAMING: Json = {"stream": True, "stream_options": {"include_usage": True}}
 # Reasoning that a server expects back in the field where it gave it.
 _REASONING_FIELDS = ("reasoning_details", "reasoning_content")
 
@@ -66,6 +67,9 @@ class _Fold:
         self._said: defaultdict[str, list[str]] = defaultdict(list)
         self._calls: list[Json] = []
         self._by_index: dict[str, Json] = {}
+        self._reasoning_field = "reasoning"
+        # Each item of `reasoning_details`, with the pieces of its text.
+        self._details: list[tuple[Json, list[str]]] = []
 
     def add(self, name: str, event: Any) -> dict[str, str]:
         if not isinstance(event, dict):
@@ -75,12 +79,17 @@ class _Fold:
         delta = field(choice, "delta", dict)
         rest = {
             "error": error_in(event),
-            "usage": event.get("usage"),
+            "usage": event.get("usage") or field(event, "x_groq", dict).get("usage"),
             "reason": choice.get("finish_reason"),
         }
         self._rest |= {key: value for key, value in rest.items() if value}
         # Not every compatible server sends [DONE].
         self.ended |= bool(rest["error"] or rest["reason"])
+        if delta.get("reasoning_content"):
+            self._reasoning_field = "reasoning_content"
+        details = delta.get("reasoning_details")
+        for detail in details if isinstance(details, list) else ():
+            self._add_detail(detail if isinstance(detail, dict) else {})
         said = _said(delta)
         for kind, piece in said.items():
             self._said[kind].append(piece)
@@ -91,13 +100,27 @@ class _Fold:
             {"id": c["id"], "function": {"name": c["name"], "arguments": "".join(c["pieces"])}}
             for c in self._calls
         ]
-        names = {"content": "text", "reasoning_content": "reasoning", "refusal": "refusal"}
+        names = {"content": "text", self._reasoning_field: "reasoning", "refusal": "refusal"}
         message: Json = {name: "".join(self._said[kind]) for name, kind in names.items()}
+        message["reasoning_details"] = [
+            item | ({key: "".join(pieces)} if (key := _text_key(item)) else {})
+            for item, pieces in self._details
+        ]
         choice = {
             "message": message | {"tool_calls": calls},
             "finish_reason": self._rest.get("reason"),
         }
         return self._rest | {"choices": [choice]}
+
+    def _add_detail(self, piece: Json) -> None:
+        """Text comes in pieces, with its signature last, and must go back as one item."""
+        key, (last, _) = _text_key(piece), self._details[-1] if self._details else ({}, [])
+        same = all(last.get(name) == piece.get(name) for name in ("type", "index"))
+        if not (same and _text_key(last)):
+            self._details.append((dict(piece), []))
+        item, pieces = self._details[-1]
+        item |= {name: value for name, value in piece.items() if value}
+        pieces.append(text_in(piece.get(key)))
 
     def _add_call(self, piece: Any) -> str:
         function, index = field(piece, "function", dict), repr(piece.get("index"))
@@ -113,6 +136,10 @@ class _Fold:
         given = function.get("arguments") or ""
         call["pieces"].append(text := given if isinstance(given, str) else json_text(given))
         return text
+
+
+def _text_key(detail: Json) -> str:
+    return next((key for key in ("text", "summary") if key in detail), "")
 
 
 def _said(message: Json) -> Json:

@@ -16,6 +16,7 @@ from argus.dialects.wire import (
 )
 
 PATH = "/responses"
+STREAMING: Json = {"stream": True}
 _DELTAS = {
     "response.output_text.delta": "text",
     "response.refusal.delta": "refusal",

@@ -60,6 +60,8 @@ class Folding(Protocol):
 
 class Dialect(Protocol):
     PATH: str
+    # The fields of a request that ask for a stream.
+    STREAMING: Json
 
     def turns(self, stretch: Stretch) -> list[Json]: ...
 

@@ -21,7 +21,7 @@ from argus.harness.policy import Policy
 from argus.harness.sessions import Session, session_files
 from argus.harness.settings import Settings
 from argus.harness.shell.sandbox import Sandbox
-from argus.harness.streaming import MaskedStream
+from argus.harness.streaming import MaskedStream, ReplyStream
 from argus.harness.tools.bash import Bash
 from argus.harness.tools.descriptor import Tool, tool
 from argus.harness.tools.edits import Undone
@@ -30,7 +30,7 @@ from argus.harness.tools.memory import Memory
 from argus.harness.tools.search import Search
 from argus.harness.tools.skills import Skills
 from argus.harness.tools.toolbox import Toolbox
-from argus.providers import Message, Provider, ask
+from argus.providers import Completion, Message, Provider, ProviderError, ask
 from argus.providers.service import OnRetry
 
 DEFAULT_MAX_TURNS = 120
@@ -94,6 +94,7 @@ class Harness:
         self._ask = partial(ask, max_tokens=max_tokens, on_retry=on_retry)
         self._instructions = instructions
         self._stream = stream
+        self._on_retry = on_retry
         self._persist = persist
         self._undone: list[str] = []
         self._delegates = enable_subagents
@@ -221,9 +222,23 @@ class Harness:
             compactor=self._compactor(),
             redactor=self.masker,
             budget_tokens=self.budget_tokens,
-            ask=partial(self._ask, self.provider),
+            ask=self._ask_streaming if self._stream else partial(self._ask, self.provider),
             emit=self._emit,
         )
+
+    async def _ask_streaming(self, *request: Any, final: bool) -> Completion:
+        pieces = ReplyStream(self.masker, self._emit)
+
+        async def on_retry(error: ProviderError, seconds: float) -> None:
+            pieces.restart()
+            if self._on_retry:
+                await notify(self._on_retry, error, seconds)
+
+        completion = await self._ask(
+            self.provider, *request, final=final, on_retry=on_retry, on_piece=pieces.add
+        )
+        await pieces.flush()
+        return completion
 
     def _compactor(self) -> Compactor:
         return Compactor(self.session, self.masker, partial(self._ask, self.provider), self._emit)

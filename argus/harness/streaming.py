@@ -18,7 +18,7 @@ class MaskedStream:
     """Emits each piece as an event of one kind."""
 
     def __init__(self, kind: str, masker: SecretMasker, emit: Emit) -> None:
-        self._kind = kind
+        self.kind = kind
         self._masker = masker
         self._emit = emit
         self._text = ""
@@ -42,9 +42,32 @@ class MaskedStream:
         self._sent = masked
         if end > 2 * _CONTEXT_CHARS:
             self._forget(end)
-        await self._emit(self._kind, {"text": new})
+        await self._emit(self.kind, {"text": new})
 
     def _forget(self, end: int) -> None:
         gap = re.compile(r"\s").search(self._text, end - _CONTEXT_CHARS, end)
         start = gap.end() if gap else end - _CONTEXT_CHARS
         self._text, self._sent = self._text[start:], self._masker.text(self._text[start:end])
+
+
+class ReplyStream:
+    """A reply's text and its reasoning, in the order in which they come."""
+
+    def __init__(self, masker: SecretMasker, emit: Emit) -> None:
+        self._masker = masker
+        self._emit = emit
+        self._current: MaskedStream | None = None
+
+    async def add(self, kind: str, piece: str) -> None:
+        if not self._current or self._current.kind != kind:
+            await self.flush()
+            self._current = MaskedStream(kind, self._masker, self._emit)
+        await self._current.add(piece)
+
+    async def flush(self) -> None:
+        if self._current:
+            await self._current.flush()
+
+    def restart(self) -> None:
+        """What was held back is dropped, since it could be half a secret."""
+        self._current = None

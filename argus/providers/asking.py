@@ -10,7 +10,7 @@ from argus.dialects.wire import Malformed
 from argus.providers.base import Provider, ProviderError
 from argus.providers.hosted import HostedProvider
 from argus.providers.replies import normalise
-from argus.providers.service import OnRetry
+from argus.providers.service import OnPiece, OnRetry
 
 
 async def ask(
@@ -22,16 +22,24 @@ async def ask(
     final: bool = False,
     max_tokens: int | None = None,
     on_retry: OnRetry | None = None,
+    on_piece: OnPiece | None = None,
 ) -> Completion:
     """Get the next assistant turn, or raise `ProviderError`. `messages` is left unchanged.
 
     For a tool-free turn pass the usual `tools` with `final=True`: the answer has no calls.
     `max_tokens` caps the output, reasoning included, and `on_retry(error, seconds)` hears of each
-    wait; a custom provider gets neither. What a custom provider raises passes through as it is.
+    wait. With `on_piece(kind, text)` the reply is streamed, and after a retry it starts again.
+    A custom provider gets none of the three, and what it raises passes through as it is.
     """
     if isinstance(provider, HostedProvider) and _has_own_complete(provider):
         completion = await provider.generate(
-            system, messages, tools, final=final, max_tokens=max_tokens, on_retry=on_retry
+            system,
+            messages,
+            tools,
+            final=final,
+            max_tokens=max_tokens,
+            on_retry=on_retry,
+            on_piece=on_piece,
         )
     else:
         completion = await _ask_custom(provider, system, messages, () if final else tools)

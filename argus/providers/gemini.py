@@ -1,10 +1,21 @@
 """Google's Gemini API."""
 
 import re
+from typing import Any
 from urllib.parse import quote
 
 from argus.dialects.messages import Message, ToolSpec
-from argus.dialects.wire import EMPTY, Json, Malformed, Prompt, Stretch, declaration, field, tokens
+from argus.dialects.wire import (
+    EMPTY,
+    Folding,
+    Json,
+    Malformed,
+    Prompt,
+    Stretch,
+    declaration,
+    field,
+    tokens,
+)
 from argus.providers.hosted import HostedProvider
 from argus.providers.service import Failure
 
@@ -49,6 +60,12 @@ class Gemini(HostedProvider):
         model = quote(self.model.removeprefix("models/"), safe="", errors="replace")
         return f"/models/{model}:generateContent", body
 
+    def as_stream(self, path: str, body: Json) -> tuple[str, Json]:
+        return path.replace(":generateContent", ":streamGenerateContent?alt=sse"), body
+
+    def fold(self) -> Folding:
+        return _Fold()
+
     def read(self, data: Json) -> Json:
         if not (candidates := field(data, "candidates", list)):
             if blocked := field(field(data, "promptFeedback", dict), "blockReason", str):
@@ -75,6 +92,48 @@ class Gemini(HostedProvider):
             "finish_reason": reason,
             "saved": parts if calls or any("thoughtSignature" in part for part in parts) else [],
         }
+
+
+class _Fold:
+    """Each event is a small reply, and the parts add up."""
+
+    def __init__(self) -> None:
+        self.ended = False
+        self._rest: Json = {}
+        self._reason = ""
+        # Each part, with the pieces of its text.
+        self._parts: list[tuple[Json, list[str]]] = []
+
+    def add(self, name: str, event: Any) -> dict[str, str]:
+        if not isinstance(event, dict):
+            return {}
+        candidate = (field(event, "candidates", list) or [{}])[0]
+        self._rest |= {key: value for key, value in event.items() if key != "candidates"}
+        self._reason = field(candidate, "finishReason", str) or self._reason
+        blocked = field(self._rest, "promptFeedback", dict).get("blockReason")
+        self.ended = bool(self._reason or blocked or self._rest.get("error"))
+        said = {"reasoning": "", "text": ""}
+        for part in field(field(candidate, "content", dict), "parts", list):
+            text = field(part, "text", str)
+            said["reasoning" if part.get("thought") else "text"] += text
+            self._add_part(part, text)
+        return said
+
+    def reply(self) -> Json:
+        parts = [part | ({"text": "".join(texts)} if texts else {}) for part, texts in self._parts]
+        candidate = {"content": {"parts": parts}, "finishReason": self._reason}
+        return self._rest | ({"candidates": [candidate]} if self._reason else {})
+
+    def _add_part(self, part: Json, text: str) -> None:
+        # A part with a signature or a call must go back just as it came.
+        if not part.keys() <= {"text", "thought"}:
+            self._parts.append((part, []))
+        elif text:
+            last, texts = self._parts[-1] if self._parts else ({}, [])
+            if texts and last.get("thought") == part.get("thought"):
+                texts.append(text)
+            else:
+                self._parts.append((part, [text]))
 
 
 def _contents(stretch: Stretch) -> list[Json]:

@@ -1,16 +1,20 @@
 """The part of a built-in provider that is the same for every service."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
+from argus.core.callbacks import on_trio
 from argus.core.jsondata import digest
 from argus.dialects import chat
 from argus.dialects.messages import Completion, Message, ProviderState, ToolSpec
-from argus.dialects.wire import Dialect, Json, Prompt, Stretch
+from argus.dialects.wire import Dialect, Folding, Json, Prompt, Stretch
 from argus.net.http import HttpClient
 from argus.providers.base import ErrorCode, Provider
 from argus.providers.history import HistoryEncoder, replay_start, saved_items
 from argus.providers.replies import normalise
-from argus.providers.service import Failure, OnRetry, Service, checked_url, setting
+from argus.providers.service import Failure, OnPiece, OnRetry, Service, checked_url, setting
+from argus.providers.stream import Stream
 
 # What a 400 says when the reasoning that was sent back is no longer accepted.
 _STALE_STATE = ("different conversation", "signature", "thinking", "encrypted", "reasoning")
@@ -29,6 +33,8 @@ class HostedProvider(Provider):
     cloud = True
     # Whether its reasoning is signed together with the conversation before it.
     binds_state = False
+    # Whether it streams lines of JSON, in place of server-sent events.
+    streams_lines = False
 
     def __init__(
         self,
@@ -47,6 +53,7 @@ class HostedProvider(Provider):
         self.base_url = checked_url(url or self.default_base_url, url_name)
         self.api_key, key_name = setting(api_key, env, *key_names)
         self.configure(env)
+        self._streams = True
         self._history = HistoryEncoder(self.turns)
         self._service = Service(
             name=self.name,
@@ -95,13 +102,20 @@ class HostedProvider(Provider):
         """Return the request's path and body."""
         return self.dialect.PATH, self.dialect.write(prompt)
 
+    def as_stream(self, path: str, body: Json) -> tuple[str, Json]:
+        """The same request, asking for a stream."""
+        return path, body | self.dialect.STREAMING
+
+    def fold(self) -> Folding:
+        return self.dialect.fold()
+
     def check(self) -> None:
         self._service.check_key(required=self.needs_key)
 
     async def complete(
         self, system: str, messages: list[Message], tools: list[ToolSpec]
     ) -> Completion:
-        return await self.generate(system, messages, tools)
+        return await on_trio(self.generate, system, messages, tools)
 
     async def generate(
         self,
@@ -112,6 +126,7 @@ class HostedProvider(Provider):
         final: bool = False,
         max_tokens: int | None = None,
         on_retry: OnRetry | None = None,
+        on_piece: OnPiece | None = None,
     ) -> Completion:
         """`complete`, with the options of `ask`."""
         self.check()
@@ -125,7 +140,7 @@ class HostedProvider(Provider):
             turns, encode = self._history.split(list(messages), "" if restart else binding)
             path, body = self.write(Prompt(self.model, system, turns, declared, final, max_tokens))
             try:
-                result = self.read(await self._service.post(path, self.headers(), encode(body)))
+                result = self.read(await self._send(path, body, encode, on_piece))
             except Failure as failure:
                 if not restart and _refuses_state(failure, messages, binding):
                     restart = True
@@ -143,6 +158,21 @@ class HostedProvider(Provider):
             return completion
 
         return await self._service.retrying(attempt, on_retry)
+
+    async def _send(
+        self, path: str, body: Json, encode: Callable[[Json], bytes], on_piece: OnPiece | None
+    ) -> Any:
+        if on_piece is None or not self._streams:
+            return await self._service.post(path, self.headers(), encode(body))
+        path, body = self.as_stream(path, body)
+        stream = Stream(self.fold(), lines=self.streams_lines)
+        try:
+            return await self._service.stream(path, self.headers(), encode(body), stream, on_piece)
+        except Failure as failure:
+            # Some servers stream no tool calls, and some accounts may not stream at all.
+            if failure.code == "rejected" and re.search(r"\bstream", failure.detail, re.IGNORECASE):
+                self._streams, failure.retry, failure.wait_s = False, True, 0
+            raise
 
 
 def _refuses_state(failure: Failure, messages: Sequence[Message], binding: str) -> bool:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from argus.dialects import chat
 from argus.dialects.messages import Message
-from argus.dialects.wire import Json, Malformed, Prompt, Stretch, field, tokens
+from argus.dialects.wire import Folding, Json, Malformed, Prompt, Stretch, field, tokens
 from argus.providers.base import ErrorCode, ProviderError
 from argus.providers.hosted import HostedProvider
 from argus.providers.service import setting
@@ -19,6 +20,7 @@ class Ollama(HostedProvider):
     default_model = "llama3.2"
     default_base_url = "http://localhost:11434"
     cloud = False
+    streams_lines = True
 
     def configure(self, env: Mapping[str, str] | None) -> None:
         size = setting(None, env, "OLLAMA_CONTEXT_LENGTH")[0] or str(DEFAULT_CONTEXT)
@@ -57,6 +59,12 @@ class Ollama(HostedProvider):
             body["options"]["num_predict"] = prompt.max_tokens
         return "/api/chat", body
 
+    def as_stream(self, path: str, body: Json) -> tuple[str, Json]:
+        return path, body | {"stream": True}
+
+    def fold(self) -> Folding:
+        return _Fold()
+
     def read(self, data: Json) -> Json:
         if not (message := field(data, "message", dict)) or data.get("done") is False:
             raise Malformed('it has no finished "message"')
@@ -72,6 +80,32 @@ class Ollama(HostedProvider):
             "finish_reason": data.get("done_reason"),
             "saved": [thinking] if thinking else [],
         }
+
+
+class _Fold:
+    """Each line is a small reply, and the last has the counts."""
+
+    def __init__(self) -> None:
+        self.ended = False
+        self._last: Json = {}
+        self._messages: list[Json] = []
+
+    def add(self, name: str, event: Any) -> dict[str, str]:
+        self._messages.append(message := field(event, "message", dict))
+        self._last, self.ended = event, event.get("done") is not False
+        return {
+            "reasoning": field(message, "thinking", str),
+            "text": field(message, "content", str),
+        }
+
+    def reply(self) -> Json:
+        message: Json = {
+            key: "".join(field(one, key, str) for one in self._messages)
+            for key in ("content", "thinking")
+        }
+        calls = [call for one in self._messages for call in field(one, "tool_calls", list)]
+        whole = {"message": message | {"tool_calls": calls}} if any(self._messages) else {}
+        return self._last | whole
 
 
 def _message(message: Message, thinking: str = "") -> Json:

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import trio
 
+from argus.core.callbacks import notify
 from argus.core.errors import AttemptError
 from argus.core.jsondata import decode_json, decode_text, encode_json
 from argus.core.redaction import Redactor
@@ -19,6 +20,7 @@ from argus.net.http import HttpClient, Request, Response, Timeouts
 from argus.net.retry import LOST, backoff_s, parse_retry_after
 from argus.net.urls import origin_of, split_url
 from argus.providers.base import ErrorCode, ProviderError
+from argus.providers.stream import MAX_STREAM_BYTES, Stream
 
 OPENAI_MODEL = re.compile(r"gpt|o[1345]|chatgpt", re.IGNORECASE)
 _BILLING = re.compile(r"credit.balance|spend_limit|insufficient_quota", re.IGNORECASE)
@@ -35,9 +37,14 @@ _READ_CHARS = 20_000
 T = TypeVar("T")
 # Told of each failure that will be retried, and of the seconds until then.
 OnRetry = Callable[[ProviderError, float], object]
+# Told of each piece of "text" or "reasoning" as it arrives.
+OnPiece = Callable[[str, str], Awaitable[None]]
 
 MAX_ATTEMPTS = 5
+# How long a stream may go on after its reply has ended, to give the usage.
+_AFTER_END_S = 2
 MAX_WAIT_S = 60
+_JSON_HEADERS = {"content-type": "application/json", "accept": "application/json"}
 _WRONG_PATH = (301, 302, 303, 307, 308, 404, 405)
 
 
@@ -116,6 +123,26 @@ def find_failure(response: Response, data: Any, now: datetime) -> Failure | None
     return Failure(code, detail, status, retry, wait_s)
 
 
+def _decoded(body: bytes) -> Any:
+    try:
+        return decode_json(body)
+    except ValueError:
+        return None
+
+
+def _checked(response: Response, data: Any) -> Any:
+    if failure := find_failure(response, data, datetime.now(UTC)):
+        raise failure
+    if not isinstance(data, dict):
+        raise Malformed("it is not a JSON object")
+    return data
+
+
+def _is_start_of_stream(body: bytes) -> bool:
+    """As against a whole reply, or a web page at a wrong address."""
+    return _decoded(body) is None and body.lstrip()[:1] in (b"", b":", b"d", b"e", b"{")
+
+
 def _classify(status: int, text: str) -> ErrorCode:
     if status == 402 or (status < 500 and _BILLING.search(text)):
         return "billing"
@@ -172,17 +199,46 @@ class Service:
 
     async def post(self, path: str, headers: Mapping[str, str], body: bytes) -> Any:
         """Make one attempt: return the decoded reply, or raise `Failure` or `Malformed`."""
-        headers = {"content-type": "application/json", "accept": "application/json", **headers}
-        response = await self._send(Request("POST", self.url + path, headers, body))
+        request = Request("POST", self.url + path, _JSON_HEADERS | dict(headers), body)
+        async with self._connection() as (client, _):
+            response = await client.send(request)
+        return _checked(response, _decoded(response.body))
+
+    async def stream(
+        self, path: str, headers: Mapping[str, str], body: bytes, stream: Stream, on_piece: OnPiece
+    ) -> Any:
+        """Like `post`. The time limit starts again with each piece."""
+        request = Request(
+            "POST", self.url + path, _JSON_HEADERS | {"accept": "*/*", **headers}, body
+        )
+
+        async def tell(pieces: list[tuple[str, str]]) -> None:
+            for kind, text in pieces:
+                if kind != "arguments":
+                    await on_piece(kind, text)
+
         try:
-            data = decode_json(response.body)
-        except ValueError:
-            data = None
-        if failure := find_failure(response, data, datetime.now(UTC)):
-            raise failure
-        if not isinstance(data, dict):
-            raise Malformed("it is not a JSON object")
-        return data
+            async with (
+                self._connection() as (client, limit),
+                client.stream(request, max_bytes=MAX_STREAM_BYTES) as (response, chunks),
+            ):
+                async for chunk in chunks:
+                    await tell(pieces := stream.feed(chunk))
+                    if stream.ended:
+                        limit.deadline = min(limit.deadline, trio.current_time() + _AFTER_END_S)
+                    elif pieces:
+                        limit.relative_deadline = self.timeout_s
+        except Failure:
+            if not stream.ended:
+                raise
+        await tell(stream.finish())
+        if stream.unframed is not None:
+            response.body = bytes(stream.unframed)
+            if response.status >= 300 or not _is_start_of_stream(response.body):
+                return _checked(response, _decoded(response.body))
+        if not stream.ended:
+            raise Failure("unavailable", "the stream ended before the reply did.", retry=True)
+        return _checked(response, stream.reply())
 
     async def retrying(
         self, attempt: Callable[[], Awaitable[T]], on_retry: OnRetry | None = None
@@ -202,20 +258,23 @@ class Service:
                 backoff_s(number) if failure.wait_s is None else failure.wait_s, MAX_WAIT_S
             )
             if on_retry and wait_s:
-                on_retry(self._explain(failure, 1), wait_s)
+                await notify(on_retry, self._explain(failure, 1), wait_s)
             await trio.sleep(wait_s)
 
-    async def _send(self, request: Request) -> Response:
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[tuple[HttpClient, trio.CancelScope]]:
+        """A client, and the time limit of one attempt."""
         # A connection that ends with its request cannot outlive the Trio run that opened it.
         timeouts = Timeouts(read_s=self.timeout_s + 1, write_s=self.timeout_s + 1)
         try:
             async with (
                 nullcontext(self.client) if self.client else HttpClient(timeouts=timeouts) as client
             ):
-                with trio.move_on_after(self.timeout_s):
-                    return await client.send(request)
+                with trio.move_on_after(self.timeout_s) as limit:
+                    yield client, limit
+                    return
         except AttemptError as error:
-            if error.code == "response_too_large":
+            if error.code in ("response_too_large", "event_too_large"):
                 raise Malformed("it is too large") from None
             # A local server that is not running will not be in a few seconds either.
             origin = origin_of(self.url)

@@ -13,6 +13,7 @@ import json
 import re
 from dataclasses import dataclass, field
 
+from tests.providers.streams import events_of, frames, streamed
 from tests.support.server import Answer
 
 KEY = "test-key-7Hq2mX9vLp4Rt8Zw"
@@ -56,6 +57,8 @@ class Fake:
         self.refusals = []
         # Each accepted request's body, with the reply to it.
         self.exchanges = []
+        # The events of each reply that was streamed.
+        self.streams = []
         self.numbers = itertools.count(1)
 
     def __call__(self, seen):
@@ -69,7 +72,13 @@ class Fake:
         step = self.script.pop(0) if len(self.script) > 1 else self.script[0]
         reply = self.reply(step, seen.json) if isinstance(step, Say) else step
         self.exchanges.append((seen.json, reply))
+        if isinstance(step, Say) and self.wants_stream(seen):
+            self.streams.append(events_of(reply, seen.json))
+            return streamed(frames(self.streams[-1]))
         return reply
+
+    def wants_stream(self, seen):
+        return seen.json.get("stream") or seen.query.get("alt") == "sse"
 
 
 class FakeAnthropic(Fake):
@@ -80,7 +89,8 @@ class FakeAnthropic(Fake):
 
     def check(self, seen, body):
         require(seen.path == "/v1/messages", "Not Found", 404)
-        require(seen.headers.get("x-api-key") == KEY, "invalid x-api-key", 401)
+        key = seen.headers.get("x-api-key", seen.headers.get("authorization", ""))
+        require(key.removeprefix("Bearer ") == KEY, "invalid x-api-key", 401)
         require(seen.headers.get("anthropic-version") == "2026-10-21", "bad anthropic-version")
         only(
             body,
@@ -91,6 +101,7 @@ class FakeAnthropic(Fake):
             "tools",
             "tool_choice",
             "cache_control",
+            "stream",
         )
         known = re.fullmatch(r"claude-(sonnet-5-6|opus-5-6|haiku-5-5)", body["model"])
         require(known, f"model: {body['model']}", 404)
@@ -163,7 +174,8 @@ class FakeGemini(Fake):
         return {"error": error | ({"details": [{"reason": refused.code}]} if refused.code else {})}
 
     def check(self, seen, body):
-        path = re.fullmatch(r"/(v1|v1beta)/models/([^/]+):generateContent", seen.target)
+        methods = r"(?:generateContent|streamGenerateContent\?alt=sse)"
+        path = re.fullmatch(r"/(v1|v1beta)/models/([^/]+):" + methods, seen.target)
         require(path, "Not Found", 404)
         right_key = seen.headers.get("x-goog-api-key") == KEY
         require(
@@ -237,10 +249,10 @@ class FakeOllama(Fake):
         reply = {"model": body["model"], "message": message, "done": True}
         reply["done_reason"] = "length" if say.cut_short else "stop"
         reply |= {"prompt_eval_count": 30, "eval_count": 12}
-        if body.get("stream", True):
-            lines = [{"message": {"role": "assistant", "content": ""}, "done": False}, reply]
-            return Answer(200, "\n".join(map(json.dumps, lines)).encode())
         return reply
+
+    def wants_stream(self, seen):
+        return seen.json.get("stream", True)
 
 
 class FakeJev(Fake):

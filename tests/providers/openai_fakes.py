@@ -22,7 +22,17 @@ class FakeChat(Fake):
     def check(self, seen, body):
         require(seen.path == f"{self.root}/chat/completions", "Invalid URL", 404)
         self.check_account(seen, body)
-        only(body, "model", "messages", "tools", "tool_choice", *self.fields)
+        only(
+            body,
+            "model",
+            "messages",
+            "tools",
+            "tool_choice",
+            "stream",
+            "stream_options",
+            *self.fields,
+        )
+        require(body.get("stream") or "stream_options" not in body, "stream_options needs stream")
         require(body.get("tools") != [], "tools: empty array")
         require("tools" in body or "tool_choice" not in body, "tool_choice needs tools")
         for tool in body.get("tools", ()):
@@ -92,7 +102,10 @@ class FakeOpenRouter(_CloudChat):
     root = "/api/v1"
     models = ("openai/gpt-oss-120b", "anthropic/claude-sonnet-5-6")
     assistant_fields = ("reasoning_details",)
-    details = ({"type": "reasoning.encrypted", "data": sign("reasoning"), "index": 0},)
+    details = (
+        {"type": "reasoning.text", "text": "Let me see.", "signature": sign("text"), "index": 0},
+        {"type": "reasoning.encrypted", "data": sign("reasoning"), "index": 0},
+    )
 
     def error(self, refused):
         return {"error": {"code": refused.status, "message": refused.message}}
@@ -140,6 +153,7 @@ class FakeOpenAI(_CloudChat):
             "input",
             "max_output_tokens",
             "store",
+            "stream",
             "tools",
             "tool_choice",
         )
@@ -167,8 +181,11 @@ class FakeOpenAI(_CloudChat):
     def reply(self, say, body):
         if "input" not in body:
             return super().reply(say, body)
+        summary = [{"type": "summary_text", "text": "Let me see."}]
         name = f"rs_{next(self.numbers)}"
-        output = [{"type": "reasoning", "id": name, "summary": [], "encrypted_content": sign(name)}]
+        output = [
+            {"type": "reasoning", "id": name, "summary": summary, "encrypted_content": sign(name)}
+        ]
         if say.text:
             content = [{"type": "output_text", "text": say.text, "annotations": []}]
             message = {"type": "message", "id": "msg_1", "role": "assistant", "content": content}

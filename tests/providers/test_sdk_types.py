@@ -10,8 +10,8 @@ import typing
 import pytest
 import typing_extensions
 
-from tests.providers.fakes import Say
-from tests.providers.talk import READ_A, READ_B, Talk, result
+from tests.providers.fakes import KEY, Say
+from tests.providers.talk import DIALECTS, READ_A, READ_B, Talk, result
 
 
 async def exchanges(serve, dialect):
@@ -132,3 +132,60 @@ async def test_ollama(serve):
         for tool in body.get("tools", ()):
             assert Tool.model_validate(tool).function.parameters.required == ["path"]
         ChatResponse.model_validate(reply)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+async def test_streams(serve, dialect):
+    """Each event has its SDK's type, and the SDK itself reads the same text from the same bytes."""
+    import anthropic
+    import ollama
+    import openai
+    from google import genai
+    from pydantic import TypeAdapter
+
+    async def ignore(kind, text):
+        pass
+
+    talk = Talk(serve, dialect, Say("Reading é.", [READ_A, READ_B]))
+    completion = await talk.turn(on_piece=ignore)
+    [events], body, url = talk.fake.streams, talk.sent, talk.provider.base_url
+    sent = talk.server.requests[-1].target
+    settings = {"base_url": url, "api_key": KEY}
+    if dialect == "anthropic":
+        kind = anthropic.types.RawMessageStreamEvent
+        assert_fits(body, anthropic.types.message_create_params.MessageCreateParamsStreaming)
+        del body["stream"]
+        with anthropic.Anthropic(**settings) as client, client.messages.stream(**body) as stream:
+            text = stream.get_final_text()
+    elif dialect == "responses":
+        kind = openai.types.responses.ResponseStreamEvent
+        assert_fits(
+            body, openai.types.responses.response_create_params.ResponseCreateParamsStreaming
+        )
+        with openai.OpenAI(**settings) as client:
+            deltas = (e for e in client.responses.create(**body) if "output_text" in e.type)
+            text = "".join(event.delta for event in deltas)
+    elif dialect == "gemini":
+        kind = genai.types.GenerateContentResponse
+        with genai.Client(
+            api_key=KEY, http_options={"base_url": url, "api_version": "v1"}
+        ) as client:
+            chunks = client.models.generate_content_stream(model=talk.provider.model, contents="Hi")
+            parts = [part for chunk in chunks for part in chunk.parts if not part.thought]
+        text = "".join(part.text or "" for part in parts)
+    elif dialect == "ollama":
+        kind = ollama.ChatResponse
+        chunks = ollama.Client(url).chat(body["model"], body["messages"], stream=body["stream"])
+        text = "".join(chunk.message.content for chunk in chunks)
+    else:
+        kind = openai.types.chat.ChatCompletionChunk
+        assert_fits(
+            body, openai.types.chat.completion_create_params.CompletionCreateParamsStreaming
+        )
+        with openai.OpenAI(**settings) as client:
+            chunks = client.chat.completions.create(**body)
+            text = "".join(c.delta.content or "" for chunk in chunks for c in chunk.choices)
+    assert text == completion["text"] == "Reading é." and talk.server.requests[-1].target == sent
+    TypeAdapter(list[kind]).validate_python(events)
+    with pytest.raises(ValueError, match="validation error"):
+        TypeAdapter(kind).validate_python({"type": "nothing"})
