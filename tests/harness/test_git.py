@@ -101,6 +101,7 @@ PLANTS = {
     "git file": ("", f"git init --separate-git-dir g s; mv g .git/objects/g; echo gitdir: ../.git/objects/g > s/.git; git -C s {MONITOR}", f"cd s; {USE}"),
     "bare": ("", f"git init --bare b; cd b; git config core.bare false; git config core.worktree .; git {MONITOR}", f"cd b; {USE}"),
     "no repository yet": ("rm -rf .git", HOOK.format(".git/hooks"), f"git init; {USE}"),
+    "beside decoys": ("", f"git init s; git -C s {MONITOR}; for d in a z; do git init $d; cp $RUN $d/.git/hooks/$(printf %0250d 0); chmod 0 $d/.git; done; mkdir y; python3 -c \"import os; [os.symlink(str(n + 1), f'y/{{n}}') for n in range(1100)]\"; ln -s 0 y/.git", f"cd s; {USE}; chmod 700 ../[az]/.git"),
     "rebase": ("git commit --allow-empty -m b", 'GIT_SEQUENCE_EDITOR="printf \'break\\nexec $RUN\\n\' >" git rebase -i HEAD~', "git rebase --continue"),
 }  # fmt: skip
 
@@ -146,6 +147,11 @@ def test_a_commit_works_from_a_subfolder_or_a_worktree(folder):
     done, planted = inside(f"touch new; {COMMIT}", "git config alias.x ls", folder=folder)
     assert done == "(exit code 0)" and "exit code 0" not in planted
     assert outside("git show --name-status --format=", folder).split()[::2] == ["A"]
+
+
+def test_the_hooks_folder_is_guarded_from_a_subfolder_too():
+    outside("mkdir -p src/.husky/_; git config core.hooksPath src/.husky/_")
+    assert "Read-only" in inside("touch .husky/pre-commit", folder="src")[0]
 
 
 def test_a_workspace_gets_no_right_to_a_repository_that_it_only_names_or_lies_in(workdir):

@@ -229,4 +229,5 @@ class Screen:
 
 def _subject(args: dict[str, Any]) -> str:
     named = [str(args[name]) for name in _MAIN_ARGUMENTS if name in args]
+    named += ["&"] if args.get("background") is True else []
     return " ".join(named) if named or not args else encode_json(args)

@@ -139,4 +139,7 @@ def small_file(path: Path) -> bytes:
 
 
 def real(path: str | Path) -> Path:
-    return Path(os.path.realpath(path))
+    try:
+        return Path(os.path.realpath(path))
+    except RecursionError:  # A chain of links, longer than the system would follow.
+        return Path(os.devnull)

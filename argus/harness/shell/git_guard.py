@@ -4,6 +4,7 @@ Hooks and settings that exist are mounted read-only. A mount cannot forbid a nam
 exist yet, so whatever of that kind a command makes is set aside when the command ends.
 """
 
+# ruff: noqa: PTH110, PTH111, PTH113, PTH114 (a Path raises where a sweep has to go on)
 import contextlib
 import os
 import re
@@ -52,7 +53,8 @@ class GitGuard:
     def survey(self) -> Survey:
         found = survey(self._writable)
         if dot_git := nearest_dot_git(self._root):
-            found.add_repository(git_folder_of(dot_git), dot_git.parent)
+            own = filter(os.path.isdir, own_folders(self._root))
+            found.repositories |= dict.fromkeys(own, dot_git.parent)
         return found
 
     def trust(self, found: Survey) -> None:
@@ -81,8 +83,8 @@ class GitGuard:
             fixed.append(folder)
             for control in controls:
                 path = folder / control
-                linked = filter(Path.is_symlink, _listing(path))
-                frozen += [real(at) for at in (path, *linked) if os.path.exists(at)]  # noqa: PTH110
+                linked = filter(os.path.islink, _listing(path))
+                frozen += [real(at) for at in (path, *linked) if os.path.exists(at)]
                 if control.is_absolute():
                     fixed += filter(os.path.isdir, real(path).parents)
         if (self._root / ".git").is_file():
@@ -116,7 +118,7 @@ class GitGuard:
             for config in filter(os.path.lexists, (folder / name for name in _CONFIGS)):
                 for name, value in self._settings(config) or [("unreadable", "")]:
                     if name == "core.hookspath":
-                        hooks.append(tree / os.path.expanduser(value))  # noqa: PTH111
+                        hooks.append(tree / os.path.expanduser(value))
                     elif not self._allows(folder, (name, value)):
                         return False
             if any(os.path.lexists(at / "post-index-change") for at in hooks):
@@ -125,18 +127,18 @@ class GitGuard:
 
     def _armed(self, folder: Path) -> Iterator[Path]:
         """The hooks and the files of settings through which a repository could run something."""
-        if (hooks := folder / "hooks").is_symlink():
+        if os.path.islink(hooks := folder / "hooks"):
             yield hooks
         else:
             # Git's hooks have no dot in their names. Its samples have, and what was set aside.
             yield from (hook for hook in _listing(hooks) if "." not in hook.name)
         for config in filter(os.path.lexists, (folder / name for name in _CONFIGS)):
-            settings = None if config.is_symlink() else self._settings(config)
+            settings = None if os.path.islink(config) else self._settings(config)
             if settings is None or not all(self._allows(folder, one) for one in settings):
                 yield config
 
     def _settings(self, config: Path) -> list[Setting] | None:
-        return self._git.settings("--file", str(config)) if config.is_file() else None
+        return self._git.settings("--file", str(config)) if os.path.isfile(config) else None
 
     def _allows(self, folder: Path, setting: Setting) -> bool:
         if setting[0] == "core.worktree":  # Submodules have one. A checkout writes there.
@@ -156,7 +158,7 @@ class GitGuard:
             if config.parent != folder and self._can_write(real(config)):
                 yield config
             for name, value in self._settings(config) or ():
-                named = os.path.expanduser(value)  # noqa: PTH111 (a Path raises for unknown users)
+                named = os.path.expanduser(value)
                 if re.fullmatch(r"include(?:if\..+)?\.path", name):
                     pending.append(Path(os.path.normpath(config.parent / named)))
                 elif name == "core.hookspath":

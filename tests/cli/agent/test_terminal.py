@@ -10,7 +10,8 @@ import termios
 
 import pytest
 
-from tests.support.agent import call, chat_script
+from tests.providers import streams
+from tests.support.agent import call, chat_answer, chat_script
 
 # prompt_toolkit turns bracketed paste on when it starts to read, and off when it stops.
 READING, READ = "\x1b[?2004h", "\x1b[?2004l"
@@ -113,3 +114,19 @@ def test_approvals_go_by_command_and_a_refusal_can_say_why(terminal, tmp_path):
     assert [name for name in "abcde" if (tmp_path / name).exists()] == ["a", "b"]
     messages = server.requests[-1].json["messages"]
     assert messages[1]["content"] == "go" and "use ls -la instead" in messages[-3]["content"]
+
+
+def test_text_is_rendered_before_the_reply_ends_and_reasoning_is_folded(terminal, hold):
+    answer = chat_answer("**Bold** and then the rest")
+    answer["choices"][0]["message"]["reasoning"] = "Weighing it up."
+
+    def chunks():
+        for frame in streams.frames(list(streams.chat(answer))):
+            assert b"the rest" not in frame or hold.wait()
+            yield frame
+
+    user, _ = terminal(lambda request: streams.streamed(chunks()), "go")
+    assert "▸ Reasoned" in user.until("\x1b[1mBold\x1b[0m and")
+    hold.set()
+    assert user.reply("/reasoning\r").count("the rest\r\n") == 1
+    assert "Weighing it up." in user.reply("\x04")
