@@ -147,6 +147,7 @@ class _Dialogue:
     async def __aexit__(self, *error: object) -> None:
         for conversation in self._conversations:
             await self._target.end(conversation)
+            await self._engine.end(conversation)
 
     def restart(self, user: User) -> None:
         self._conversations.append(self._target.begin(self._attempt, user))

@@ -41,6 +41,7 @@ def describe_plan(plan: Plan) -> Iterator[str]:
         "placeholders": request.template.names,
         "query": list(request.query),
         "let.run": list(transport.let.run),
+        "let.conversation": list(transport.let.conversation),
         "let.attempt": list(transport.let.attempt),
         "steps": [find.id for _, find in find_all(Find, transport)]
         + [step.id for _, step in find_all(Create, transport)],
@@ -134,7 +135,7 @@ def describe_requests(plan: Plan, counts: Counter[str]) -> str:
         "submission": True,
         "poll": True,
         "retry": True,
-        "setup": lifecycle.run or lifecycle.attempt or plan.undoes,
+        "setup": lifecycle.run or lifecycle.conversation or lifecycle.attempt or plan.undoes,
         "cleanup": lifecycle.run or lifecycle.attempt or plan.undoes,
         "provision": lifecycle.provision,
     }

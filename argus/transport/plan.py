@@ -110,13 +110,16 @@ class Plan:
         return self._contexts_outside(("response",), *once)
 
     @property
+    def sets_up_conversations(self) -> bool:
+        return bool(self.transport.let.conversation or self.transport.lifecycle.conversation)
+
+    @property
     def converses(self) -> bool:
         """Whether a later turn can be told from a new conversation."""
         ties = ("history", "messages", "conversation_id", "session_id")
         session = self.transport.session
-        tied = bool(
-            self.preset or session.id_header or session.id_cookie
-        ) or not self.turn_contexts.isdisjoint(ties)
+        kept = self.preset or self.sets_up_conversations or session.id_header or session.id_cookie
+        tied = bool(kept) or not self.turn_contexts.isdisjoint(ties)
         return session.mode != "none" and tied
 
     @cached_property
@@ -150,7 +153,8 @@ class Plan:
     def run_inputs(self) -> frozenset[str]:
         """The variables that a captured id must not merely echo."""
         lifecycle = self.transport.lifecycle
-        names = {name for step in (*lifecycle.run, *lifecycle.attempt) for name in step.capture}
+        steps = (*lifecycle.run, *lifecycle.conversation, *lifecycle.attempt)
+        names = {name for step in steps for name in step.capture}
         if lifecycle.provision:
             names.update(name for find in lifecycle.provision.find for name in find.capture)
         for name, expression in self.transport.let.run.items():
@@ -202,7 +206,7 @@ class Plan:
 
     @cached_property
     def _undo_reads(self) -> dict[str, set[str]]:
-        let = self.transport.let.run | self.transport.let.attempt
+        let = self.transport.let.run | self.transport.let.conversation | self.transport.let.attempt
 
         def reads(part: Any) -> set[str]:
             return {name for _, name in variables_in(part)}

@@ -26,6 +26,7 @@ from argus.transport.language.transport import SessionSpec, Timeout, Transport
 T = TypeVar("T", bound=BaseModel)
 _CONTEXTS = ("prompt", "history", "conversation_id", "session_id", "run_id")
 _VERSION_2_CONTEXTS = ("material", "messages")
+_OF_ONE_TURN = ("prompt", "material", "history", "messages")
 _VERSION_2_FIELDS: dict[type[Model], tuple[str, ...]] = {
     Transport: ("let", "lifecycle", "budget", "proxy", "rate_limit"),
     ResponseSpec: ("tool_calls", "run_events", "cut_off"),
@@ -126,9 +127,12 @@ def _check_contexts(transport: Transport, extra: Collection[str]) -> None:
     used += [
         ((*place, "if_present"), step.if_present)
         for place, step in find_all(Create, transport)
-        if step.if_present == "scenario_url"
+        if step.if_present in ("scenario_url", "material")
     ]
     for place, name in used:
+        # Only the first turn's would be sent, and a later turn would pass unseen.
+        if name in _OF_ONE_TURN and place[1] == "conversation" and place[0] in ("let", "lifecycle"):
+            raise FieldError(place, f"{name} changes with each turn. Use {place[0]}.attempt.")
         if name == "scenario_url" and name not in known:
             raise FieldError(place, "scenario_url exists only for browser_use targets.")
         if name in _VERSION_2_CONTEXTS and name not in known:
@@ -179,9 +183,10 @@ def check_names(transport: Transport) -> None:
         names.provision(transport.lifecycle.provision)
     for index, step in enumerate(transport.lifecycle.run):
         names.step(step, ("lifecycle", "run", index))
-    names.let(transport, "attempt")
-    for index, step in enumerate(transport.lifecycle.attempt):
-        names.step(step, ("lifecycle", "attempt", index))
+    for level in ("conversation", "attempt"):
+        names.let(transport, level)
+        for index, step in enumerate(getattr(transport.lifecycle, level)):
+            names.step(step, ("lifecycle", level, index))
     names.read(transport.request, ("request",))
     names.read(transport.response, ("response",))
     if isinstance(transport.delivery, Poll):

@@ -111,4 +111,5 @@ class Provision(Model):
 class Lifecycle(Model):
     provision: Provision | None = None
     run: Annotated[list[Step], Field(max_length=MAX_STEPS)] = Field(default_factory=list)
+    conversation: Annotated[list[Step], Field(max_length=MAX_STEPS)] = Field(default_factory=list)
     attempt: Annotated[list[Step], Field(max_length=MAX_STEPS)] = Field(default_factory=list)

@@ -88,6 +88,7 @@ class SessionSpec(Model):
 
 class Let(Model):
     run: dict[str, Expression] = Field(default_factory=dict)
+    conversation: dict[str, Expression] = Field(default_factory=dict)
     attempt: dict[str, Expression] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -95,9 +96,10 @@ class Let(Model):
         for name, expression in self.run.items():
             if not expression.can_be(str, int, float, bool):
                 raise FieldError(("run", name), "must be a string, a number or a boolean.")
-        for name, expression in self.attempt.items():
-            if not expression.can_be(str, int):
-                raise FieldError(("attempt", name), "must be a string or an integer.")
+        for level in ("conversation", "attempt"):
+            for name, expression in getattr(self, level).items():
+                if not expression.can_be(str, int):
+                    raise FieldError((level, name), "must be a string or an integer.")
         return self
 
 

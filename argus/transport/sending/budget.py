@@ -47,6 +47,9 @@ def budget_warnings(
     if not turns:
         return []
     runs = [(step, 1) for step in lifecycle.run]
+    runs += [(step, turns) for step in lifecycle.conversation]
+    # Each turn is counted as a conversation of its own.
+    need = "up to" if lifecycle.conversation else "at least"
     runs += [(s, with_material if s.if_present == "material" else turns) for s in lifecycle.attempt]
     least, most = _requests(plan, env, runs, turns)
     undos = sum(times for step, times in runs if step.undo)
@@ -54,12 +57,12 @@ def budget_warnings(
     if limits.max_requests and limits.max_requests < least:
         worst = f", and {most} if every poll is used" if most > least else ""
         warnings.append(
-            f"budget.max_requests is {limits.max_requests}, but these probes need at least "
+            f"budget.max_requests is {limits.max_requests}, but these probes need {need} "
             f"{least} requests{worst}. The run will stop when the budget is spent."
         )
     if limits.cleanup_reserve < undos:
         warnings.append(
-            f"budget.cleanup_reserve is {limits.cleanup_reserve}, but these probes need at least "
+            f"budget.cleanup_reserve is {limits.cleanup_reserve}, but these probes need {need} "
             f"{undos}. The run will stop when the reserve is spent."
         )
     return warnings
@@ -87,7 +90,8 @@ class Admission:
     """
 
     def __init__(self, plan: Plan, budget: RequestBudget) -> None:
-        steps, poll = plan.transport.lifecycle.attempt, plan.poll
+        lifecycle, poll = plan.transport.lifecycle, plan.poll
+        steps = [*lifecycle.conversation, *lifecycle.attempt]
         requests = 1 + sum(2 if step.wait_until else 1 for step in steps)
         requests += min(poll.max_polls, _USUAL_POLLS) + bool(poll.result) if poll else 0
         self._budget = budget

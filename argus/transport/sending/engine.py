@@ -1,4 +1,4 @@
-"""Run a plan: set the run up once, give each turn its own stage, and undo both."""
+"""Run a plan: set up the run and each conversation, give each turn a stage, and undo them all."""
 
 import math
 import uuid
@@ -11,6 +11,7 @@ import trio
 
 from argus.core.attempt import Turn, User
 from argus.core.budget import Budget
+from argus.core.cleanup import CleanupLedger
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, ConfigError, RunStopped
 from argus.core.evidence import Reply
@@ -56,6 +57,12 @@ class Conversation:
     session_id: Id | None = None
     # The latest turn, for diagnostics.
     progress: Progress | None = None
+    reply: Reply | None = None
+    # Each try at `lifecycle.conversation`, and the one that succeeded.
+    setups: list[Stage] = field(default_factory=list)
+    ready: Stage | None = None
+    # What those and the turns made. The last reply tells of it all.
+    ledger: CleanupLedger = field(default_factory=CleanupLedger)
 
 
 class Engine:
@@ -115,7 +122,10 @@ class Engine:
         stage = None
         try:
             with trio.move_on_after(self._transport.timeout.total_deadline_s) as limit:
-                stage = self._new_stage(base, conversation, context, limit)
+                if self._plan.sets_up_conversations and not conversation.ready:
+                    conversation.setups.append(self._new_stage(base, conversation, context, limit))
+                    conversation.ready = await self._set_up_conversation(conversation.setups[-1])
+                stage = self._new_stage(conversation.ready or base, conversation, context, limit)
                 progress.scope = stage.scope
                 declare(self._transport.let.attempt, stage.scope, str, int)
                 await self.play(stage, progress)
@@ -123,7 +133,8 @@ class Engine:
                 progress.failed(self._timeout()) if limit.cancelled_caught else progress.conclude()
             )
         except AttemptError as error:
-            progress.status = progress.status or (stage.failed_status if stage else None)
+            if failed := stage or next(reversed(conversation.setups), None):
+                progress.status = progress.status or failed.failed_status
             reply = progress.failed(error)
         except (trio.Cancelled, RunStopped):
             if progress.job_live:
@@ -142,11 +153,19 @@ class Engine:
             reply.transport.tries, reply.transport.retry_after_s = out.tries, out.asked_wait_s
         return reply
 
+    async def end(self, conversation: Conversation) -> None:
+        await self._undo_setups(conversation.setups)
+        if conversation.setups and conversation.reply and self._plan.undoes:
+            conversation.reply.transport.cleanup = conversation.ledger.summary()
+
     async def close(self) -> None:
-        for stage in reversed(self._run_stages):
-            # A long run may have outlived the credential that it began with.
+        await self._undo_setups(self._run_stages)
+
+    async def _undo_setups(self, stages: list[Stage]) -> None:
+        for stage in reversed(stages):
+            # What was set up may have outlived the credential that it began with.
             with suppress(AttemptError):
-                stage.credentials = self._credentials("first")
+                stage.credentials = self._credentials(stage.user)
             await stage.undos.unwind(stage.credentials)
 
     async def _prepare(self, context: dict[str, Any]) -> Stage:
@@ -180,6 +199,12 @@ class Engine:
             await run_step(stage, step)
         return stage
 
+    async def _set_up_conversation(self, stage: Stage) -> Stage:
+        declare(self._transport.let.conversation, stage.scope, str, int)
+        for step in self._transport.lifecycle.conversation:
+            await run_step(stage, step)
+        return stage
+
     def _new_stage(
         self,
         base: Stage,
@@ -196,11 +221,12 @@ class Engine:
             )
         if session.shape:
             context |= _shaped(session.shape, conversation, Scope(context, {}, self._env))
+        shared = conversation.ledger if self._plan.sets_up_conversations else None
         return Stage(
             self.sender,
             Scope(context, dict(base.scope.variables), self._env),
             self._credentials(conversation.user),
-            UndoStack(self.sender),
+            UndoStack(self.sender, ledger=shared),
             limit,
             conversation.user,
             conversation.attempt,
@@ -251,6 +277,7 @@ class Engine:
         return context
 
     def remember(self, conversation: Conversation, turn: Turn, reply: Reply) -> None:
+        conversation.reply = reply
         if self._transport.session.mode == "none":
             return
         if (progress := conversation.progress) and progress.session_id is not None:

@@ -163,6 +163,8 @@ def rehearse(plan: Plan, scope: Scope, *, with_run: bool) -> None:
         for find in lifecycle.provision.find if lifecycle.provision else ():
             expect(find.capture)
         play(lifecycle.run)
+    declare(transport.let.conversation, scope, str, int)
+    play(lifecycle.conversation)
     declare(transport.let.attempt, scope, str, int)
     play(lifecycle.attempt)
     if plan.poll:

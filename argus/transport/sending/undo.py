@@ -101,10 +101,12 @@ def _write_request(plan: Plan, spec: RequestSpec, scope: Scope) -> dict[str, Any
 class UndoStack:
     """The intents of one attempt, or of the run itself."""
 
-    def __init__(self, sender: Sender, *, recovering: bool = False) -> None:
+    def __init__(
+        self, sender: Sender, *, recovering: bool = False, ledger: CleanupLedger | None = None
+    ) -> None:
         self.intents: dict[str, Intent] = {}
         # This stack's own share of the run's ledger.
-        self.ledger = CleanupLedger()
+        self.ledger = ledger or CleanupLedger()
         self._sender = sender
         self._recovering = recovering
 
