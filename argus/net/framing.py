@@ -1,5 +1,6 @@
 """Cut a stream of bytes into events, the same however it is chunked. No I/O."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from argus.core.errors import AttemptError
 from argus.net.http import decode_body
 
 _BOM = b"\xef\xbb\xbf"
+_NAMED_LINE = re.compile(r"(\w{1,32}): ?(.*)", re.ASCII | re.DOTALL)
 
 
 class Event(NamedTuple):
@@ -61,6 +63,21 @@ class NdjsonFramer:
     def finish(self) -> Iterator[Event]:
         """What the stream's end leaves unterminated, which may still hold proof."""
         return self.feed(b"\r")
+
+
+class LinesFramer(NdjsonFramer):
+    """Lines of the form NAME:DATA, which the data lines of server-sent events have too."""
+
+    _begun = False
+
+    def feed(self, chunk: bytes) -> Iterator[Event]:
+        for event in super().feed(chunk):
+            if named := _NAMED_LINE.fullmatch(event.data):
+                self._begun = True
+                yield Event(named[2], named[1])
+            # Any other line may hold proof. But a body of only such lines is no stream.
+            elif self._begun and not event.data.startswith(":"):
+                yield event
 
 
 class SseFramer:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from argus.core.errors import AttemptError
-from argus.net.framing import Event, NdjsonFramer, SseFramer
+from argus.net.framing import Event, LinesFramer, NdjsonFramer, SseFramer
 from argus.transport.language.expressions import Scope
 from argus.transport.plan import compile_plan
 from argus.transport.reading.folding import Fold
@@ -41,6 +41,18 @@ def frame(framer, raw, cuts=()):
 )
 def test_server_sent_events_whole_and_bytewise(raw, events):
     assert frame(SseFramer(40), raw) == frame(SseFramer(40), raw, range(len(raw))) == events
+
+
+@pytest.mark.parametrize(
+    ("raw", "events"),
+    [
+        (b'0:"a:b"\r\nd:{}', [Event('"a:b"', "0"), Event("{}", "d")]),
+        (b": ping\n\ndata: 1\n\n: ping\nstray words\n", [Event("1", "data"), Event("stray words")]),
+        (b'{\n  "answer": "a"\n}\n', []),
+    ],
+)
+def test_named_lines_whole_and_bytewise(raw, events):
+    assert frame(LinesFramer(40), raw) == frame(LinesFramer(40), raw, range(len(raw))) == events
 
 
 @given(

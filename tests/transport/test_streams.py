@@ -165,7 +165,7 @@ def test_validation_names_the_paths_that_hold_text(cli, serve):
     [
         ("sse", {"done": []}, "delivery.done: must say what ends"),
         ("sse", {"done": {}}, "needs event, when or data"),
-        ("ndjson", {"done": {"event": "end"}}, "exists only in sse"),
+        ("ndjson", {"done": {"event": "end"}}, "is for sse and lines"),
         ("sse", {"send": {"text": {"context": "prompt"}}}, "goes only with websocket"),
         ("websocket", {}, "request.method: must be GET"),
     ],

@@ -12,7 +12,7 @@ from argus.transport.language.paths import JsonPath
 from argus.transport.language.replies import Expectation, SubmitOutcome, TextPath
 from argus.transport.language.requests import Body, RequestSpec
 
-STREAM_KINDS = ("sse", "ndjson", "websocket")
+STREAM_KINDS = ("sse", "ndjson", "lines", "websocket")
 
 
 class EventFilter(Model):
@@ -47,7 +47,7 @@ Markers = Annotated[list[Marker], BeforeValidator(as_list), Field(max_length=16)
 
 
 class Stream(Model):
-    kind: Literal["sse", "ndjson", "websocket"]
+    kind: Literal["sse", "ndjson", "lines", "websocket"]
     text: Annotated[list[TextEvent], BeforeValidator(as_list), Field(min_length=1, max_length=16)]
     done: Markers
     error: Markers = Field(default_factory=list)
@@ -68,8 +68,8 @@ class Stream(Model):
             raise FieldError(("done",), 'must say what ends the answer, such as {"close": true}.')
         for field in ("text", "done", "error", "blocked", "cut_off", "new_message"):
             for index, entry in enumerate(getattr(self, field)):
-                if entry.event and self.kind != "sse":
-                    raise FieldError((field, index, "event"), "exists only in sse. Use when.")
+                if entry.event and self.kind not in ("sse", "lines"):
+                    raise FieldError((field, index, "event"), "is for sse and lines. Use when.")
                 if field not in ("text", "done") and entry.close:
                     raise FieldError((field, index, "close"), "goes only with done. Remove it.")
         return self
@@ -171,7 +171,7 @@ def _refuse_unknown_kind(value: Any) -> Any:
     if isinstance(value, dict) and value.get("kind", "sync") not in ("sync", "poll", *STREAM_KINDS):
         raise FieldError(
             ("kind",),
-            "is an unsupported delivery. Use sync, poll, sse, ndjson or websocket.",
+            "is an unsupported delivery. Use sync, poll, sse, ndjson, lines or websocket.",
         )
     return value
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import trio
 
 from argus.core.errors import AttemptError
-from argus.net.framing import Event, NdjsonFramer, SseFramer, event_too_large
+from argus.net.framing import Event, LinesFramer, NdjsonFramer, SseFramer, event_too_large
 from argus.net.http import HttpClient, Request, Response, Watching
 from argus.transport.language.delivery import Stream
 from argus.transport.language.paths import MISSING
@@ -18,7 +18,12 @@ from argus.transport.reading.progress import Progress
 from argus.transport.sending.sender import Outgoing
 from argus.transport.sending.steps import Stage
 
-_ACCEPTS = {"sse": "text/event-stream", "ndjson": "application/x-ndjson, */*"}
+_FRAMERS: dict[str, type[SseFramer | NdjsonFramer]] = {
+    "sse": SseFramer,
+    "ndjson": NdjsonFramer,
+    "lines": LinesFramer,
+}
+_ACCEPTS = {"sse": "text/event-stream", "ndjson": "application/x-ndjson, */*", "lines": "*/*"}
 _OUTCOMES = {
     "done": "succeeded",
     "cut_off": "succeeded",
@@ -68,7 +73,7 @@ class StreamReader:
     async def _over_http(self, client: HttpClient, request: Request, how: Watching) -> Response:
         headers = {"accept": _ACCEPTS[self._stream.kind], **request.headers}
         request = Request(request.method, request.url, headers, request.body)
-        framer = (SseFramer if self._stream.kind == "sse" else NdjsonFramer)(self._event_bytes)
+        framer = _FRAMERS[self._stream.kind](self._event_bytes)
         unframed: list[bytes] = []
         try:
             async with client.stream(request, **how) as (response, body):
