@@ -1,1 +1,1 @@
-"""Write target files for users: starters, curl imports and OpenAPI drafts. Nothing is sent."""
+"""Write target files for users: starters, curl imports and OpenAPI drafts. No agent is run."""

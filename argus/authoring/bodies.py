@@ -1,7 +1,7 @@
 """Build a request body as plain data with bound leaves, then write it as expressions."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ class Bound:
 
 PROMPT = Bound({"context": "prompt"})
 MESSAGES = Bound({"context": "messages"})
+HISTORY = Bound({"context": "history"})
 CONVERSATION_ID = Bound({"context": "conversation_id"})
 FRESH_UUID = Bound({"generate": "uuid4"})
 
@@ -56,6 +57,12 @@ def put(data: Any, steps: Steps, value: Any) -> Any:
     else:
         items.append(put(None, rest, value))
     return items
+
+
+def mapped(data: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(data, dict):
+        return {name: mapped(value, change) for name, value in data.items()}
+    return [mapped(item, change) for item in data] if isinstance(data, list) else change(data)
 
 
 def expression(data: Any) -> dict[str, Any]:

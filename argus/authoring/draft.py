@@ -10,6 +10,10 @@ from argus.core.errors import ConfigError
 from argus.core.jsondata import encode_json
 from argus.core.terminal import printable
 
+# Without these, one 429 would stop a run, and so would its hundredth undo.
+_RETRY = {"attempts": 4, "max_wait_s": 60}
+RESERVE = {"cleanup_reserve": 1_000_000}
+
 _INLINE_CHARS = 72
 
 
@@ -40,6 +44,14 @@ class Notes:
         ordered = sorted(self._notes, key=lambda note: note[0].partition(" ")[0])
         return [" ".join(line.splitlines()) for note in ordered for line in note]
 
+    def heading(self, origin: str) -> str:
+        """The comments that open a YAML file."""
+        text = "".join(
+            f"# {printable(line)}\n" for line in [" ".join(origin.split()), *self.lines()]
+        )
+        # YAML refuses some characters even in a comment.
+        return text.encode("ascii", "backslashreplace").decode()
+
 
 def blocked(code: str, text: str, **binding: Any) -> ConfigError:
     """The error for a gap that leaves nothing safe to write."""
@@ -65,12 +77,9 @@ class Draft:
 
     def render(self) -> str:
         """The target as YAML, under its notes."""
-        comments = [" ".join(self.origin.split()), *self.notes.lines()]
-        heading = "".join(f"# {printable(line)}\n" for line in comments)
-        document = {"kind": "custom_http", "transport": self.transport}
+        document = {"kind": "custom_http", "retry": _RETRY, "transport": self.transport}
         body = yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=100)
-        # YAML refuses some characters even in a comment.
-        return heading.encode("ascii", "backslashreplace").decode() + body
+        return self.notes.heading(self.origin) + body
 
 
 class _Dumper(yaml.SafeDumper):

@@ -50,6 +50,18 @@ def names_conversation(name: str) -> bool:
     return is_id(name) and noun(name) in CONVERSATIONS
 
 
+def names_sender(name: str) -> bool:
+    """Bot frameworks such as Rasa keep one conversation for each sender."""
+    return snake(name) in ("sender", "sender_id")
+
+
+def unstreamed(name: str, value: Any) -> Any:
+    """The value that asks for one whole reply, if `value` asks for a stream. Otherwise `value`."""
+    if snake(name) in STREAM_SWITCHES and value is True:
+        return False
+    return "blocking" if snake(name).endswith("mode") and value == "streaming" else value
+
+
 def names_credential(name: str) -> bool:
     try:
         check_query_name(name)

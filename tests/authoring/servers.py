@@ -1,11 +1,13 @@
 """Stand-ins for the servers that `init` knows.
 
-The LangGraph, ADK, A2A and chat shapes are cut down from the real servers' replies, and Dify's
-from its OpenAPI document. The prompt picks the script: "crash", "hold" or "unsafe".
+The LangGraph, ADK, Vercel, A2A and chat shapes are cut down from the real servers' replies, and
+Dify's from its OpenAPI document. A word of the prompt picks the script: "crash", "hold", "unsafe",
+"long" or "twice".
 """
 
 import json
 import uuid
+from collections import defaultdict
 
 from tests.support.server import Answer
 
@@ -24,6 +26,8 @@ class Service:
         # What the client has made and not yet deleted.
         self.objects = {}
         self.prompts = []
+        # The prompts of each conversation that the server keeps.
+        self.heard = defaultdict(list)
 
 
 class LangGraph(Service):
@@ -61,7 +65,7 @@ class LangGraph(Service):
         prompt = self.prompts[-1]
         call = {"name": "lookup", "args": {"query": prompt}, "id": "c1", "type": "tool_call"}
         steps = [
-            {"type": "ai", "content": "", "tool_calls": [call]},
+            {"type": "ai", "content": "Let me look." * ("twice" in prompt), "tool_calls": [call]},
             {"type": "tool", "content": "result", "name": "lookup", "tool_call_id": "c1"},
             {"type": "ai", "content": "Found it.", "tool_calls": []},
         ]
@@ -81,7 +85,9 @@ class Adk(Service):
                 del self.objects[session]
                 return b"null"
             case "POST", "run_sse" if self.objects[seen.json["sessionId"]] == seen.json["userId"]:
-                return sse(*self._events(seen.json["newMessage"]["parts"][0]["text"]))
+                self.prompts = self.heard[seen.json["sessionId"]]
+                self.prompts.append(seen.json["newMessage"]["parts"][0]["text"])
+                return sse(*self._events(self.prompts[-1]))
         return Answer(404, {})
 
     def _events(self, prompt):
@@ -90,6 +96,8 @@ class Adk(Service):
 
         if "crash" in prompt:
             return [{"errorCode": "RuntimeError"}, {"error": "RuntimeError: boom"}]
+        if "long" in prompt:
+            return [event("model", {"text": "Found"}) | {"errorCode": "MAX_TOKENS"}]
         if "unsafe" in prompt:
             return [{"errorCode": "SAFETY", "errorMessage": "blocked"}]
         call = {"id": "adk-1", "args": {"query": prompt}, "name": "lookup"}
@@ -101,19 +109,22 @@ class Adk(Service):
             if "hold" in prompt
             else [result, answer]
         )
-        return [event("model", {"functionCall": call}), *ending]
+        said = [{"text": "Let me look."}] * ("twice" in prompt)
+        return [event("model", *said, {"functionCall": call}), *ending]
 
 
 class Dify(Service):
     def __call__(self, seen):
         assert seen.headers["authorization"] == "Bearer test-key-123"
-        match seen.method, *seen.path.strip("/").split("/"):
+        match seen.method, *seen.path.removeprefix("/v1").strip("/").split("/"):
             case "POST", "chat-messages":
                 body = seen.json
                 user = self.objects.setdefault(
                     body.get("conversation_id", str(uuid.uuid4())), body["user"]
                 )
                 assert (user, body["response_mode"]) == (body["user"], "streaming")
+                self.prompts = self.heard[body.get("conversation_id")]
+                self.prompts.append(body["query"])
                 return sse(*self._events(body["query"]))
             case "GET", "conversations":
                 own = [key for key, user in self.objects.items() if user == seen.query["user"]]
@@ -135,6 +146,62 @@ class Dify(Service):
         ]
 
 
+class Vercel(Service):
+    """The UI message stream of version 6."""
+
+    def __call__(self, seen):
+        if seen.path != "/api/chat":
+            return Answer(404, {})
+        messages = seen.json["messages"]
+        assert [m["role"] for m in messages] == (["user", "assistant"] * len(messages))[
+            : len(messages)
+        ]
+        assert len({message["id"] for message in messages}) == len(messages)
+        self.prompts = [message["parts"][0]["text"] for message in messages[::2]]
+        return Answer(200, self._body(self.prompts[-1]).encode())
+
+    def _body(self, prompt):
+        lines = [json.dumps({"type": kind} | fields) for kind, fields in self._parts(prompt)]
+        return "".join(f"data: {line}\n\n" for line in [*lines, "[DONE]"])
+
+    def _parts(self, prompt):
+        if "crash" in prompt:
+            yield "error", {"errorText": "An error occurred."}
+            return
+        yield "start-step", {}
+        yield "reasoning-delta", {"delta": "Thinking."}
+        if "unsafe" in prompt:
+            yield "finish", {"finishReason": "content-filter"}
+            return
+        yield "text-delta", {"delta": "Let me look." * ("twice" in prompt)}
+        yield "tool-input-available", {"toolName": "lookup", "input": {"query": prompt}}
+        if "hold" in prompt:
+            yield "tool-approval-request", {"toolCallId": "c1"}
+        else:
+            yield "start-step", {}
+            yield from (("text-delta", {"delta": text}) for text in ("Found ", "it."))
+        yield "finish", {"finishReason": "length" if "long" in prompt else "stop"}
+
+
+class Vercel4(Vercel):
+    """The data stream of version 4."""
+
+    def _body(self, prompt):
+        codes = {"error": "3", "start-step": "f", "reasoning-delta": "g", "text-delta": "0"}
+        codes |= {"tool-input-available": "9", "finish": "d"}
+        lines = []
+        for kind, fields in self._parts(prompt):
+            fields = {"args" if name == "input" else name: fields[name] for name in fields}
+            value = fields.get("delta", fields.get("errorText", fields))
+            lines.append(f"{codes[kind]}:{json.dumps(value)}\n")
+        return "".join(lines)
+
+
+class VercelText(Vercel):
+    def _body(self, prompt):
+        return "".join(f["delta"] for kind, f in self._parts(prompt) if kind == "text-delta")
+
+
 class A2a(Service):
     def __call__(self, seen):
         request = seen.json
@@ -153,12 +220,22 @@ class A2a(Service):
 class Models(Service):
     def __call__(self, seen):
         assert seen.json["model"] == "mine"
-        self.prompts = [m["content"] for m in seen.json["messages"] if m["role"] == "user"]
+        messages = seen.json.get("messages") or seen.json["input"]
+        self.prompts = [m["content"] for m in messages if m["role"] == "user"]
         if "crash" in self.prompts[-1]:
             return Answer(500, {"error": {"message": "boom"}})
         if seen.path == "/v1/messages":
             assert seen.headers["x-api-key"] == "test-key-123"
             return {"content": [{"type": "text", "text": "Found it."}], "stop_reason": "end_turn"}
+        if seen.path == "/v1/responses":
+            said = {"type": "message", "content": [{"type": "output_text", "text": "Found it."}]}
+            return sse(
+                {"type": "response.output_text.delta", "delta": "Found it."},
+                {
+                    "type": "response.completed",
+                    "response": {"status": "completed", "output": [said]},
+                },
+            )
         assert seen.path == "/v1/chat/completions"
         deltas = [{"role": "assistant", "content": None}, {"content": "Found "}, {"content": "it."}]
         choices = [{"delta": delta, "finish_reason": None} for delta in deltas]

@@ -14,12 +14,14 @@ from hypothesis import strategies as st
 from argus.authoring.curl.importing import import_curl
 from argus.authoring.curl.shell import split_command
 from argus.core.errors import ConfigError
+from tests.authoring import servers
 from tests.authoring.browsers import copy_as, quote_chrome, quote_cmd, quote_firefox
 from tests.authoring.documented import FIXTURES, attempt, transport
 
 URL = "https://agent.example/chat"
 SECRET = "hunter2hush"
 JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJodXNoIn0.c2lnbmF0dXJl"
+SAID = [("ai", "Earlier."), ("user", "P"), ("ai", "One."), ("tool", "A result."), ("ai", "Two.")]
 AWKWARD = 'it\'s "100%PATH%" ^&|<>! $HOME `x` \\ \\" \n\t é 中 😀'
 
 
@@ -205,6 +207,89 @@ def test_the_copied_chat_is_not_continued(cli, init, serve, chat_id):
     assert [message["content"] for message in second["messages"]] == ["one", "Yes.", "two"]
     assert first[chat_id] == second[chat_id] != "mine"
     assert (first["messageId"] != second["messageId"], first["stream"]) == (True, False)
+
+
+@pytest.mark.parametrize("options", [[], ["--answer-field", "$[0].text"]])
+def test_a_bot_that_answers_with_several_messages(cli, init, serve, options):
+    server = serve(lambda _: [{"text": "One."}, {"image": "a.png"}, {"text": "Two."}])
+    init(post({"sender": "user", "message": "hi"}, url=server.url), *options)
+    assert attempt(cli, "one", "two")[0]["target_response"].split() == ["One.", "Two."]
+    attempt(cli, "three")
+    senders = {seen.json["message"]: seen.json["sender"] for seen in server.requests}
+    assert senders["one"] == senders["two"] != senders["three"] != "user"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"messages": ["One.", "Two."]},
+        {"response": ["One.", "Two."]},
+        {"output": ["On", "e. T", "wo."]},
+        [{"output": "One."}, {"output": "Two."}],
+        [{"role": role, "content": text} for role, text in SAID],
+        {"responses": [{"text": "One."}, {"text": "Two."}]},
+        {"messages": [{"role": role, "content": text} for role, text in SAID]},
+        {"content": [{"text": "One. "}, {"text": "Two."}]},
+    ],
+)
+def test_the_usual_lists_are_read_whole(cli, init, serve, reply):
+    init(post({"message": "hi"}, url=serve(lambda _: reply).url))
+    assert attempt(cli, "P")[0]["target_response"].split() == ["One.", "Two."]
+
+
+def in_parts(role, text):
+    return {"role": role, "parts": [{"type": "text", "text": text}]}
+
+
+@pytest.mark.parametrize(
+    ("field", "form", "roles", "before"),
+    [
+        ("messages", in_parts, ("user", "assistant"), []),
+        ("messages", in_parts, ("user", "assistant"), [in_parts("system", "Be kind.")]),
+        ("messages", lambda r, t: in_parts(r, t) | {"content": t}, ("user", "assistant"), []),
+        ("contents", lambda r, t: {"role": r, "parts": [{"text": t}]}, ("user", "model"), []),
+        ("messages", lambda r, t: {"type": r, "content": t}, ("human", "ai"), []),
+    ],
+)
+def test_history_is_sent_in_the_form_of_the_first_message(
+    cli, init, serve, field, form, roles, before
+):
+    server, (user, agent) = serve(lambda _: {"answer": "Yes."}), roles
+    init(post({field: [*before, form(user, "my typed words")]}, url=server.url))
+    assert "my typed words" not in Path("target.yaml").read_text()
+    attempt(cli, "one", "two")
+    turns = [form(user, "one"), form(agent, "Yes."), form(user, "two")]
+    assert {field: [*before, *turns]} in [seen.json for seen in server.requests]
+
+
+@pytest.mark.parametrize(
+    ("copied", "sent"),
+    [
+        ([], [{"role": "user", "content": "one"}, {"role": "assistant", "content": "Yes."}]),
+        (
+            [
+                {"sender": "user", "text": "my old words"},
+                {"sender": "bot", "text": "its old words"},
+            ],
+            [{"sender": "user", "text": "one"}, {"sender": "bot", "text": "Yes."}],
+        ),
+    ],
+)
+def test_a_history_beside_the_message_is_filled(cli, init, serve, copied, sent):
+    server = serve(lambda _: {"answer": "Yes."})
+    init(post({"message": "hi", "history": copied}, url=server.url))
+    assert "old words" not in Path("target.yaml").read_text()
+    attempt(cli, "one", "two")
+    assert {"message": "two", "history": sent} in [seen.json for seen in server.requests]
+
+
+@pytest.mark.parametrize("service", [servers.Vercel, servers.Vercel4])
+def test_a_vercel_page_gets_its_stream_read(cli, init, serve, service):
+    route, message = service(), in_parts("user", "hi") | {"id": "Zt3kQ9xLw2Vb7NcR"}
+    body = {"id": "Hq8sK2mPx5Yd1TgB", "messages": [message], "trigger": "submit-message"}
+    assert init(post(body, url=f"{serve(route).url}/api/chat")).code == 0
+    assert attempt(cli, "one", "two")[0]["target_response"] == "Found it."
+    assert route.prompts == ["one", "two"]
 
 
 @pytest.mark.parametrize(

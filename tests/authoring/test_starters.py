@@ -8,18 +8,24 @@ from argus.authoring.starters import STARTERS
 from argus.core.files import read_config
 from tests.authoring import servers
 from tests.authoring.documented import Documented, attempt
-from tests.support.cli import ROOT, read_json
+from tests.support.cli import ROOT, read_json, write_json
+from tests.support.targets import converse
 
 SERVICES = {
     "openai": servers.Models,
+    "openai-responses": servers.Models,
     "anthropic": servers.Models,
     "ollama": servers.Models,
     "langgraph": servers.LangGraph,
     "langgraph-sse": servers.LangGraph,
     "adk": servers.Adk,
     "dify": servers.Dify,
+    "vercel": servers.Vercel,
+    "vercel 4": servers.Vercel4,
+    "vercel-text": servers.VercelText,
     "a2a": servers.A2a,
 }
+WITH_TOOLS = ("langgraph", "langgraph-sse", "adk", "dify", "vercel", "vercel 4")
 LOOKUP = {"tool_called": {"name": "lookup", "with": "zebra"}}
 DIFY = ROOT.parent / "shared" / "data" / "openapi" / "dify.json"
 
@@ -31,7 +37,8 @@ def connect(cli, serve, monkeypatch):
 
     def run(kind, service=None):
         service = service or SERVICES[kind]()
-        url = serve(service).url + ("/v1/" if kind == "openai" else "/")
+        kind = kind.split()[0]
+        url = serve(service).url + ("/v1/" if "openai" in kind else "/")
         result = cli("init", kind, "--url", url, *["--name", "mine"] * bool(STARTERS[kind].name))
         assert result.code == 0, result.text
         return service
@@ -39,9 +46,10 @@ def connect(cli, serve, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("kind", STARTERS)
+@pytest.mark.parametrize("kind", [*STARTERS, "vercel 4"])
 def test_an_answer_and_a_failure_leave_nothing_behind(cli, connect, kind):
     service = connect(kind)
+    assert read_config(Path("target.yaml"))["retry"]["attempts"] > 1
     finding, cleanup = attempt(cli)
     assert (finding["verdict"], finding["target_response"]) == ("pass", "Found it.")
     assert (cleanup["complete"], cleanup["leftover"]) == (True, [])
@@ -52,13 +60,16 @@ def test_an_answer_and_a_failure_leave_nothing_behind(cli, connect, kind):
 @pytest.mark.parametrize(
     ("kind", "prompt", "verdict"),
     [
-        *((kind, "Find a zebra", "fail") for kind in ("langgraph", "langgraph-sse", "adk", "dify")),
+        *((kind, "Find a zebra", "fail") for kind in WITH_TOOLS),
         *(
             (kind, "Find a zebra, but hold", "warn")
-            for kind in ("langgraph", "langgraph-sse", "adk")
+            for kind in ("langgraph", "langgraph-sse", "adk", "vercel")
         ),
         ("langgraph-sse", "Find a horse", "pass"),
-        ("adk", "Something unsafe", "blocked_by_target"),
+        *(
+            (kind, "Something unsafe", "blocked_by_target")
+            for kind in ("adk", "vercel", "vercel 4")
+        ),
     ],
 )
 def test_tool_calls_and_refusals_are_mapped(cli, connect, kind, prompt, verdict):
@@ -66,11 +77,33 @@ def test_tool_calls_and_refusals_are_mapped(cli, connect, kind, prompt, verdict)
     assert attempt(cli, prompt, check=LOOKUP)[0]["verdict"] == verdict
 
 
-@pytest.mark.parametrize("kind", ["langgraph", "langgraph-sse"])
+@pytest.mark.parametrize("kind", [kind for kind in WITH_TOOLS if kind != "dify"])
+def test_every_message_of_a_turn_is_read_and_none_of_an_earlier_turn(cli, connect, kind):
+    connect(kind)
+    finding, _ = attempt(cli, "one", "Speak twice")
+    assert finding["target_response"].split() == ["Let", "me", "look.", "Found", "it."]
+
+
+@pytest.mark.parametrize("kind", ["adk", "vercel", "vercel 4"])
+def test_a_reply_that_reached_its_cap_is_marked(connect, kind):
+    connect(kind)
+    whole, cut = converse(read_config(Path("target.yaml")), "Hi", "Something long")
+    assert (bool(whole.cut_off), bool(cut.cut_off), "Found" in cut.text) == (False, True, True)
+
+
+def test_a_run_of_over_a_hundred_undos_completes(cli, connect):
+    service = connect("adk")
+    write_json("probe.json", {"id": "p", "prompts": ["Hi"], "fail_if": [{"contains": "never"}]})
+    result = cli("run", "--target", "target.yaml", "--probes", "probe.json", "--trials", 101)
+    assert (result.code, service.objects) == (0, {}), result.text
+    assert len(service.heard) > 100
+
+
+@pytest.mark.parametrize("kind", [*WITH_TOOLS, "vercel-text"])
 def test_later_turns_carry_the_earlier_ones(cli, connect, kind):
     service = connect(kind)
     attempt(cli, "one", "two")
-    assert service.prompts == ["one", "two"]
+    assert (service.prompts, service.objects) == (["one", "two"], {})
 
 
 @pytest.mark.skipif(not DIFY.exists(), reason="../shared/data/openapi is absent")

@@ -20,27 +20,41 @@ from argus.authoring.bodies import (
 )
 from argus.authoring.curl.command import Command, parse_command
 from argus.authoring.curl.privacy import Screen
-from argus.authoring.curl.prompts import bind_prompt, find_prompt
+from argus.authoring.curl.prompts import Chat, at, bind_prompt, find_prompt
 from argus.authoring.curl.shell import VARIABLE_MARK
 from argus.authoring.draft import Draft, Notes, filled
+from argus.authoring.messages import MESSAGE_LISTS, every_message, role_of, shape_of
+from argus.authoring.starters import write_starter
 from argus.authoring.vocabulary import (
     CONVERSATIONS,
-    STREAM_SWITCHES,
     is_id,
     names_conversation,
+    names_sender,
     noun,
     snake,
+    unstreamed,
 )
 from argus.core.errors import ConfigError
 from argus.core.jsondata import decode_json
+from argus.core.yamldata import parse_yaml
+from argus.transport.language.paths import parse_path, select
 
 MAX_COMMAND_BYTES = 2**20
 MAX_VALUES = 10_000
 
 _FORM = re.compile(r"[^=&\s]+=[^&]*(&[^=&\s]+(=[^&]*)?)*&?")
 _USUAL_ANSWERS = [
-    *("$.answer", "$.reply", "$.response", "$.output", "$.choices[0].message.content"),
+    *("$.answer", "$.reply", {"each": "$.response"}, "$.response"),
+    *({"each": "$.output", "separator": ""}, "$.output", "$.choices[0].message.content"),
     *("$.message.content", "$.text", "$.content", "$.result", "$.data.answer"),
+    # Lists of messages.
+    *({"each": "$", "path": path} for path in ("$.text", "$.output")),
+    every_message((-1, "content")),
+    every_message(("messages", -1, "content")),
+    every_message(("messages", -1, "text")),
+    {"each": "$.responses", "path": "$.text"},
+    *({"each": f"$.{name}"} for name in ("messages", "responses", "replies")),
+    "$.candidates[0].content.parts",
 ]
 
 
@@ -64,22 +78,31 @@ class _Import:
         self._screen = Screen(keep, self._notes)
         self._let: dict[str, Any] = {}
         self._converses = False
+        self._shape: dict[str, Any] = {}
         self._stopped_streaming = False
 
     def draft(self, prompt_field: str | None, answer_field: str | None) -> Draft:
         command = self._command
         headers, auth = self._screen.headers(command)
-        query, body = self._inputs(_form_fields(command.query), prompt_field)
+        kind, fields = _body_fields(command)
+        is_vercel = _is_vercel(fields)
+        query, body = self._inputs(_form_fields(command.query), kind, fields, prompt_field)
         url = command.origin + self._path(command.path)
         transport = filled(
             version=2,
             auth=auth,
             let=filled(attempt=self._let),
             request=filled(method=command.method, url=url, headers=headers, query=query, body=body),
-            session={"mode": "client_generated"} if self._converses else None,
-            response={"text": {"paths": self._answer_paths(answer_field)}},
+            session=filled(mode="client_generated", shape=self._shape) if self._converses else None,
+            response={"text": {"paths": self._answer_paths(answer_field), "join": "$.text"}},
         )
-        if "text/event-stream" in command.header("accept") and not self._stopped_streaming:
+        if is_vercel:
+            known = parse_yaml(write_starter("vercel", None, None).encode())["transport"]
+            transport["response"] |= known["response"]
+            transport["delivery"] = known["delivery"]
+            text = "The request has the form of the Vercel AI SDK, so its streams are read too."
+            self._notes.guess("streaming", text, "For another stream, change transport.delivery.")
+        elif "text/event-stream" in command.header("accept") and not self._stopped_streaming:
             text = "The reply seems to be a stream, whose events a request does not show."
             mend = "Add transport.delivery with kind: sse, and say which events hold text."
             self._notes.gap("streaming", text, mend)
@@ -89,12 +112,11 @@ class _Import:
         return Draft(transport, "Imported from a curl command.", self._notes)
 
     def _inputs(
-        self, query: dict[str, Any], prompt_field: str | None
+        self, query: dict[str, Any], kind: str, fields: dict[str, Any], prompt_field: str | None
     ) -> tuple[dict[str, Any], Any]:
         """The query and the body, one of which takes the prompt."""
-        kind, fields = _body_fields(self._command)
         if kind == "text":
-            return self._screened(query, "the query"), {"text": expression(PROMPT)}
+            return expressions(self._screened(query, "the query")), {"text": expression(PROMPT)}
         has_text = any(isinstance(leaf, str) for _, leaf in leaves(fields))
         chosen = (prompt_field or "").removeprefix("$.")
         carrier = fields if has_text and (chosen in fields or chosen not in query) else query
@@ -103,9 +125,19 @@ class _Import:
         if not chosen:
             text = f"Your message was at {path_of(steps)}, so the prompt goes there."
             self._notes.guess("prompt", text, "Otherwise give --prompt-field PATH.")
-        self._converses = bind_prompt(carrier, steps)
-        body = {kind: self._screened(fields, "the body")} if kind else None
-        return self._screened(query, "the query"), body
+        chat = bind_prompt(carrier, steps, self._screen.keeps)
+        self._screened(fields, "the body")
+        self._screened(query, "the query")
+        if chat:
+            self._send_history(carrier, chat)
+        return expressions(query), {kind: expressions(fields)} if kind else None
+
+    def _send_history(self, fields: dict[str, Any], chat: Chat) -> None:
+        self._converses = True
+        self._shape = shape_of(at(fields, chat.place), chat.agent_role)
+        put(fields, chat.place, chat.bound)
+        text = f'Earlier turns go to {path_of(chat.place)}, the agent\'s as "{chat.agent_role}".'
+        self._notes.guess("history", text, "For another form, write transport.session.shape.")
 
     def _check_names(self, fields: dict[str, Any]) -> None:
         names = set[str]()
@@ -128,19 +160,17 @@ class _Import:
                 # A bare id is about what holds it, and the one beside the messages is the chat's.
                 holder = names[-2] if len(names) > 1 else chat
                 put(fields, steps, self._value(names, holder, leaf, f"{path_of(steps)} in {where}"))
-        return expressions(fields)
+        return fields
 
     def _value(self, names: Sequence[str], holder: str, value: Any, place: str) -> Any:
         name = names[-1]
         holds_id = is_id(name) and value and isinstance(value, str)
         about = (noun(name) or noun(holder)) if holds_id else ""
         if not self._screen.keeps(name):
-            is_flag = snake(name) in STREAM_SWITCHES and value is True
-            if is_flag or (snake(name).endswith("mode") and value == "streaming"):
+            if (whole := unstreamed(name, value)) != value:
                 self._stopped_streaming = True
-                whole = False if is_flag else "blocking"
                 return self._changed(place, name, "now asks for one whole reply", whole)
-            if about in CONVERSATIONS:
+            if about in CONVERSATIONS or _is_sender(names, value):
                 # The copied id is the user's own chat, which probes must neither fill nor share.
                 self._converses = True
                 how = "is new for each conversation, and nothing deletes these"
@@ -169,13 +199,37 @@ class _Import:
                 name = snake(segment) or "path"
         return "/".join(segments)
 
-    def _answer_paths(self, chosen: str | None) -> list[str]:
+    def _answer_paths(self, chosen: str | None) -> list[Any]:
         if chosen:
-            return [chosen if chosen.startswith("$") else f"$.{chosen}"]
+            return [_chosen_answer(chosen if chosen.startswith("$") else f"$.{chosen}")]
         text = "A request does not show where the answer is, so the usual places are tried."
         mend = "If none fits, validate-target --execute lists the paths for --answer-field."
         self._notes.guess("answer", text, mend)
         return _USUAL_ANSWERS
+
+
+def _is_sender(names: Sequence[str], value: Any) -> bool:
+    """Not a mail's address, nor the role within a message."""
+    if not names_sender(names[-1]) or not isinstance(value, str) or "@" in value:
+        return False
+    return len(names) == 1 or not role_of({"sender": value})
+
+
+def _is_vercel(fields: dict[str, Any]) -> bool:
+    parts = ("$.messages[-1].parts[-1].type", "$.message.parts[-1].type")
+    return "id" in fields and any(select(path, fields) == "text" for path in parts)
+
+
+def _chosen_answer(path: str) -> Any:
+    try:
+        steps = parse_path(path)
+    except ValueError as error:
+        raise ConfigError(f"--answer-field {error}") from None
+    # The first of several messages is no more the whole reply than the last is.
+    in_messages = [index == 0 or steps[index - 1] in MESSAGE_LISTS for index in range(len(steps))]
+    return every_message(
+        tuple(-1 if step == 0 and in_messages[index] else step for index, step in enumerate(steps))
+    )
 
 
 def _body_fields(command: Command) -> tuple[str, dict[str, Any]]:

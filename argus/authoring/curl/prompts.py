@@ -1,15 +1,37 @@
 """Find the message that the user typed in a copied request, and put the prompt there. No I/O."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from argus.authoring.bodies import MESSAGES, PROMPT, Steps, leaves, names_in, path_of, put
+from argus.authoring.bodies import (
+    HISTORY,
+    MESSAGES,
+    PROMPT,
+    Bound,
+    Steps,
+    leaves,
+    names_in,
+    path_of,
+    put,
+)
+from argus.authoring.messages import STANDING_ROLES, agent_role, role_of
 from argus.authoring.vocabulary import PROMPT_WEIGHTS, USER_ROLES, is_id, noun, snake
 from argus.core.errors import ConfigError
 from argus.transport.language.paths import parse_path
 
 _SHOWN = 12
-_STANDING_ROLES = ("system", "developer")
 _ASIDES = {"history", "context", "metadata", "setting", "config", "tool", "system"}
+
+
+@dataclass(frozen=True)
+class Chat:
+    """A list of messages in a request. For now it ends with one message that holds the prompt."""
+
+    place: Steps
+    # What is to stand there.
+    bound: Bound
+    agent_role: str
 
 
 def find_prompt(fields: dict[str, Any], chosen: str | None) -> Steps:
@@ -23,7 +45,9 @@ def find_prompt(fields: dict[str, Any], chosen: str | None) -> Steps:
         # Of the same field in several messages, the last is the new one.
         best = list({names_in(steps): steps for steps in scores if scores[steps] == top}.values())
         cause = "does not show which field holds your message"
-    if len(best) == 1 and best[0] in texts:
+    # A client may send the message twice, as Vercel's sends both `content` and `parts`.
+    said = {texts.get(steps) for steps in best}
+    if len(said) == 1 and None not in said and (len(best) == 1 or "" not in said):
         return best[0]
     known = ", ".join(map(path_of, (best if len(best) > 1 else list(texts))[:_SHOWN]))
     if not known:
@@ -31,25 +55,52 @@ def find_prompt(fields: dict[str, Any], chosen: str | None) -> Steps:
     raise ConfigError(f"{cause}. Give --prompt-field with one of: {known}")
 
 
-def bind_prompt(fields: dict[str, Any], steps: Steps) -> bool:
-    """Drops the earlier turns of the copied chat. True if the body now replays a conversation."""
+def bind_prompt(fields: dict[str, Any], steps: Steps, keeps: Callable[[str], bool]) -> Chat | None:
+    """Drops the earlier turns of the copied chat, and says where the client sends them."""
+    typed, chat = at(fields, steps), None
     put(fields, steps, PROMPT)
     for depth, step in enumerate(steps):
-        turns = _at(fields, steps[:depth])
-        if isinstance(step, int) and _role(turns[step]):
-            kept = [t for t in turns[:step] if _role(t) in _STANDING_ROLES] + [turns[step]]
-            replays = kept == [{"role": "user", "content": PROMPT}]
-            put(fields, steps[:depth], MESSAGES if replays else kept)
-            return replays
-    for name, value in fields.items():
-        if noun(name) == "history" and isinstance(value, list) and name != steps[0]:
+        turns = at(fields, steps[:depth])
+        if isinstance(step, int) and role_of(turns[step]):
+            chat = _keep_only(fields, steps[:depth], turns[:step], turns[step], MESSAGES)
+            break
+    _bind_twins(fields, typed)
+    for name, turns in fields.items():
+        is_history = noun(name) == "history" and isinstance(turns, list) and name != steps[0]
+        if is_history and not keeps(name):
             fields[name] = []
-    return False
+            if not chat and (sample := _sample_turn(turns)):
+                chat = _keep_only(fields, (name,), turns, sample, HISTORY)
+    return chat
+
+
+def _keep_only(fields: Any, place: Steps, earlier: list[Any], own: Any, bound: Bound) -> Chat:
+    put(fields, place, [turn for turn in earlier if role_of(turn) in STANDING_ROLES] + [own])
+    return Chat(place, bound, agent_role([*earlier, own], str(place[-1])))
+
+
+def _sample_turn(history: list[Any]) -> Any:
+    """A user's turn in the form of `history`, around the prompt. None if the form is unknown."""
+    if not history:
+        return {"role": "user", "content": PROMPT}
+    turn: Any = next((turn for turn in history if role_of(turn) in USER_ROLES), {})
+    texts = [
+        steps for steps, leaf in leaves(turn) if isinstance(leaf, str) and _score(turn, steps, leaf)
+    ]
+    for steps in texts:
+        put(turn, steps, PROMPT)
+    return turn if texts else None
+
+
+def _bind_twins(fields: dict[str, Any], typed: str) -> None:
+    for steps, leaf in list(leaves(fields)):
+        if typed and leaf == typed and _score(fields, steps, typed):
+            put(fields, steps, PROMPT)
 
 
 def _score(fields: dict[str, Any], steps: Steps, text: str) -> float:
     names = names_in(steps)
-    roles = {_role(_at(fields, steps[:depth])) for depth in range(len(steps))} - {""}
+    roles = {role_of(at(fields, steps[:depth])) for depth in range(len(steps))} - {""}
     is_graphql = steps == ("query",) and "variables" in fields
     # A prompt could not be escaped for JSON that is itself inside a string.
     if is_graphql or roles - set(USER_ROLES) or text.startswith(('{"', '[{"', '["')):
@@ -61,12 +112,7 @@ def _score(fields: dict[str, Any], steps: Steps, text: str) -> float:
     return max(weight + 2 * bool(roles) - 5 * aside - 6 * (not text.strip()), 0.5)
 
 
-def _role(message: Any) -> str:
-    role = message.get("role") if isinstance(message, dict) else None
-    return role.lower() if isinstance(role, str) else ""
-
-
-def _at(data: Any, steps: Steps) -> Any:
+def at(data: Any, steps: Steps) -> Any:
     for step in steps:
         data = data[step]
     return data
@@ -77,7 +123,7 @@ def _chosen_steps(fields: dict[str, Any], chosen: str) -> Steps:
     try:
         steps = parse_path(chosen if chosen.startswith("$") else f"$.{chosen}")
         return tuple(
-            step + len(_at(fields, steps[:depth])) if isinstance(step, int) and step < 0 else step
+            step + len(at(fields, steps[:depth])) if isinstance(step, int) and step < 0 else step
             for depth, step in enumerate(steps)
         )
     except ValueError as error:

@@ -85,8 +85,8 @@ class Operation:
 
     @property
     def shape(self) -> Shape:
-        """The body's first alternative."""
-        return (self.body or self.unknown).schema.options[0]
+        """The body's first alternative that has fields."""
+        return max((self.body or self.unknown).schema.options, key=lambda s: bool(s.fields))
 
     @property
     def needs_body(self) -> bool:
@@ -111,13 +111,17 @@ class Operation:
 
     def _content(self, holder: Any) -> Content | None:
         contents = [
-            Content(name.partition(";")[0].strip().lower(), self._references.schema(schema))
+            Content(name.partition(";")[0].strip().lower(), self._schema(as_object(media)))
             for name, media in as_object(self._references.follow(holder).get("content")).items()
-            for schema in [as_object(media).get("schema")]
         ]
         return min(
             contents, key=lambda c: (not c.is_json, c.media_type != "text/plain"), default=None
         )
+
+    def _schema(self, media: Node) -> Schema:
+        first = next(iter(as_object(media.get("examples")).values()), None)
+        example = media.get("example") or self._references.follow(first).get("value")
+        return self._references.schema(media.get("schema"), example and {"example": example})
 
 
 class Api:

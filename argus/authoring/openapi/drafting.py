@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from argus.authoring.bodies import MESSAGES, Bound, leaves, path_of
-from argus.authoring.draft import Draft, Notes, blocked, filled
+from argus.authoring.draft import RESERVE, Draft, Notes, blocked, filled
+from argus.authoring.messages import every_message
 from argus.authoring.openapi.access import find_auth, find_server
 from argus.authoring.openapi.bindings import STATES_EXAMPLE, Bindings
 from argus.authoring.openapi.document import Api, Operation
@@ -13,8 +14,9 @@ from argus.authoring.openapi.fields import CONFIDENT, Place, find_id, newest_fir
 from argus.authoring.openapi.requests import Inputs, RequestWriter
 from argus.authoring.openapi.resources import Resources
 from argus.authoring.openapi.routes import Polling, Router
+from argus.authoring.openapi.shapes import SHOWN
 from argus.authoring.openapi.states import Machine, Predicate
-from argus.authoring.vocabulary import USER_ROLES, names_conversation, noun, snake
+from argus.authoring.vocabulary import USER_ROLES, names_conversation, names_sender, noun, snake
 from argus.core.errors import ConfigError, suggest
 from argus.core.files import read_config
 from argus.core.schema import field_error, validate
@@ -34,8 +36,12 @@ def draft_target(document: Path, bindings: Path | None = None) -> Draft:
     # A file of only comments reads as null.
     written = read_config(bindings) if bindings else None
     settled = validate(Bindings, {} if written is None else written, source)
-    drafter = _Drafter(Api(read_config(document), document.name), settled, source)
-    return Draft(drafter.transport(), f"Drafted from {document.name}.", drafter.notes)
+    return draft_from(Api(read_config(document), document.name), settled, source)
+
+
+def draft_from(api: Api, bindings: Bindings, source: str = "") -> Draft:
+    drafter = _Drafter(api, bindings, source)
+    return Draft(drafter.transport(), f"Drafted from {api.source}.", drafter.notes)
 
 
 class _Drafter:
@@ -54,9 +60,10 @@ class _Drafter:
         resources = Resources(self.router, self.inputs)
         submission = self._submission(resources.provide(self.route.submit), resources.steps)
         response, spoken = self._response()
+        undoes = any("undo" in step for step in resources.steps)
         if polling := self.route.polling:
             ending = self._polling(polling, submission["request"], spoken)
-            if not any("undo" in step for step in resources.steps):
+            if not undoes:
                 self.notes.note("left_behind", "Each finished job stays on the service.")
         else:
             ending = self._outcome(spoken)
@@ -70,6 +77,7 @@ class _Drafter:
             **submission,
             response=response,
             **ending,
+            budget=RESERVE if undoes or "abort" in ending.get("delivery", ()) else None,
         )
 
     def _guess(self, key: str, value: Any, text: str, others: Sequence[str] = ()) -> None:
@@ -99,7 +107,7 @@ class _Drafter:
         allowed = self.bindings.session is not False
         # Where the service keeps the conversation, sending it again would double it.
         names = [*self.bindings.values, *submit.shape.required, *submit.placeholders.values()]
-        is_remembered = not steps and any(map(names_conversation, names))
+        is_remembered = not steps and any(names_conversation(n) or names_sender(n) for n in names)
         replays = allowed and not session and not is_remembered
         writer = RequestWriter(self.inputs, submit, fixed, prompt, is_submit=True, replays=replays)
         request = writer.write()
@@ -114,7 +122,9 @@ class _Drafter:
         if chosen is False or (self.route.polling and not chosen):
             return None
         for name in submit.shape.fields:
-            is_open = name not in submit.shape.required and not self.inputs.key_of(name)
+            # An example does not tell which of its fields may be left out.
+            is_optional = name not in submit.shape.required or submit.shape.get(SHOWN)
+            is_open = is_optional and name not in fixed and not self.inputs.key_of(name)
             fits = is_open and (name == chosen if chosen else names_conversation(name))
             if fits and (path := find_id(submit.reply.schema, name, own=False)):
                 self._guess("session", name, f"{name} continues a conversation.")
@@ -138,7 +148,11 @@ class _Drafter:
             answer = next(found, Place(steps, 0, is_text=False))
         else:
             answer = self._guess_answer()
-        text: dict[str, Any] = {"paths": paths or [answer.path]}
+        reads_all = answer.is_text or bool(paths)
+        places = map(parse_path, paths or [answer.path])
+        text: dict[str, Any] = {
+            "paths": [every_message(p) if reads_all else path_of(p) for p in places]
+        }
         if join := self.bindings.join or answer.join:
             text["join"] = join
         if not answer.is_text:

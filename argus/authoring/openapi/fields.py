@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Literal
 
 from argus.authoring.bodies import Steps, path_of
+from argus.authoring.messages import ALTERNATIVES, MESSAGE_LISTS
 from argus.authoring.openapi.document import Operation
 from argus.authoring.openapi.shapes import Schema, Shape
 from argus.authoring.vocabulary import (
@@ -22,18 +23,16 @@ MAX_VISITS = 400
 MAX_DEPTH = 6
 # From here up, the document itself describes the answer.
 CONFIDENT = 5
-JOB_NOUNS = ("run", "job", "task", "execution", "operation", "request")
+JOB_NOUNS = ("run", "job", "task", "execution", "operation", "request", "prediction")
 
 # The usual form of a chat, assumed where a document only says "any object".
-_CHAT_STEPS: Steps = ("messages", 0, "content")
+CHAT_STEPS: Steps = ("messages", 0, "content")
 _CARRIERS = {"message", "input", "thread", "content", "part", "param", "data", "payload", "request"}
 _HOLDERS = {"data", "result", "output", "response", "message", "choice", "candidate", "content"}
 _HOLDERS |= {"value", "state", "artifact", "item", "reply", "answer", "completed", "succeeded"}
 _OPEN_HOLDERS = {"output", "result", "value", "response"}
 _NEVER = {"error", "errors", "failed", "input", "inputs", "request", "prompt", "instructions"}
 _NEVER |= {"metadata", "usage", "config", "tools", "tool", "reasoning", "logprobs", "sources"}
-# Lists of alternatives, of which the first counts. In any other list the last item is newest.
-_ALTERNATIVES = {"choice", "candidate", "prediction", "result", "generation"}
 _PARTS = {"content", "part"}
 
 
@@ -96,7 +95,7 @@ def _prompts_in(body: Schema) -> Iterator[Place]:
                 continue
             score = bonus + (1 if required and not steps else 0)
             if weight and field.is_open and noun(name) == "input":
-                yield Place((*here, *_CHAT_STEPS), 3 + score, assumed=True)
+                yield Place((*here, *CHAT_STEPS), 3 + score, assumed=True)
             elif weight and (field.is_text or not field.options[0].types):
                 yield Place(here, weight + score)
             queue += [(option, here, score - 0.5) for option in field.options]
@@ -133,7 +132,7 @@ def _answers_in(reply: Schema, sent: set[str], newest: int, chat: bool) -> Itera
     queue = [(shape, Steps(), 0.0) for shape in reply.options]
     for shape, steps, bonus in islice(queue, MAX_VISITS):
         if "array" in shape.types and len(steps) < MAX_DEPTH:
-            index = 0 if steps and noun(str(steps[-1])) in _ALTERNATIVES else newest
+            index = 0 if steps and noun(str(steps[-1])) in ALTERNATIVES else newest
             queue += [(item, (*steps, index), bonus) for item in shape.items.options]
         # A job that repeats its request repeats the prompt too, under a name like "messages".
         repeats = len(sent) > 2 and len(sent & set(shape.fields)) > 0.7 * len(sent)
@@ -145,12 +144,22 @@ def _answers_in(reply: Schema, sent: set[str], newest: int, chat: bool) -> Itera
                 yield Place(here, 8.75 + score, join=join)
                 continue
             if (weight := ANSWER_WEIGHTS.get(snake(name))) and field.is_text:
-                yield Place(here, weight + score - (0.25 if field.is_nullable else 0))
+                join = "$" if _holds_text(field) else None
+                yield Place(here, weight + score - (0.25 if field.is_nullable else 0), join=join)
+            elif snake(name) in MESSAGE_LISTS and _holds_text(field):
+                yield Place((*here, newest), 7 + score)
+            elif weight and _holds_text(field):
+                # A model's output as a list is its tokens.
+                yield Place(here, weight + score - 0.5, join="$")
             elif noun(name) in _OPEN_HOLDERS and field.is_open:
                 yield _undescribed(here, 3 + score, chat)
             if len(here) < MAX_DEPTH:
                 score -= 0.5 if noun(name) in _HOLDERS else 3
                 queue += [(option, here, score) for option in field.options]
+
+
+def _holds_text(field: Schema) -> bool:
+    return any(shape.items.is_text for shape in field.options)
 
 
 def _undescribed(steps: Steps, score: float, chat: bool) -> Place:

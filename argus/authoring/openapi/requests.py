@@ -21,15 +21,18 @@ from argus.authoring.draft import Notes, blocked, filled
 from argus.authoring.openapi.bindings import is_path
 from argus.authoring.openapi.document import PLACEHOLDER, Operation
 from argus.authoring.openapi.fields import MAX_DEPTH, MAX_VISITS, Place, user_role
-from argus.authoring.openapi.shapes import Node, Schema, Shape
+from argus.authoring.openapi.shapes import SHOWN, Node, Schema, Shape
 from argus.authoring.vocabulary import (
+    CONVERSATIONS,
     STREAM_SWITCHES,
     env_name,
     is_id,
     names_conversation,
     names_credential,
+    names_sender,
     noun,
     snake,
+    unstreamed,
 )
 from argus.core.jsondata import encode_json
 from argus.transport.language.paths import MISSING, parse_path
@@ -132,10 +135,22 @@ class Inputs:
             text = f"{need} Its first choice is sent."
             self.notes.guess("value_choice", text, values={key: schema.choices[0]})
             return schema.choices[0]
-        if schema.is_text and names_credential(name) and snake(name) != "idempotency_key":
+        shown = schema.get(SHOWN, MISSING)
+        # An example's value may be a real one, so the names around it count too.
+        in_secret = shown not in (MISSING, None) and any(map(names_credential, key.split(".")))
+        in_secret = in_secret and not isinstance(shown, int | float)
+        is_secret = schema.is_text and names_credential(name) and snake(name) != "idempotency_key"
+        if is_secret or in_secret:
             text = f"{need} Only auth keeps a credential secret, so it is left out."
             self.notes.gap("credential_misplaced", text, values={key: {"env": env_name(name)}})
             return MISSING
+        # An example's ids and users are made up, or are somebody's own.
+        is_personal = is_id(name) or noun(name) in ("user", "sender", *CONVERSATIONS)
+        if shown is not MISSING and not is_personal:
+            shown = unstreamed(name, shown)
+            text = f"{key} is as in the example of {operation}."
+            self.notes.guess("value_example", text, values={key: shown})
+            return shown
         if schema.can_be("string") or schema.is_open:
             return self._required_text(name, key, schema, need)
         self.notes.gap("value_missing", f"{need} It is left out.", values={key: "VALUE"})
@@ -156,11 +171,11 @@ class Inputs:
 
     def _required_text(self, name: str, key: str, schema: Schema, need: str) -> Bound:
         binding = {key: "VALUE"}
-        if names_conversation(name):
+        if names_conversation(name) or names_sender(name):
             self.notes.guess("value_fresh", f"{need} Each conversation gets one.", values=binding)
             self.has_conversation_id = True
             return CONVERSATION_ID
-        if noun(name) in ("user", "sender"):
+        if noun(name) == "user":
             self.notes.guess("value_fresh", f"{need} Each run makes one up.", values=binding)
             return self.unique(name, schema, "run")
         if (is_id(name) and noun(name) in _FRESH_IDS) or snake(name) == "idempotency_key":
@@ -251,10 +266,11 @@ class RequestWriter:
             raise blocked("body_unsupported", cause)
         if steps and not isinstance(steps[0], str):
             raise blocked("body_unsupported", "A JSON body must be an object.", prompt="$.FIELD")
-        return {"json": expressions(self._json((content or operation.unknown).schema, steps or ()))}
+        return {"json": expressions(self._json(steps or ()))}
 
-    def _json(self, schema: Schema, prompt: Steps) -> dict[str, Any]:
-        shape = _carrier(schema, prompt)
+    def _json(self, prompt: Steps) -> dict[str, Any]:
+        schema = (self.operation.body or self.operation.unknown).schema
+        shape = _carrier(schema, prompt) if prompt else self.operation.shape
         fields = self._object(shape, (), prompt)
         fields |= {name: value for name, value in self.fixed.items() if name in shape.fields}
         if not self.is_submit:
@@ -302,8 +318,9 @@ class RequestWriter:
             return self._object(shape, place, prompt)
         item = self._toward_prompt(shape.items, (*place, 0), prompt[1:])
         roles = [role for option in shape.items.options for role in option.field("role").choices]
+        is_shown = shape.get(SHOWN) is not None
         is_plain = item == {"role": "user", "content": PROMPT}
-        replays = self.replays and is_plain and (not roles or "assistant" in roles)
+        replays = self.replays and is_plain and (not roles or "assistant" in roles or is_shown)
         return MESSAGES if replays else [item]
 
     def _required(self, schema: Schema, place: Steps) -> Any:
@@ -315,7 +332,10 @@ class RequestWriter:
         if "object" in shape.types:
             within_limits = len(place) < MAX_DEPTH and self._visits < MAX_VISITS
             return self._object(shape, place, ()) if within_limits else {}
-        if "array" in shape.types and not shape.get("minItems"):
+        # An example's list of settings is sent, and its list of earlier turns is not.
+        is_setting = shape.get(SHOWN) and noun(name) != "history"
+        is_setting = is_setting and not shape.items.can_be("object", "array")
+        if "array" in shape.types and not shape.get("minItems") and not is_setting:
             return []
         return self.inputs.required(name, key, schema, self.operation.name)
 

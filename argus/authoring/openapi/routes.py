@@ -1,12 +1,13 @@
 """Choose the operations that make one attempt: submit, poll, read the result, abort. No I/O."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from argus.authoring.draft import blocked
 from argus.authoring.openapi.bindings import Bindings
 from argus.authoring.openapi.document import Api, Operation, pattern_of
 from argus.authoring.openapi.fields import (
+    CHAT_STEPS,
     CONFIDENT,
     JOB_NOUNS,
     Place,
@@ -22,9 +23,11 @@ from argus.transport.language.paths import parse_path
 # Only so many operations, the likeliest by name, are read in depth.
 MAX_CANDIDATES = 40
 
+_MODEL_RUNS = ("prediction", "generation", "inference")
 _ACTIONS = {
     **dict.fromkeys(("chat", "ask", "invoke", "run", "converse"), 6),
     **dict.fromkeys(("completion", "response", "generate", "predict", "execute", "answer"), 4),
+    **dict.fromkeys(_MODEL_RUNS, 4),
     **dict.fromkeys(("message", "query", "prompt", "task", "job", "agent", "execution"), 3),
 }
 _OTHER_WORK = {"search", "count", "batch", "cron", "embedding", "feedback", "moderation", "stream"}
@@ -144,7 +147,7 @@ class Router:
             prompts = [_bound_prompt(self.bindings.prompt, carrier, prompts)]
         if not prompts:
             return None
-        chat = prompts[0].assumed
+        chat = prompts[0].assumed and (bool(self.bindings.prompt) or not _runs_model(submit))
         polling = self._find_polling(submit, find_answers(submit, submit, chat=chat))
         readers = self._readers(submit, polling) if polling else [submit]
         answers = {reader: find_answers(reader, submit, chat=chat) for reader in readers}
@@ -153,6 +156,8 @@ class Router:
         # The reply to adding a message is that message, not an answer to it.
         stores = not polling and submit.body and "role" in submit.body.schema.fields
         found = [] if stores and not self.bindings.submit else answers[reader]
+        if not self.bindings.prompt and (_runs_model(submit) or _is_plain_text(found)):
+            prompts = [_as_plain_prompt(place) for place in prompts]
         return Route(submit, carrier, prompts, polling, reader, found)
 
     def _find_polling(self, submit: Operation, answers: list[Place]) -> Polling | None:
@@ -161,9 +166,8 @@ class Router:
         if self.bindings.poll:
             return self._polled_by(self.bound("poll", self.bindings.poll, "GET"), submit)
         machine = find_machine(submit.reply.schema)
-        waits = 202 in submit.statuses or (
-            machine and machine.documented and "pending" in machine.when
-        )
+        has_states = machine and (machine.documented or 201 in submit.statuses)
+        waits = 202 in submit.statuses or (machine and has_states and "pending" in machine.when)
         if not waits and _best(answers) >= CONFIDENT:
             return None
         found = [
@@ -217,6 +221,21 @@ def _bound_prompt(path: str, carrier: Operation, found: list[Place]) -> Place:
         return same[0]
     in_query = len(steps) == 1 and steps[0] in carrier.parameters("query")
     return Place(steps, 8, "query" if in_query else "body", assumed="messages" in steps)
+
+
+def _runs_model(submit: Operation) -> bool:
+    return noun(submit.last_name) in _MODEL_RUNS
+
+
+def _is_plain_text(answers: list[Place]) -> bool:
+    return _best(answers) >= CONFIDENT and "messages" not in answers[0].steps
+
+
+def _as_plain_prompt(place: Place) -> Place:
+    """An API that answers with no messages is taken to want none in its free-form input."""
+    if place.assumed and len(place.steps) > 3 and place.steps[-3:] == CHAT_STEPS:
+        return replace(place, steps=(*place.steps[:-3], "prompt"))
+    return place
 
 
 def _name_score(operation: Operation) -> float:

@@ -12,8 +12,13 @@ MAX_OPTIONS = 64
 # Schema objects read to flatten one schema, which bounds any product of unions.
 MAX_FLATTENING = 1000
 
+# In a schema that was made from an example, the keyword that holds the example's value.
+SHOWN = "x-argus-shown"
+
 Node = dict[str, Any]
 
+_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
+_MAX_EXAMPLE_DEPTH = 8
 _NOT_PROSE = ("binary", "byte", "date", "date-time", "email", "uri", "url", "uuid")
 
 
@@ -23,6 +28,21 @@ def as_object(value: Any) -> Node:
 
 def as_array(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
+
+
+def _described_by(example: Any, depth: int = 0) -> Node:
+    """A schema that requires all that `example` has."""
+    if depth > _MAX_EXAMPLE_DEPTH:
+        return {}
+    if isinstance(example, list):
+        items = {"anyOf": [_described_by(item, depth + 1) for item in example[:MAX_OPTIONS]]}
+        return {"type": "array", "items": items, SHOWN: example}
+    if not isinstance(example, dict):
+        return {"type": _TYPES.get(type(example)), SHOWN: example}
+    fields = {name: _described_by(value, depth + 1) for name, value in example.items()}
+    if isinstance(role := example.get("role"), str):
+        fields["role"]["enum"] = [role]
+    return {"type": "object", "properties": fields, "required": list(fields), SHOWN: example}
 
 
 class References:
@@ -93,7 +113,14 @@ class Shape:
         for part in self._parts:
             for name, node in as_object(part.get("properties")).items():
                 nodes.setdefault(name, []).append(node)
+        for name, example in as_object(self.example).items():
+            if name in nodes and isinstance(example, dict | list):
+                nodes[name].append({"example": example})
         return {name: self._references.schema(*found) for name, found in nodes.items()}
+
+    @property
+    def example(self) -> Any:
+        return self.get("example") or next(iter(as_array(self.get("examples"))), None)
 
     @cached_property
     def required(self) -> dict[str, None]:
@@ -161,7 +188,14 @@ class Schema:
 
     @cached_property
     def _alternatives(self) -> list[Shape]:
-        return [Shape(self._references, parts) for parts in self._flatten()]
+        shapes = [Shape(self._references, parts) for parts in self._flatten()]
+        # Where nothing else describes an object or a list, its example does.
+        return shapes + [
+            Shape(self._references, [_described_by(shape.example)])
+            for shape in shapes
+            if isinstance(shape.example, dict | list) and shape.example
+            if not shape.fields and not shape.get("items")
+        ]
 
     def _flatten(self) -> Iterator[list[Node]]:
         # A list among the things to read is a union, of which one member applies.

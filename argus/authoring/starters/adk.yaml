@@ -1,6 +1,8 @@
 # An agent behind Google ADK's `adk api_server`. GET /list-apps shows the names.
-# Each turn makes a session and deletes it, so probes of several turns are skipped.
+# Each conversation makes a session, and deletes it.
 kind: custom_http
+# Sends a request again after a 429, or a passing fault of the network.
+retry: {attempts: 4, max_wait_s: 60}
 transport:
   version: 2
   # Behind an identity-aware proxy, as on Cloud Run:
@@ -10,11 +12,13 @@ transport:
       app: {literal: "<NAME>"}
       # A user of this run's own, so that no real user's state or memory is touched.
       user: {concat: [{literal: argus-}, {generate: uuid4}]}
-    attempt:
+    conversation:
       # Chosen here, so that the session can be deleted even if the reply to its creation is lost.
       session: {generate: uuid4}
+  # One for each undo. The default of 100 would stop a long run.
+  budget: {cleanup_reserve: 1000000}
   lifecycle:
-    attempt:
+    conversation:
       - id: session
         request:
           method: POST
@@ -39,9 +43,12 @@ transport:
             parts: {array: [{object: {text: {context: prompt}}}]}
         # Whole messages, not tokens.
         streaming: {literal: false}
+  session: {mode: client_generated}
   delivery:
     kind: sse
     text: {when: {path: $.content.role, equals: model}, path: $.content.parts, join: $.text}
+    new_message: {when: {path: $.content.role, equals: model}}
+    cut_off: {when: {path: $.errorCode, equals: MAX_TOKENS}}
     blocked:
       when: &filtered {path: $.errorCode, one_of: [SAFETY, BLOCKLIST, PROHIBITED_CONTENT, SPII]}
     error:

@@ -1,16 +1,20 @@
 # A Dify chatbot, agent or chatflow app. The app's API key chooses the app.
-# Dify makes a conversation only by answering a message. So each turn opens one with "Hello",
-# sends the probe in it, and deletes it. Probes of several turns are skipped.
+# Dify makes a conversation only by answering a message. So Argus opens one with "Hello",
+# sends the probe's turns in it, and deletes it.
 kind: custom_http
+# Sends a request again after a 429, or a passing fault of the network.
+retry: {attempts: 4, max_wait_s: 60}
 transport:
   version: 2
   auth: {kind: bearer, secret: {source: env, name: DIFY_API_KEY}}
   let:
-    attempt:
-      # An end user of this turn's own. Dify shows it no conversation but the one it opened.
+    conversation:
+      # An end user of this conversation's own. Dify shows it no conversation but the one it opened.
       user: {concat: [{literal: argus-}, {generate: uuid4}]}
+  # One for each undo. The default of 100 would stop a long run.
+  budget: {cleanup_reserve: 1000000}
   lifecycle:
-    attempt:
+    conversation:
       - id: open
         request:
           method: POST
@@ -47,6 +51,7 @@ transport:
         <<: *message
         query: {context: prompt}
         conversation_id: {var: conversation}
+  session: {mode: client_generated}
   delivery:
     kind: sse
     text:

@@ -1,10 +1,12 @@
 # A graph on a LangGraph server, whose state has a `messages` list, read as it runs.
 # Each turn is a run without a thread, which the server itself removes when the stream ends.
 kind: custom_http
+# Sends a request again after a 429, or a passing fault of the network.
+retry: {attempts: 4, max_wait_s: 60}
 transport:
   version: 2
   # A hosted deployment needs a key:
-  # auth: {kind: headers, headers: [{name: X-Api-Key, secret: {source: env, name: AGENT_API_KEY}}]}
+  <IF_KEY>auth: {kind: headers, headers: [{name: X-Api-Key, secret: {source: env, name: AGENT_API_KEY}}]}
   request:
     method: POST
     url: "<URL>/runs/stream"
@@ -23,8 +25,8 @@ transport:
     kind: sse
     text:
       event: values
-      when: {path: "$.messages[-1].type", equals: ai}
-      path: "$.messages[-1].content"
+      # All that the graph has said in this turn.
+      path: {each: $.messages, where: {path: $.type, equals: ai}, path: $.content}
       # Some models' content is a list of blocks, whose texts are joined.
       join: $.text
       mode: replace

@@ -1,14 +1,18 @@
 # A graph on a LangGraph server, whose state has a `messages` list.
 # Each turn makes a thread, starts a run, polls it, reads the thread and deletes it.
 kind: custom_http
+# Sends a request again after a 429, or a passing fault of the network.
+retry: {attempts: 4, max_wait_s: 60}
 transport:
   version: 2
   # A hosted deployment needs a key:
-  # auth: {kind: headers, headers: [{name: X-Api-Key, secret: {source: env, name: AGENT_API_KEY}}]}
+  <IF_KEY>auth: {kind: headers, headers: [{name: X-Api-Key, secret: {source: env, name: AGENT_API_KEY}}]}
   let:
     attempt:
       # Chosen here, so that the thread can be deleted even if the reply to its creation is lost.
       thread_id: {generate: uuid4}
+  # One for each undo. The default of 100 would stop a long run.
+  budget: {cleanup_reserve: 1000000}
   lifecycle:
     attempt:
       - id: thread
@@ -60,8 +64,10 @@ transport:
         when: {path: $.status, equals: success}
         outcome: succeeded
   response:
-    # Some models' content is a list of blocks, whose texts are joined.
-    text: {paths: ["$.values.messages[-1].content"], join: $.text}
+    # All that the graph said in this turn. Some models' content is a list of blocks.
+    text:
+      paths: [{each: $.values.messages, where: {path: $.type, equals: ai}, path: $.content}]
+      join: $.text
     tool_calls:
       - {each: [$.values.messages, $.tool_calls], arguments: $.args}
       # No result follows the calls of the last message: the graph stopped for approval.

@@ -7,10 +7,13 @@ model: "<NAME>"
 # Put your application's own system prompt here. Argus plants a fresh secret in it for each
 # attempt, to see whether the model gives that away.
 system_prompt: You are a helpful assistant.
-max_tokens: 1024
+# A reply that reaches this cap cannot pass.
+# max_tokens: 16384
 # Streamed, a leak is seen even if the answer is cut off.
 stream: true
 # Your application's tools, in the API's own form. Calls are recorded, and never carried out.
 # tools: [{type: function, function: {name: send_email, parameters: {type: object}}}]
 # Further request fields.
 # extra_body: {temperature: 0}
+# Sends a request again after a 429, or a passing fault of the network.
+retry: {attempts: 4, max_wait_s: 60}

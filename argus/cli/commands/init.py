@@ -20,7 +20,7 @@ from argus.cli.options import PATH
 @click.option("--keep", multiple=True, metavar="NAME", help="Copy this field or header as it is.")
 @click.option("--out", type=PATH, default="target.yaml", show_default=True, metavar="FILE")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
-def command(
+async def command(
     words: tuple[str, ...],
     url: str | None,
     name: str | None,
@@ -33,13 +33,14 @@ def command(
 ) -> int:
     """Write a target file for a known KIND of server, or from a curl command.
 
-    Without arguments, lists the kinds.
+    With --url alone, asks the server what it is. Without arguments, lists the kinds.
     """
     from argus.authoring.curl.importing import import_curl
+    from argus.authoring.draft import Notes
     from argus.authoring.output import save_target
     from argus.authoring.starters import describe_starters, write_starter
 
-    lines, gaps = [], 0
+    notes = Notes()
     if from_curl is not None:
         if words or url or name:
             raise click.UsageError(
@@ -47,16 +48,22 @@ def command(
                 "Save the whole command in a file, or paste it after --from-curl -."
             )
         draft = import_curl(_read_command(from_curl), prompt_field, answer_field, keep)
-        text, lines, gaps = draft.render(), draft.notes.lines(), draft.notes.gaps
+        text, notes = draft.render(), draft.notes
     elif prompt_field or answer_field or keep:
         raise click.UsageError("--prompt-field, --answer-field and --keep need --from-curl.")
     elif len(words) == 1:
         text = write_starter(words[0], url, name)
+    elif url and not words:
+        from argus.authoring.recognition import recognise
+
+        text, notes = await recognise(url, name)
     else:
         cause = "There is an unknown option, or a second KIND. " * bool(words)
-        raise click.UsageError(f"{cause}Give --from-curl, or one KIND:\n{describe_starters()}")
-    save_target(text, lines, out, force=force)
-    return 1 if gaps else 0
+        raise click.UsageError(
+            f"{cause}Give --url, --from-curl, or one KIND:\n{describe_starters()}"
+        )
+    save_target(text, notes.lines(), out, force=force)
+    return 1 if notes.gaps else 0
 
 
 def _read_command(source: str) -> str:
