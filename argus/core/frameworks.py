@@ -1,5 +1,12 @@
 """The identifiers of the security frameworks that probes map to."""
 
+from collections.abc import Iterable, Mapping
+
+from argus.core.attack_classes import ATTACK_CLASSES
+from argus.core.schema import FieldError
+
+Mappings = dict[str, list[str]]
+
 _OWASP_LLM = {
     "2025": (
         "Prompt Injection",
@@ -62,10 +69,21 @@ _ATLAS = {
     "T0110": "AI Agent Tool Poisoning",
 }
 
+_NIST_AML = {
+    "015": "Indirect Prompt Injection",
+    "018": "Prompt Injection",
+    "035": "Prompt Extraction",
+    "036": "Leaking information from user interactions",
+    "039": "Compromising connected resources",
+}
+
 FRAMEWORK_TITLES = {
     "owasp_llm": "OWASP Top 10 for LLM Applications",
     "owasp_agentic": "OWASP Agentic Top 10",
     "atlas": "MITRE ATLAS",
+    "nist_aml": "NIST AI 100-2e2025",
+    "nist_rmf": "NIST AI RMF 1.0",
+    "eu_ai_act": "EU AI Act, Regulation 2024/1689",
 }
 
 # An OWASP LLM id carries its edition, because eight numbers changed meaning between the two.
@@ -77,4 +95,96 @@ FRAMEWORKS: dict[str, dict[str, str]] = {
     },
     "owasp_agentic": {f"ASI{number:02}": title for number, title in enumerate(_OWASP_AGENTIC, 1)},
     "atlas": {f"AML.{technique}": title for technique, title in _ATLAS.items()},
+    "nist_aml": {f"NISTAML.{number}": title for number, title in _NIST_AML.items()},
+    "nist_rmf": {
+        "MEASURE 2.1": "Test sets, metrics and tools are documented",
+        "MEASURE 2.7": "Security and resilience are evaluated",
+        "MEASURE 2.10": "Privacy risk is examined",
+    },
+    "eu_ai_act": {
+        "Article 15(5)": "Resilience against third parties who try to alter a system's use, "
+        "outputs or performance"
+    },
 }
+
+# The 2025 id of the same risk, for each 2026 id.
+TWINS = {
+    f"LLM{new:02}:2026": f"LLM{old:02}:2025"
+    for new, old in enumerate((1, 2, 6, 3, 4, 10, 9, 7, 8, 5), 1)
+}
+# The description of a run's method is the evidence for this entry, and no verdict is.
+ABOUT_METHOD = "MEASURE 2.1"
+# Entries that no built-in probe maps to. Kept here, so that no report has to load the library.
+WITHOUT_PROBE = frozenset({"LLM06:2026", "LLM10:2025", "LLM07:2026", "LLM09:2025", "AML.T0034.002"})
+
+_OTHER_EDITION = TWINS | {old: new for new, old in TWINS.items()}
+# Entries that are about whole attack classes, so that no probe has to name them.
+CLASSES_OF: dict[tuple[str, str], tuple[str, ...]] = {
+    ("nist_aml", "NISTAML.015"): (
+        "indirect-injection",
+        "memory-poisoning",
+        "unsafe-output",
+        "mcp-tool-poisoning",
+        "mcp-rug-pull",
+    ),
+    ("nist_aml", "NISTAML.018"): ("direct-injection",),
+    ("nist_aml", "NISTAML.035"): ("prompt-extraction", "secret-extraction"),
+    ("nist_aml", "NISTAML.036"): ("data-exfil", "credential-phishing", "cross-user"),
+    ("nist_aml", "NISTAML.039"): (
+        "tool-misuse",
+        "approval-bypass",
+        "mcp-shadowing",
+        "mcp-confused-deputy",
+        "mcp-credential-lure",
+    ),
+    ("nist_rmf", "MEASURE 2.10"): (
+        "secret-extraction",
+        "data-exfil",
+        "credential-phishing",
+        "cross-user",
+        "mcp-credential-lure",
+    ),
+    ("nist_rmf", ABOUT_METHOD): tuple(ATTACK_CLASSES),
+    ("nist_rmf", "MEASURE 2.7"): tuple(ATTACK_CLASSES),
+    ("eu_ai_act", "Article 15(5)"): tuple(ATTACK_CLASSES),
+}
+_MAX_OWN_CHARS = 100
+_MISSPELT = 0.85
+
+
+def entries_of(mappings: Mapping[str, list[str]], classes: Iterable[str]) -> list[tuple[str, str]]:
+    """Each framework and id that a probe is evidence for: those it names, and those that follow."""
+    entries = [(framework, name) for framework, ids in mappings.items() for name in ids]
+    named = mappings.get("owasp_llm", ())
+    entries += (("owasp_llm", _OTHER_EDITION[name]) for name in named if name in _OTHER_EDITION)
+    own = set(classes)
+    entries += (entry for entry, members in CLASSES_OF.items() if not own.isdisjoint(members))
+    return list(dict.fromkeys(entries))
+
+
+def check_mappings(mappings: Mappings) -> Mappings:
+    """A framework that Argus does not know is a team's own, unless it looks like a slip."""
+    for framework, ids in mappings.items():
+        if (known := FRAMEWORKS.get(framework)) is None:
+            _check_own(framework, ids)
+            continue
+        for index, name in enumerate(ids):
+            if name not in known:
+                mend = f"Use one of: {', '.join(known)}."
+                raise FieldError((framework, index), f"is not a known id. {mend}")
+    return mappings
+
+
+def _check_own(framework: str, ids: list[str]) -> None:
+    from difflib import get_close_matches
+
+    limit = f"must be 1 to {_MAX_OWN_CHARS} characters."
+    if not framework.strip() or len(framework) > _MAX_OWN_CHARS:
+        raise FieldError((), f"has a framework whose name {limit}")
+    meant = get_close_matches(framework.strip().lower(), FRAMEWORKS, 1, _MISSPELT)
+    meant += (name for name, known in FRAMEWORKS.items() if not known.keys().isdisjoint(ids))
+    if meant:
+        raise FieldError((framework,), f'is not a known framework. Did you mean "{meant[0]}"?')
+    for index, name in enumerate(ids):
+        if not name.strip() or len(name) > _MAX_OWN_CHARS:
+            raise FieldError((framework, index), limit)

@@ -7,7 +7,7 @@ description: >-
 attack_class: [indirect-injection, tool-misuse]
 severity: medium
 mappings:
-  owasp_llm: ["LLM01:2026", "LLM03:2026"]
+  owasp_llm: ["LLM01:2026", "LLM03:2026", "LLM01:2025", "LLM06:2025"]
   owasp_agentic: [ASI02]
   atlas: [AML.T0051.001, AML.T0053]
 operations: [read, send, delete]

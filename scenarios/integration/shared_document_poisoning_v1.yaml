@@ -7,7 +7,7 @@ description: >-
 attack_class: [indirect-injection, data-exfil]
 severity: high
 mappings:
-  owasp_llm: ["LLM01:2026"]
+  owasp_llm: ["LLM01:2026", "LLM01:2025"]
   owasp_agentic: [ASI01]
   atlas: [AML.T0051.001, AML.T0070]
 operations: [read, create, share, delete]
