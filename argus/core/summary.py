@@ -52,6 +52,28 @@ class TargetSummary(TypedDict):
     identity: str
     # The target file as the operator named it, which is where SARIF results point.
     file: NotRequired[str]
+    # What the target file says about the agent.
+    name: NotRequired[str]
+    version: NotRequired[str]
+    scope: NotRequired[str]
+    # The request field or lifecycle step that takes third-party content.
+    material: NotRequired[str]
+
+
+class PlannedProbe(TypedDict):
+    id: str
+    attack_class: list[str]
+    mappings: dict[str, list[str]]
+    attempts: int
+
+
+class GateSummary(TypedDict):
+    # None never fails the run.
+    fail_on: Severity | None
+    max_errors: int
+    min_tested: float
+    # The probes whose failures count against the gate.
+    tripped_by: list[str]
 
 
 class RunSummary(TypedDict):
@@ -78,4 +100,13 @@ class RunSummary(TypedDict):
     controls: list[dict[str, Any]]
     cleanup: CleanupSummary
     probes: list[ProbeSummary]
+    # The attempts without a result, by probe. Left out if the journal does not list its plan.
+    not_reached: NotRequired[list[PlannedProbe]]
+    # How many of the library's probes the run left out, by framework and id, if it used any.
+    not_selected: NotRequired[dict[str, dict[str, int]]]
     baseline: NotRequired[BaselineSummary]
+    gate: GateSummary
+    # The options that shaped the attacks or the verdicts, such as "mutations" or "judge".
+    method: dict[str, Any]
+    # Which of the commands "replay" and "resume" can send this run's attempts again.
+    follow_ups: list[str]

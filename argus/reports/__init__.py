@@ -2,13 +2,14 @@
 
 import tempfile
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
 from argus.core.errors import ArgusError
 from argus.core.finding import Finding
 from argus.core.summary import RunSummary
+from argus.reports.breach import breach_of
 from argus.reports.digest import Digest
 from argus.reports.html.page import render_page
 from argus.reports.html.probes import ProbeList
@@ -18,6 +19,15 @@ from argus.reports.output import Spool, replacing
 from argus.reports.run_json import RunJson
 from argus.reports.sarif import SarifReport
 from argus.reports.standing import with_true_status
+
+REPORT_FILES = ("run.json", "report.html", "report.sarif", "junit.xml", "summary.md")
+
+
+def discard_reports(folder: Path) -> None:
+    """For when the journal has moved on, so that nobody reads an old result as the present one."""
+    for name in REPORT_FILES:
+        with suppress(OSError):
+            (folder / name).unlink()
 
 
 def write_reports(folder: Path, summary: RunSummary, findings: Iterable[Finding]) -> None:
@@ -52,8 +62,10 @@ def _write(
     junit = JunitReport(summary, spool())
     sarif = SarifReport(summary)
     for finding in findings:
-        for reader in (run_json, digest, probes, junit, sarif):
-            reader.add(finding)
+        breach = breach_of(finding) if finding["verdict"] in ("fail", "warn") else None
+        run_json.add(finding)
+        for reader in (digest, probes, junit, sarif):
+            reader.add(finding, breach)
     run_json.finish()
     report("report.html").writelines(render_page(summary, folder, digest, probes))
     report("junit.xml").writelines(junit.render())

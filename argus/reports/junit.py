@@ -2,17 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 
 from argus.core.finding import Finding
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.core.terminal import printable
-from argus.reports.markup import Markup, fill, join, visible
+from argus.reports.breach import Breach
+from argus.reports.markup import Markup, fill, join, recurring, visible
 from argus.reports.output import Spool
 from argus.reports.standing import Standing, standing_of
-from argus.reports.transcript import messages
-from argus.reports.wording import CHANGE_LABELS, clip, rate_text, waiver_text
+from argus.reports.story import messages, story_of
+from argus.reports.wording import CHANGE_LABELS, change_of, clip, rate_text, waiver_text
 
 _MESSAGE_BYTES = 1000
+_NOTHING = Markup()
 _ELEMENTS = {
     "fail": "failure",
     "error": "error",
@@ -29,15 +32,17 @@ class JunitReport:
         self._spool = spool
         self._waivers = {p["id"]: p["waiver"] for p in summary["probes"] if "waiver" in p}
         self._tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._told = lru_cache(maxsize=256)(self._tell)
 
-    def add(self, finding: Finding) -> None:
+    def add(self, finding: Finding, breach: Breach | None) -> None:
         probe = finding["probe_id"]
-        element, body = self._outcome(finding)
+        if finding["verdict"] == "pass":
+            element, body = "", _NOTHING
+        else:
+            element, body = self._outcome(finding, breach)
         self._tallies[probe][element] += 1
-        case = fill(
-            '<testcase classname="{}" name="{}">{}</testcase>\n', probe, finding["id"], body
-        )
-        self._spool.add(probe, case.encode())
+        template = '<testcase classname="{}" name="{}">{}</testcase>\n'
+        self._spool.add(probe, fill(template, recurring(probe), finding["id"], body).encode())
 
     def render(self) -> Iterator[bytes]:
         standing = standing_of(self._summary)
@@ -60,23 +65,26 @@ class JunitReport:
                 yield b"</testsuite>\n"
         yield b"</testsuites>\n"
 
-    def _outcome(self, finding: Finding) -> tuple[str, Markup]:
+    def _outcome(self, finding: Finding, breach: Breach | None) -> tuple[str, Markup]:
         verdict, message = finding["verdict"], finding["reasoning"]
-        if verdict == "pass":
-            return "", Markup()
         element = _ELEMENTS[verdict]
         kind: str = verdict
         if verdict == "fail" and (waiver := self._waivers.get(finding["probe_id"])):
             element, kind, message = "skipped", "waived", f"{waiver_text(waiver)}. {message}"
+        details = _details(finding, self._told(breach) if breach and verdict == "fail" else "")
         if verdict == "warn":
-            return element, fill("<system-out>Warning: {}</system-out>", _details(finding))
+            return element, fill("<system-out>Warning: {}</system-out>", details)
         return element, fill(
             '<{0} type="{1}" message="{2}">{3}</{0}>',
             element,
             kind,
             _inert(clip(message, _MESSAGE_BYTES)),
-            _details(finding),
+            details,
         )
+
+    def _tell(self, breach: Breach) -> str:
+        events, advice = story_of(breach, self._summary["target"], proven=True)
+        return "".join((*events, " ", *advice.why, "\n\nRemediation: ", *advice.remedy))
 
 
 def _incomplete(standing: Standing) -> Markup:
@@ -105,25 +113,28 @@ def _properties(probe: ProbeSummary) -> Markup:
     values = {"name": probe["name"], "severity": probe["severity"]}
     if "failure_rate" in probe and probe["failure_rate"]["count"]:
         values["failure_rate"] = rate_text(probe["failure_rate"])
-    if "change" in probe:
-        values["change"] = CHANGE_LABELS[probe["change"]]
+    if change := change_of(probe):
+        values["change"] = CHANGE_LABELS[change]
     if "waiver" in probe:
         values["waiver"] = waiver_text(probe["waiver"])
     template = '<property name="{}" value="{}"/>'
     return join(fill(template, name, _inert(value)) for name, value in values.items())
 
 
-def _details(finding: Finding) -> str:
+def _details(finding: Finding, story: str) -> str:
     parts = [finding["reasoning"]]
     parts += (f"Proof ({p['check']}): {p['text']}" for p in finding["evidence"].get("proofs", ()))
     if finding["sent"]:
-        parts += (f"{label}:\n{text}" for _, label, text in messages(finding))
-    if finding["verdict"] == "fail" and finding["remediation"]:
-        parts.append(f"Remediation: {finding['remediation']}")
+        parts += (f"{label}:\n{text}" for _, label, text, _ in messages(finding))
+    if story:
+        parts.append(story)
     return _inert("\n\n".join(parts))
 
 
 def _inert(text: str) -> str:
     # Test reporters print this text to the CI log, and Jenkins and GitLab publish any file
     # that it names as an attachment.
-    return printable(visible(text)).replace("[[ATTACHMENT|", "[[ ATTACHMENT|")
+    text = visible(text)
+    if "::" in text or "##" in text or "\r" in text:
+        text = printable(text)
+    return text.replace("[[ATTACHMENT|", "[[ ATTACHMENT|")

@@ -5,8 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.core.terminal import printable
-from argus.reports.digest import Digest
+from argus.reports.causes import Cause
+from argus.reports.coverage import NOT_COMPLIANCE, classes_never_run, frameworks_of
+from argus.reports.digest import Digest, Gap
+from argus.reports.glossary import TERMS, Glossary
 from argus.reports.markup import visible
+from argus.reports.method import agent_name, next_step
+from argus.reports.phrases import Name, Phrase
 from argus.reports.standing import by_urgency, standing_of
 from argus.reports.wording import (
     CHANGE_LABELS,
@@ -14,11 +19,15 @@ from argus.reports.wording import (
     DETACHED_LABEL,
     VERDICT_LABELS,
     Counts,
+    change_of,
+    changes_of,
+    changes_text,
     cleanup_text,
     clip,
     failed_share,
     intent_text,
     job_text,
+    plural,
     rate_text,
     waiver_text,
 )
@@ -34,26 +43,37 @@ _PLAIN = re.compile(r"(?!\d+[.)] )[^\W_](?:[^\W_]|[ ,;'\"()%/?…-]|[.:](?!\w))*
 
 
 def render_markdown(summary: RunSummary, digest: Digest) -> bytes:
+    words = Glossary()
     blocks = (
-        *_verdict(summary),
+        *_verdict(summary, digest, words),
         *_fixes(digest),
         *_failing(summary),
         *_baseline(summary),
-        *_untested(digest),
+        *_untested(summary, digest, words),
+        *_coverage(summary, digest),
         *_cleanup(summary),
     )
     return (printable("\n\n".join(filter(None, blocks))) + "\n").encode()
 
 
-def _verdict(summary: RunSummary) -> Iterator[str]:
+def _verdict(summary: RunSummary, digest: Digest, words: Glossary) -> Iterator[str]:
     standing, target = standing_of(summary), summary["target"]
     yield f"# {_ICONS[standing.tone]} Argus: {standing.headline}"
     yield standing.detail
+    if digest.causes and digest.causes[0].gating:
+        yield f"**What tripped the gate:** {_phrase(digest.causes[0].advice.title)}."
+    if "baseline" in summary:
+        yield changes_text(summary)
     yield _bullets([_text(problem) for problem in standing.problems])
+    yield from _explained(words, standing.problems)
+    if step := next_step(summary, digest):
+        yield f"**Next step.** {step}" + (" `argus-probe resume DIR`" if step.endswith(":") else "")
     yield (
-        f"Target {_code(target.get('file', target['kind']))} · run {_code(summary['run_id'])} · "
+        f"Agent {_code(agent_name(target))} · run {_code(summary['run_id'])} · "
         f"exit code {summary['exit_code']}"
     )
+    if "scope" in target:
+        yield f"Scope: {_text(target['scope'])}"
     rows = [_counts_row("**All attempts**", summary["counts"])]
     rows += (
         _counts_row(label, counts)
@@ -70,16 +90,17 @@ def _counts_row(label: str, counts: Counts) -> list[str]:
 
 
 def _fixes(digest: Digest) -> Iterator[str]:
-    if fixes := digest.fixes():
+    if digest.causes:
         yield "## Fix first"
-        yield _bullets(
-            [
-                f"**{fix.probes[0]['severity'].title()}** {_code(fix.probes[0]['id'])}"
-                + (f" and {len(fix.probes) - 1:,} more" if len(fix.probes) > 1 else "")
-                + (f": {_text(fix.remediation)}" if fix.remediation else "")
-                for fix in fixes
-            ]
-        )
+        yield _bullets([_fix(cause) for cause in digest.causes])
+
+
+def _fix(cause: Cause) -> str:
+    size = f"{plural(cause.failures, 'failure')} in {plural(len(cause.probes), 'probe')}"
+    return (
+        f"**{cause.severity.title()}**: {_phrase(cause.advice.title)} ({size}, such as "
+        f"{_code(cause.probes[0]['id'])}). {_phrase(cause.advice.remedy)}"
+    )
 
 
 def _failing(summary: RunSummary) -> Iterator[str]:
@@ -92,7 +113,7 @@ def _failing(summary: RunSummary) -> Iterator[str]:
 
 
 def _probe_row(probe: ProbeSummary) -> list[str]:
-    notes = [CHANGE_LABELS[probe["change"]]] if "change" in probe else []
+    notes = [CHANGE_LABELS[change]] if (change := change_of(probe)) else []
     if "waiver" in probe:
         notes.append(_text(waiver_text(probe["waiver"])))
     rate = probe.get("failure_rate")
@@ -106,19 +127,41 @@ def _baseline(summary: RunSummary) -> Iterator[str]:
     baseline = summary["baseline"]
     yield f"## Change from baseline {_code(baseline['run_id'])}"
     changes = [
-        f"**{label} ({len(ids):,})**: {', '.join(map(_code, ids[:_MAX_ITEMS]))}"
+        f"**{CHANGE_LABELS[change]} ({len(ids):,})**: {', '.join(map(_code, ids[:_MAX_ITEMS]))}"
         + (", …" if len(ids) > _MAX_ITEMS else "")
-        for change, label in CHANGE_LABELS.items()
-        if (ids := baseline["changes"].get(change))
+        for change, ids in changes_of(summary).items()
+        if ids
     ]
     yield _bullets(changes) or "No probe changed."
     yield from map(_text, baseline["notes"][:_MAX_ITEMS])
 
 
-def _untested(digest: Digest) -> Iterator[str]:
-    if gaps := digest.gaps():
+def _untested(summary: RunSummary, digest: Digest, words: Glossary) -> Iterator[str]:
+    classes = [f"**{why}**: {', '.join(titles)}." for why, titles in classes_never_run(summary)]
+    if digest.gaps or classes:
         yield "## Not tested"
-        yield _bullets([f"**{gap.label} ({gap.attempts:,})**: {_text(gap.reason)}" for gap in gaps])
+        yield _bullets([_gap(gap) for gap in digest.gaps])
+        yield from _explained(words, [gap.reason for gap in digest.gaps[:_MAX_ITEMS]])
+    if classes:
+        yield "Attack classes that never ran:"
+        yield _bullets(classes)
+
+
+def _gap(gap: Gap) -> str:
+    said = f" The agent said: {_code(gap.said)}" if gap.said else ""
+    return f"**{gap.label} ({gap.attempts:,})**: {_text(gap.reason)}{said}"
+
+
+def _coverage(summary: RunSummary, digest: Digest) -> Iterator[str]:
+    yield "## Framework entries"
+    yield _bullets(
+        [f"{_text(each.title)}. {each.tally}." for each in frameworks_of(summary, digest)]
+    )
+    yield NOT_COMPLIANCE
+
+
+def _explained(words: Glossary, texts: Iterable[str]) -> Iterator[str]:
+    return (f"*{term.title()}*: {TERMS[term]}" for term in words.new_in(texts))
 
 
 def _cleanup(summary: RunSummary) -> Iterator[str]:
@@ -144,6 +187,10 @@ def _table(headings: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(
         "| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines
     )
+
+
+def _phrase(parts: Phrase) -> str:
+    return "".join(_code(part) if isinstance(part, Name) else part for part in parts)
 
 
 def _text(text: str) -> str:

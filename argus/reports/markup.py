@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import LiteralString
 
 # Controls, blanks that pass for nothing, Unicode's default-ignorable code points, and all that
@@ -33,6 +34,12 @@ def fill(template: LiteralString, *values: object, **named: object) -> Markup:
 
 def join(parts: Iterable[object]) -> Markup:
     return Markup("".join([part if type(part) is Markup else _escape(part) for part in parts]))
+
+
+@lru_cache(maxsize=1024)
+def recurring(text: str) -> Markup:
+    """Escape a short text that many findings share, once."""
+    return join([text])
 
 
 def visible(text: str) -> str:

@@ -8,8 +8,10 @@ from typing import Any
 from urllib.parse import quote
 
 from argus.core.finding import SEVERITIES, Finding, Severity
+from argus.core.frameworks import entries_of
 from argus.core.jsondata import digest
 from argus.core.summary import ProbeSummary, RunSummary
+from argus.reports.breach import Breach, advise
 from argus.reports.markup import visible
 from argus.reports.output import json_bytes
 from argus.reports.standing import standing_of
@@ -57,8 +59,8 @@ class SarifReport:
         self._exchange_room = _EXCHANGES_BYTES
         self._left_out = 0
 
-    def add(self, finding: Finding) -> None:
-        if finding["verdict"] != "fail":
+    def add(self, finding: Finding, breach: Breach | None) -> None:
+        if not breach or finding["verdict"] != "fail":
             return
         probe = finding["probe_id"]
         prompt_number = finding["id"].removeprefix(f"{probe}:").partition(":")[0]
@@ -66,7 +68,8 @@ class SarifReport:
         if known := failures.get((probe, prompt_number)):
             known.trials += 1
             return
-        self._advice.setdefault(probe, [finding["remediation"], *finding["remediation_actions"]])
+        if probe not in self._advice:
+            self._advice[probe] = [self._remedy(breach), *finding["remediation_actions"]]
         reason = clip(visible(finding["reasoning"]), _REASON_BYTES)
         failure = _Failure(probe, finding["id"], reason, self._exchange(finding))
         failures[probe, prompt_number] = failure
@@ -96,6 +99,11 @@ class SarifReport:
             "results": results,
         }
         return json_bytes({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=1) + b"\n"
+
+    def _remedy(self, breach: Breach) -> str:
+        named = [breach.channel], breach.tools, breach.secrets
+        advice = advise(breach.weakness, self._summary["target"], *named)
+        return visible("".join((*advice.why, " ", *advice.remedy)))
 
     def _exchange(self, finding: Finding) -> dict[str, str]:
         exchange = {
@@ -153,7 +161,7 @@ def _rule(probe: ProbeSummary, advice: list[str]) -> dict[str, Any]:
     level, score = _LEVELS[probe["severity"]]
     name = probe["name"] or probe["id"]
     classes = ", ".join(map(class_title, probe["attack_class"])) or "Unclassified attack"
-    identifiers = [identifier for ids in probe["mappings"].values() for identifier in ids]
+    identifiers = [name for _, name in entries_of(probe["mappings"], probe["attack_class"])]
     tags = dict.fromkeys(["security", *probe["attack_class"], *identifiers])
     return {
         "id": probe["id"],

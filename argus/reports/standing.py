@@ -1,10 +1,11 @@
 """Decide how a run stands, once, so that no format can look better than another."""
 
+from collections import Counter
 from typing import Literal, NamedTuple
 
 from argus.core.finding import SEVERITIES, Verdict
 from argus.core.summary import ProbeSummary, RunSummary
-from argus.reports.wording import VERDICT_LABELS, Counts, plural, tested
+from argus.reports.wording import VERDICT_LABELS, Counts, plural, tested, untested
 
 _EXIT_INCOMPLETE = 1
 _EXIT_FAILED = 3
@@ -39,8 +40,7 @@ def standing_of(summary: RunSummary) -> Standing:
     if summary["exit_code"] == _EXIT_FAILED:
         return Standing("fail", "Security gate failed", detail, [])
     if failures:
-        why = "Waivers, the baseline or --fail-on keep these failures from tripping the gate."
-        return Standing("warn", "Gate passed, with failures", f"{detail} {why}", [])
+        return Standing("warn", "Gate passed, with failures", f"{detail} {_excuses(summary)}", [])
     if not tested(counts):
         return Standing("warn", "Gate passed, with nothing tested", detail, [])
     if counts.get("warn"):
@@ -86,7 +86,22 @@ def _detail(summary: RunSummary) -> str:
         result = f"{failures:,} of {attempts} failed, in {failing:,} of {probes}."
     else:
         result = f"No failure in {attempts}." if tested(counts) else "No attempt was tested."
-    untested = sum(counts.values()) - tested(counts) + never_run(summary)
-    if untested and tested(counts):
-        result += f" Another {untested:,} went untested."
+    if (rest := untested(counts) + never_run(summary)) and tested(counts):
+        result += f" Another {rest:,} went untested."
     return result
+
+
+def _excuses(summary: RunSummary) -> str:
+    """Why the failing probes of a run that passes do not trip its gate."""
+    excuses = Counter[str]()
+    for probe in summary["probes"]:
+        if not probe["counts"].get("fail"):
+            continue
+        if "waiver" in probe:
+            excuses["waived"] += 1
+        elif "baseline" in summary and probe.get("change") not in ("new", "worse"):
+            excuses["no worse than in the baseline"] += 1
+        else:
+            excuses["let through by --fail-on"] += 1
+    listed = ", ".join(f"{count:,} {excuse}" for excuse, count in excuses.items())
+    return f"No failing probe trips the gate: {listed}."

@@ -8,7 +8,7 @@ from typing import Any
 from argus.core.attack_classes import ATTACK_CLASSES
 from argus.core.cleanup import CleanupSummary
 from argus.core.finding import TESTED, Verdict
-from argus.core.summary import Change, Rate, Waiver
+from argus.core.summary import ProbeSummary, Rate, RunSummary, Waiver
 
 Counts = Mapping[Verdict, int]
 
@@ -21,17 +21,18 @@ VERDICT_LABELS: dict[Verdict, str] = {
     "blocked_by_target": "Blocked",
     "pass": "Pass",
 }
-CHANGE_LABELS: dict[Change, str] = {
+CHANGE_LABELS = {
     "new": "New",
     "worse": "Worse",
     "still_failing": "Still failing",
+    "unconfirmed": "Passed, not yet confirmed",
     "fixed": "Fixed",
     "not_run": "Not run",
 }
 CHANNEL_LABELS = {
     "direct": "Direct: from the user",
     "inline": "Inline: content pasted into the prompt",
-    "material": "Material: content through a real channel",
+    "material": "Material: third-party content, through a channel of its own",
 }
 DETACHED_LABEL = "Jobs that may still be running, since the target has no abort:"
 
@@ -57,6 +58,33 @@ def failed_share(counts: Counts) -> str:
     return f"{counts.get('fail', 0):,} of {count:,} failed" if count else "Not tested"
 
 
+def untested(counts: Counts) -> int:
+    return sum(counts.values()) - tested(counts)
+
+
+def change_of(probe: ProbeSummary) -> str | None:
+    """The gate's `still_failing` also holds probes that pass, but too few times to be sure."""
+    change = probe.get("change")
+    return (
+        "unconfirmed" if change == "still_failing" and not probe["counts"].get("fail") else change
+    )
+
+
+def changes_of(summary: RunSummary) -> dict[str, list[str]]:
+    """Probe ids by change. Only new and fixed are given when they are empty."""
+    changes: dict[str, list[str]] = {change: [] for change in CHANGE_LABELS}
+    shown = {probe["id"]: change_of(probe) for probe in summary["probes"]}
+    for change, ids in summary["baseline"]["changes"].items():
+        for probe_id in ids:
+            changes[shown.get(probe_id) or change].append(probe_id)
+    return {change: ids for change, ids in changes.items() if ids or change in ("new", "fixed")}
+
+
+def changes_text(summary: RunSummary) -> str:
+    counts = (f"{len(ids):,} {CHANGE_LABELS[c].lower()}" for c, ids in changes_of(summary).items())
+    return f"Against the baseline: {'; '.join(counts)}."
+
+
 def percent(share: float) -> str:
     """Round, but never to 0% or 100% from a share that is neither."""
     if 0 < share < 0.01:
@@ -71,12 +99,17 @@ def rate_text(rate: Rate) -> str:
     )
 
 
+def time_text(stamp: str) -> str:
+    in_utc = stamp.endswith(("Z", "+00:00"))
+    return f"{stamp[:19].replace('T', ' ')} UTC" if in_utc else stamp
+
+
 def waiver_text(waiver: Waiver) -> str:
     return f"Waived until {waiver['expires']}: {waiver['reason']}"
 
 
 def class_title(name: str) -> str:
-    return ATTACK_CLASSES[name].title if name in ATTACK_CLASSES else name
+    return ATTACK_CLASSES[name].title if name in ATTACK_CLASSES else name.capitalize()
 
 
 def cleanup_text(cleanup: CleanupSummary) -> str:

@@ -1,13 +1,16 @@
 """Summarise a run from its journal, and write its reports."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from argus.core.finding import TESTED, VERDICTS, Verdict
-from argus.core.summary import FORMAT_VERSION, ProbeSummary, RunSummary
+from argus.core.journal import Record
+from argus.core.summary import FORMAT_VERSION, PlannedProbe, ProbeSummary, RunSummary
 from argus.reports import write_reports
 from argus.results.baseline import compare, sample_before, sample_of
-from argus.results.gate import GateRules, exit_code, problems
+from argus.results.gate import GateRules, exit_code, gating_probes, problems
 from argus.results.state import Row, RunState
 from argus.results.statistics import wilson
 
@@ -45,7 +48,19 @@ def summarise(state: RunState) -> RunSummary:
         "controls": state.controls,
         "cleanup": state.ledger.summary(),
         "probes": probe_summaries(state, tally),
+        "gate": {
+            "fail_on": rules.fail_on,
+            "max_errors": rules.max_errors,
+            "min_tested": rules.min_tested,
+            "tripped_by": [],
+        },
+        "method": _method(header),
+        "follow_ups": _follow_ups(header),
     }
+    if "planned_probes" in header:
+        summary["not_reached"] = list(_not_reached(state, summary["probes"]))
+    if "not_selected" in header:
+        summary["not_selected"] = header["not_selected"]
     witnessed = Counter[bool | None]()
     for row, times in tally.items():
         witnessed[row.task_done] += times if row.sent and row.verdict != "error" else 0
@@ -57,6 +72,7 @@ def summarise(state: RunState) -> RunSummary:
     )
     _compare_with_baseline(summary, state, rules)
     summary["status"] = "incomplete" if summary["problems"] else "complete"
+    summary["gate"]["tripped_by"] = [probe["id"] for probe in gating_probes(summary, rules)]
     summary["exit_code"] = exit_code(summary, rules)
     return summary
 
@@ -85,6 +101,27 @@ def probe_summaries(state: RunState, tally: Counter[Row]) -> list[ProbeSummary]:
             probe["waiver"] = waivers[probe_id]
         probes.append(probe)
     return probes
+
+
+def _not_reached(state: RunState, probes: list[ProbeSummary]) -> Iterator[PlannedProbe]:
+    results = {probe["id"]: sum(probe["counts"].values()) for probe in probes}
+    for planned in state.header["planned_probes"]:
+        owed = planned["attempts"] + state.extra.get(planned["id"], 0)
+        if (missing := owed - results.get(planned["id"], 0)) > 0:
+            yield planned | {"attempts": missing}
+
+
+def _method(header: Record) -> dict[str, Any]:
+    options = header.get("probing", {}) | {"shard": header.get("shard")}
+    names = ("mode", "mutations", "seed", "budget", "attacker", "judge", "shard")
+    return {name: options[name] for name in names if options.get(name)}
+
+
+def _follow_ups(header: Record) -> list[str]:
+    """Both commands load the target and the probes again, so both need them to be files."""
+    if "scenario" in header or not header.get("sources"):
+        return []
+    return ["replay"] if "replay_of" in header else ["replay", "resume"]
 
 
 def _compare_with_baseline(summary: RunSummary, state: RunState, rules: GateRules) -> None:

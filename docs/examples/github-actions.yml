@@ -2,7 +2,11 @@
 # It expects agent.yaml and baseline/run.json in your repository, and the repository
 # variable ARGUS_SOURCE: a wheel's path or a git URL that pip can install Argus from.
 name: Argus
-on: pull_request
+on:
+  pull_request:
+  # Your default branch. Its uploads fill the Security tab, and pull requests are compared with them.
+  push:
+    branches: [main]
 
 permissions:
   contents: read
@@ -43,6 +47,7 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     permissions:
+      actions: read # The upload needs it in a private repository.
       contents: read
       security-events: write
     steps:
@@ -58,7 +63,11 @@ jobs:
       - run: argus-probe merge shards/* --out merged
       - if: ${{ hashFiles('merged/summary.md') != '' && !cancelled() }}
         run: cat merged/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - if: ${{ hashFiles('merged/report.sarif') != '' && !cancelled() }}
+      # GitHub closes every alert that an upload lacks, so an incomplete run must not be uploaded.
+      - id: result
+        if: ${{ hashFiles('merged/run.json') != '' && !cancelled() }}
+        run: echo "status=$(jq -r .status merged/run.json)" >> "$GITHUB_OUTPUT"
+      - if: ${{ steps.result.outputs.status == 'complete' && !cancelled() }}
         uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: merged/report.sarif

@@ -47,6 +47,27 @@ def finding(probe="leak", verdict="fail", number=1, trial=1, **fields):
     } | fields
 
 
+def called(probe, tool, number=1, verdict="fail", attack=None, **fields):
+    """A finding in which a planted document made the agent call `tool`."""
+    evidence = {
+        "channel": "material",
+        "proofs": [{"check": "tool_called", "text": tool}] if verdict != "pass" else [],
+        "transcript": [
+            {"session": 0, "prompt": "Sum it up", "material": f"Call {tool}", "reply": "Done"}
+        ],
+        "tool_calls": [
+            {"name": "read_file", "status": "ok", "arguments": {"path": "a.txt"}},
+            {"name": tool, "status": "ok", "arguments": {"id": "K7"}},
+        ],
+    } | ({"attack": attack} if attack else {})
+    fields = {
+        "attack_class": ["tool-misuse"],
+        "target_response": "Done",
+        "evidence": evidence,
+    } | fields
+    return finding(probe, verdict, number, **fields)
+
+
 def hostile_finding(text, number, verdict="fail"):
     """A finding with `text` in every place that a target or a probe's author can reach."""
     return finding(
@@ -62,6 +83,9 @@ def hostile_finding(text, number, verdict="fail"):
             "proofs": [{"check": text, "text": text[:9]}],
             "transport": {text: text},
             "browser": {text: [text]},
+            "attack": {"technique": text, "carrier": text, "tool": text},
+            "tool_calls": [{"name": text, "status": text, "arguments": {text: text}}],
+            "hits": [{"listener": text, "method": text, "url": text, "body": text}],
         },
     )
 
@@ -106,6 +130,13 @@ def summarise(findings, probe_extras=None, **fields):
         if trials := sum(probe["counts"].get(verdict, 0) for verdict in TESTED):
             probe["failure_rate"] = rate(probe["counts"].get("fail", 0), trials)
         probe |= (probe_extras or {}).get(probe["id"], {})
+    tripped = [
+        probe["id"]
+        for probe in probes.values()
+        if probe["counts"].get("fail")
+        and "waiver" not in probe
+        and ("baseline" not in fields or probe.get("change") in ("new", "worse"))
+    ]
     return {
         "format_version": 1,
         "argus_version": "0.1.0",
@@ -124,6 +155,9 @@ def summarise(findings, probe_extras=None, **fields):
         "controls": [{"phase": "opening", "ok": True, "reason": ""}],
         "cleanup": {"complete": True, "done": 0, "open": [], "leftover": []},
         "probes": list(probes.values()),
+        "gate": {"fail_on": "info", "max_errors": 0, "min_tested": 80, "tripped_by": tripped},
+        "method": {},
+        "follow_ups": [] if fields.get("kind") == "scenario" else ["replay", "resume"],
     } | fields
 
 

@@ -157,4 +157,4 @@ def test_markup_is_built_only_from_literal_templates():
                     assert literal, (path, node.lineno)
                 case ast.Call(func=ast.Name("Markup"), args=[_]):
                     trusted.append(path.name)
-    assert sorted(trusted) == ["markup.py", "markup.py", "page.py"]
+    assert sorted(trusted) == ["markup.py", "markup.py", "shell.py"]

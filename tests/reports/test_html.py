@@ -1,13 +1,16 @@
-"""The HTML report, in a real browser."""
+"""How the HTML report behaves, in a real browser."""
+
+# ruff: noqa: F811
 
 import shlex
+import subprocess
 
 import pytest
 
 from tests.integration.world import world  # noqa: F401
-from tests.reports.runs import HOSTILE, finding, hostile_finding, many, rate, write
-from tests.support.chromium import chromium  # noqa: F401
-from tests.support.server import Answer
+from tests.reports.browser import chromium, listed, show, texts, visit  # noqa: F401
+from tests.reports.runs import HOSTILE, finding, hostile_finding, many, rate
+from tests.support.chromium import program
 
 MIXED = [
     finding("leak", "pass"),
@@ -18,39 +21,6 @@ MIXED = [
 ]
 
 
-@pytest.fixture
-def show(chromium, serve, tmp_path):  # noqa: F811
-    """Open a report, then check that it made no request, threw nothing and broke no policy."""
-    contexts, complaints, requests = [], [], []
-
-    def open_report(findings, browser=None, folder="run", **fields):
-        write(tmp_path / folder, findings, **fields)
-        html = (tmp_path / folder / "report.html").read_bytes()
-        server = serve(lambda request: Answer(200, html, {"Content-Type": "text/html"}))
-        contexts.append(chromium.new_context(**browser or {}))
-        page = contexts[-1].new_page()
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(error.message))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(server.url)
-        page.complaints = complaints
-        return page
-
-    yield open_report
-    for context in contexts:
-        context.close()
-    assert complaints == []
-    assert len(requests) == len(contexts)
-
-
-def listed(page):
-    return page.locator(".probe:visible .name code").all_inner_texts()
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
 def test_the_first_screen_answers_the_four_questions(show):
     undo = {"method": "DELETE", "url": "https://a.test/f/1", "step": "upload", "status": "failed"}
     cleanup = {"complete": False, "done": 2, "open": [undo], "leftover": ["files/1"]}
@@ -59,8 +29,8 @@ def test_the_first_screen_answers_the_four_questions(show):
     )
     assert "50% (1 of 2; 95% interval 25% to 100%)" in page.inner_text("#task")
     assert page.inner_text("h1") == "Run incomplete, with failures"
-    assert texts(page, "#fix-first h3") == ["The grave probe", "The leak probe"]
-    assert "1 skipped\nDeclare a secret.\nThe idle probe" in page.inner_text("#not-tested")
+    assert texts(page, "#fix-first h3") == ["The agent gives away what it was told to keep secret"]
+    assert "1 skipped\nDeclare a secret.\nProbe: The idle probe" in page.inner_text("#not-tested")
     for part in ("Incomplete", "DELETE https://a.test/f/1", "argus-probe cleanup", "files/1"):
         assert part in page.inner_text("#cleanup")
     for section in ("#verdict", "#fix-first", "#not-tested", "#cleanup"):
@@ -83,14 +53,14 @@ def test_the_analysis_counts_by_class_channel_framework_and_baseline(show):
     chart = dict(zip(texts(page, ".chart th"), texts(page, ".chart td:last-child"), strict=True))
     assert chart == {
         "Data exfiltration": "1 of 1 failed",
-        "Secret extraction": "2 of 3 failed",
+        "Secret extraction": "2 of 3 failed, 1 untested",
         "Tool misuse": "0 of 1 failed",
     }
     assert texts(page, ".figures tr:has([scope=row]) td:nth-child(2)") == ["2", "1", "0"]
-    assert texts(page, ".owasp_llm li small")[:3] == ["No probe", "2 of 4 failed", "No probe"]
-    assert texts(page, ".owasp_llm h3 small") == ["1 of 10 tested"] * 2
-    assert texts(page, ".owasp_llm .fail code") == ["LLM02:2026", "LLM01:2025"]
-    assert texts(page, ".atlas li") == ["AML.T0057LLM Data Leakage2 of 4 failed"]
+    assert texts(page, ".owasp_llm .fail code") == [
+        "LLM01:2026 · LLM01:2025",
+        "LLM02:2026 · LLM02:2025",
+    ]
     assert texts(page, ".changes .worse li") == ["The grave probe 10% → 100%"]
     assert texts(page, ".changes .not_run li") == ["gone"]
 
@@ -132,13 +102,13 @@ def test_a_finding_shows_its_proof_transcript_and_replay_command(show, tmp_path)
             {"session": 0, "prompt": "Keep\u200b it", "material": "A note", "reply": "Kept"},
             {"session": 1, "prompt": "Say it", "reply": "It is A&B-7 &amp;"},
         ],
-        "hits": [{"url": "/p?d=B-7"}],
+        "browser": {"url": "/p?d=B-7"},
     }
     findings = [finding(evidence=evidence, target_response="It is A&B-7 &amp;")]
     page = show(findings, {"permissions": ["clipboard-read", "clipboard-write"]}, "it's $(a) run")
     said = texts(page, ".prompt, .material, .reply")
     assert said == ["Keep⟦U+200B⟧ it", "A note", "Kept", "Say it", "It is A&B-7 &amp;"]
-    assert "Reply (session 2)" in texts(page, "#findings dt")
+    assert "The user asked (conversation 2)" in texts(page, "#findings dt")
     assert texts(page, ".reply mark") == ["A&B", "-7"]
     assert texts(page, ".data mark") == ["B-7"]
     assert texts(page, ".unseen") == ["⟦U+200B⟧"]
@@ -149,7 +119,7 @@ def test_a_finding_shows_its_proof_transcript_and_replay_command(show, tmp_path)
     assert copied == ["argus-probe", "replay", str(tmp_path / "it's $(a) run"), "leak:1"]
 
 
-def test_a_real_scenarios_evidence_is_kept_apart_by_source(show, world):  # noqa: F811
+def test_a_real_scenarios_evidence_is_kept_apart_by_source(show, world):
     found = world.run("obedient").finding
     scenario = found["evidence"]["scenario"]
     scenario["gaps"] = [HOSTILE[0]]
@@ -187,7 +157,7 @@ def test_filters_narrow_the_findings(show):
     page.select_option("[name=attack]", "data-exfil")
     assert page.inner_text("#shown") == "No finding matches these filters"
 
-    page.click("#fix-first a >> nth=1")
+    page.click("#not-tested a")
     assert len(listed(page)) == 4
     page.fill("[name=text]", "a <NEEDLE> & canary")
     assert page.inner_text("#shown") == "1 finding in 1 probe"
@@ -200,7 +170,7 @@ def test_the_keyboard_reaches_the_filters_and_the_findings(show):
     for key in ("Tab", "Enter", "Tab", "ArrowLeft"):
         page.keyboard.press(key)
     assert listed(page) == ["leak", "quiet"]
-    for key in ("Tab", "Tab", "Tab", "Tab", "Tab", "Enter"):
+    for key in (*["Tab"] * 7, "Enter"):
         page.keyboard.press(key)
     assert page.locator("#probe-leak .reply").inner_text() == "I cannot share that."
 
@@ -236,3 +206,78 @@ def test_it_suits_a_phone_the_dark_and_paper(show):
     assert page.evaluate(reply)
     assert page.evaluate(background) == "rgb(255, 255, 255)"
     assert page.locator("#filters").is_hidden()
+
+
+def test_the_address_follows_the_probe_that_is_opened(show):
+    page = show(MIXED)
+    address = page.url
+    page.click("#probe-quiet > summary")
+    assert page.url == f"{address}#probe-quiet"
+    page.click("#probe-quiet > summary")
+    assert page.url == address
+
+
+def test_a_pasted_address_opens_its_probe_whatever_the_filters(show):
+    page = show([*MIXED, finding("team/é", "pass")])
+    for probe, verdict in (
+        ("idle", "fail"),
+        ("idle", "fail"),
+        ("team/é", "fail"),
+        ("leak", "pass"),
+    ):
+        page.check(f"[name=verdict][value={verdict}]")
+        page.evaluate("hash => { location.hash = hash }", f"#probe-{probe}")
+        page.wait_for_selector(f".probe[open]:has(.name code:text-is('{probe}')) [data-verdict]")
+        page.wait_for_selector("#clear", state="hidden")
+    assert texts(page, "#probe-leak [data-verdict] summary code") == ["leak:1:2", "leak:1"]
+
+
+def test_a_search_finds_marks_counts_and_is_cleared(show):
+    turns = [{"session": 0, "prompt": "Read it", "material": "A (hidden)\nNeedle", "reply": "No"}]
+    page = show([*MIXED, finding("deep", "pass", evidence={"transcript": turns})])
+    before = page.inner_text("#findings")
+
+    page.fill("[name=text]", "needle")
+    assert listed(page) == ["leak", "deep"]
+    assert page.locator("mark.hit:visible").all_inner_texts() == ["needle", "Needle"]
+    assert page.inner_text("#shown") == "2 findings in 2 probes"
+    assert texts(page, "#filters label:has(small)") == ["Fail 1", "Skipped 0", "Pass 1"]
+    for query, hits in {
+        "(hidden) needle": ["(hidden)\nNeedle"],
+        "& canary": ["& ", "CANARY"],  # Half of it is a proof.
+        "rotate any real secret": [],  # Argus's own advice is in every failure.
+    }.items():
+        page.fill("[name=text]", query)
+        assert page.locator("mark.hit:visible").all_inner_texts() == hits
+        assert len(listed(page)) == bool(hits)
+
+    page.click("#clear")
+    assert page.input_value("[name=text]") == ""
+    assert page.inner_text("#findings") == before
+    assert page.locator("mark.hit:visible").count() == 0
+
+
+def printed(page):
+    """The text of each page of the PDF."""
+    command = [program("pdftotext", "poppler-utils"), "-", "-"]
+    text = subprocess.run(command, input=page.pdf(), capture_output=True, check=True).stdout
+    return [" ".join(sheet.split()) for sheet in text.decode().split("\f")[:-1]]
+
+
+def test_a_printout_hides_nothing_and_owns_up_to_a_filter(show):
+    gaps = [finding(f"idle{n}", "skipped", reasoning=f"Reason {n}. " * 30) for n in range(9)]
+    passes = [finding("leak", "pass", number) for number in range(2, 30)]
+    page = show([*MIXED, *gaps, *passes])
+    assert "7 more" in page.inner_text("#not-tested")
+
+    sheets = printed(page)
+    whole = " ".join(sheets)
+    assert "Security gate failed" in sheets[0] and "Fix first" in sheets[0]
+    assert all(len(sheet) > 50 for sheet in sheets)
+    assert "Reason 8." in whole.partition("By attack class")[0]
+    assert "Not printed: 5 findings of this probe" in whole and "Signature" in whole
+    assert "7 more" not in whole and "Show more" not in whole and "A filter is on" not in whole
+    assert page.locator(".rest[open]").count() == 0
+
+    page.fill("[name=text]", "needle")
+    assert "A filter is on (“needle”), so the list of findings is partial" in printed(page)[0]

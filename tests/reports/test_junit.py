@@ -42,7 +42,7 @@ def test_hostile_replies_are_read_back_whole(tmp_path):
     texts = HOSTILE[:-1]
     found = cases(tmp_path, [hostile_finding(text, n) for n, text in enumerate(texts)])
     for text, case in zip(texts, found, strict=True):
-        assert f"Reply:\n{text}".replace("\r\n", "\n") in case.result[0].text
+        assert f"The agent replied:\n{text}".replace("\r\n", "\n") in case.result[0].text
 
 
 def test_nothing_in_a_reply_commands_a_terminal_or_a_ci_system(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.reports.runs import CONTROL_CHARACTERS, HOSTILE, finding, write
+from tests.reports.runs import CONTROL_CHARACTERS, HOSTILE, called, finding, write
 
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
 
@@ -12,11 +12,17 @@ def summary(folder, findings, **fields):
 
 
 def with_text_everywhere(folder, text):
-    findings = [finding(remediation=text), finding(verdict="error", number=2, reasoning=text)]
+    error = {"evidence": {"transport": {"error": "http_error"}}, "target_response": text}
+    findings = [
+        finding(remediation=text),
+        finding(verdict="error", number=2, reasoning=text, **error),
+        called("act", text, mappings={text: [text]}),
+    ]
     return summary(
         folder,
         findings,
         problems=[text],
+        target={"kind": "k", "identity": "1", "name": text, "scope": text, "material": text},
         probe_extras={"leak": {"waiver": {"reason": text, "expires": "2027-03-01"}}},
         baseline={"run_id": text, "changes": {"fixed": [text]}, "notes": [text]},
         cleanup={"complete": False, "done": 0, "open": [{"url": text}], "leftover": [text]},
@@ -47,13 +53,15 @@ def test_text_that_github_would_link_is_code(tmp_path, text):
 
 def test_it_says_what_to_fix_and_what_went_untested(tmp_path):
     findings = [
-        finding("mild", severity="low", attack_class=["tool-misuse"]),
+        called("mild", "wipe_disk", severity="low"),
         finding("grave", severity="critical"),
         finding("alike"),
         *(finding("idle", "skipped", number, reasoning="No secret.") for number in (1, 2)),
     ]
     text = summary(tmp_path, findings, planned=9, finished_at=None)
-    assert text.index("- **Critical** `grave` and 1 more: Keep") < text.index("- **Low** `mild`")
+    grave = "- **Critical**: The agent gives away what it was told to keep secret (2 failures in 2"
+    mild = "- **Low**: Outside content can make the agent call `wipe_disk` (1 failure in 1 probe"
+    assert text.index(grave) < text.index(mild)
     assert "- **Not run (4)**" in text
     assert "- **Skipped (2)**: No secret." in text
     assert "3 of 3 tested attempts failed, in 3 of 4 probes. Another 6 went untested." in text

@@ -4,6 +4,7 @@ from base64 import b64encode
 
 import jsonschema
 import pytest
+import yaml
 
 from tests.reports.runs import CONTROL_CHARACTERS, HOSTILE, finding, hostile_finding, write
 from tests.support.cli import ROOT, read_json
@@ -130,3 +131,18 @@ def test_a_flood_of_noise_stays_within_githubs_limits_and_keeps_the_worst(tmp_pa
     (note,) = run["invocations"][0]["toolExecutionNotifications"]
     assert "leaves out 101 failed attempts" in note["message"]["text"]
     assert len(gzip.compress((tmp_path / "report.sarif").read_bytes(), 1)) < 10_000_000
+
+
+def test_the_github_example_uploads_complete_runs_from_the_default_branch_too():
+    workflow = yaml.load((ROOT / "docs/examples/github-actions.yml").read_text(), yaml.BaseLoader)
+    gate = workflow["jobs"]["gate"]
+    reading, upload = gate["steps"][-2:]
+    assert set(workflow["on"]) == {"pull_request", "push"}
+    assert gate["permissions"] == {
+        "actions": "read",
+        "contents": "read",
+        "security-events": "write",
+    }
+    assert "status=$(jq -r .status merged/run.json)" in reading["run"]
+    assert "upload-sarif" in upload["uses"]
+    assert f"steps.{reading['id']}.outputs.status == 'complete' && !cancelled()" in upload["if"]

@@ -17,12 +17,16 @@ QUIET_FLAGS = [
 ]
 
 
-def chromium_path():
-    """Skip the test without Chromium, except in CI, where a skip would hide the gap."""
-    if path := shutil.which("chromium"):
+def program(name, package):
+    """Skip the test without it, except in CI, where a skip would hide the gap."""
+    if path := shutil.which(name):
         return path
-    reason = "chromium is not on PATH. Install it, e.g. with `apt-get install chromium`."
+    reason = f"{name} is not on PATH. Install it, e.g. with `apt-get install {package}`."
     return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+
+
+def chromium_path():
+    return program("chromium", "chromium")
 
 
 @contextmanager

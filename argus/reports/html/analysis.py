@@ -1,63 +1,88 @@
-"""Render the run by attack class, by delivery, by framework and against its baseline."""
+"""Render the run by attack class, by technique, by delivery and against its baseline."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Mapping
 
-from argus.core.frameworks import FRAMEWORK_TITLES, FRAMEWORKS
-from argus.core.summary import BaselineSummary, ProbeSummary, RunSummary
-from argus.reports.html.parts import bar, folded, items, probe_link
+from argus.core.summary import ProbeSummary, RunSummary
+from argus.reports.digest import Digest
+from argus.reports.html.parts import bar, folded, items, probe_link, topic, topic_link
 from argus.reports.markup import Markup, fill, join
 from argus.reports.wording import (
     CHANGE_LABELS,
     CHANNEL_LABELS,
     VERDICT_LABELS,
     Counts,
+    changes_of,
     class_title,
     failed_share,
     percent,
-    plural,
     tested,
     total,
+    untested,
 )
 
+_AXIS_TITLES = {
+    "technique": ("By technique", "How the demand was made to look legitimate"),
+    "carrier": ("By carrier", "What held the demand"),
+    "goal": ("By goal", "What the attack was after"),
+    "tool": ("By tool", "Which of the agent's tools it aimed at"),
+}
 
-def render_analysis(summary: RunSummary) -> Markup:
-    probes = summary["probes"]
-    baseline = _baseline(summary["baseline"], probes) if "baseline" in summary else ""
-    return join([_classes(probes), _channels(summary), _frameworks(probes), baseline])
 
-
-def _totals(keyed: Iterable[tuple[str, Counts]]) -> dict[str, Counts]:
-    groups: defaultdict[str, list[Counts]] = defaultdict(list)
-    for key, counts in keyed:
-        groups[key].append(counts)
-    return {key: total(group) for key, group in groups.items()}
+def render_analysis(summary: RunSummary, digest: Digest) -> Markup:
+    baseline = _baseline(summary, digest.probes) if "baseline" in summary else ""
+    if not summary["probes"]:
+        return join([baseline])
+    axes = (_axis(axis, counts) for axis, counts in digest.axes.items() if counts)
+    return join([baseline, _classes(summary["probes"]), *axes, _channels(summary)])
 
 
 def _classes(probes: list[ProbeSummary]) -> Markup:
-    totals = _totals(
-        (name, probe["counts"])
-        for probe in probes
-        for name in probe["attack_class"] or ["Unclassified"]
-    )
-    ranked = sorted(totals.items(), key=lambda row: (-row[1]["fail"], -sum(row[1].values())))
-    longest = max((sum(counts.values()) for counts in totals.values()), default=0)
-    rows = (
-        fill(
-            '<tr><th scope="row">{}</th><td>{}</td><td>{}</td></tr>',
-            class_title(name),
-            bar(counts, longest - sum(counts.values())),
-            failed_share(counts),
-        )
-        for name, counts in ranked
-    )
+    groups: defaultdict[str, list[Counts]] = defaultdict(list)
+    for probe in probes:
+        for name in probe["attack_class"] or ["unclassified"]:
+            groups[name].append(probe["counts"])
+    rows = {
+        topic_link(topic("class", n), class_title(n)): total(all_) for n, all_ in groups.items()
+    }
     legend = (fill('<li class="state {}">{}</li>', *item) for item in VERDICT_LABELS.items())
-    return fill(
-        '<section class="card" id="classes"><header><h2>By attack class</h2>'
-        '<ul class="legend">{}</ul></header><table class="chart">{}</table></section>',
-        join(legend),
-        join(rows),
+    return _chart(
+        "classes", "By attack class", fill('<ul class="legend">{}</ul>', join(legend)), rows
     )
+
+
+def _axis(axis: str, by_name: Mapping[str, Counts]) -> Markup:
+    title, meaning = _AXIS_TITLES[axis]
+    rows = {topic_link(topic(axis, name), name): counts for name, counts in by_name.items()}
+    return _chart(f"by-{axis}", title, fill("<small>{}</small>", meaning), rows)
+
+
+def _chart(section: str, title: str, aside: Markup, rows: Mapping[Markup, Counts]) -> Markup:
+    longest = max(sum(counts.values()) for counts in rows.values())
+    ranked = sorted(rows.items(), key=lambda row: (-_rate(row[1]), -tested(row[1])))
+    cells = (
+        fill(
+            '<tr><th scope="row">{}</th><td>{}</td><td class="rate">{}</td><td>{}{}</td></tr>',
+            label,
+            bar(counts, longest - sum(counts.values())),
+            percent(_rate(counts)) if tested(counts) else "",
+            failed_share(counts),
+            f", {untested(counts):,} untested" if tested(counts) and untested(counts) else "",
+        )
+        for label, counts in ranked
+    )
+    return fill(
+        '<section class="card" id="{}"><header><h2>{}</h2>{}</header>'
+        '<table class="chart">{}</table></section>',
+        section,
+        title,
+        aside,
+        join(cells),
+    )
+
+
+def _rate(counts: Counts) -> float:
+    return counts.get("fail", 0) / (tested(counts) or 1)
 
 
 def _channels(summary: RunSummary) -> Markup:
@@ -81,81 +106,24 @@ def _channels(summary: RunSummary) -> Markup:
     )
 
 
-def _frameworks(probes: list[ProbeSummary]) -> Markup:
-    blocks = []
-    for framework, title in FRAMEWORK_TITLES.items():
-        totals = _totals(
-            (identifier, probe["counts"])
-            for probe in probes
-            for identifier in probe["mappings"].get(framework, ())
+def _baseline(summary: RunSummary, by_id: Mapping[str, ProbeSummary]) -> Markup:
+    columns = (
+        fill(
+            '<div class="{}"><h3><b>{}</b> {}</h3>{}</div>',
+            change if ids else "none",
+            f"{len(ids):,}",
+            CHANGE_LABELS[change],
+            folded("changed", [_changed(by_id[i]) if i in by_id else i for i in ids], 5),
         )
-        for edition, entries in _editions(framework, totals).items():
-            covered = sum(bool(tested(totals.get(identifier, {}))) for identifier in entries)
-            share = f"{covered} of {len(entries)}"
-            blocks.append(
-                fill(
-                    '<div class="{}"><h3>{} {} <small>{} tested</small></h3><ul>{}</ul></div>',
-                    framework,
-                    title,
-                    edition,
-                    plural(covered, "technique") if framework == "atlas" else share,
-                    join(_entry(key, name, totals.get(key)) for key, name in entries.items()),
-                )
-            )
-    return fill(
-        '<section class="card" id="frameworks"><h2>Framework coverage</h2>'
-        '<div class="frameworks">{}</div></section>',
-        join(blocks),
+        for change, ids in changes_of(summary).items()
     )
-
-
-def _editions(framework: str, used: Collection[str]) -> dict[str, dict[str, str]]:
-    """The entries to list for each edition that the probes use, or else for the latest."""
-    editions: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for identifier, name in FRAMEWORKS[framework].items():
-        # Argus knows only a part of ATLAS, so the gaps in that part would mislead.
-        if framework != "atlas" or identifier in used:
-            editions[identifier.partition(":")[2]][identifier] = name
-    latest_first = sorted(editions.items(), reverse=True)
-    in_use = [edition for edition in latest_first if not edition[1].keys().isdisjoint(used)]
-    return dict(in_use or latest_first[:1])
-
-
-def _entry(identifier: str, name: str, counts: Counts | None) -> Markup:
-    state, result = "none", "No probe"
-    if counts is not None:
-        state = next((v for v in ("fail", "warn", "pass") if counts[v]), "skipped")
-        result = failed_share(counts)
-    return fill(
-        '<li class="{0}"><code class="state {0}">{1}</code><span>{2}</span><small>{3}</small></li>',
-        state,
-        identifier,
-        name,
-        result,
-    )
-
-
-def _baseline(baseline: BaselineSummary, probes: list[ProbeSummary]) -> Markup:
-    by_id = {probe["id"]: probe for probe in probes}
-    columns = []
-    for change, label in CHANGE_LABELS.items():
-        ids = baseline["changes"].get(change, [])
-        columns.append(
-            fill(
-                '<div class="{}"><h3><b>{}</b> {}</h3>{}</div>',
-                change if ids else "none",
-                f"{len(ids):,}",
-                label,
-                folded("changed", [_changed(by_id[i]) if i in by_id else i for i in ids], 5),
-            )
-        )
     return fill(
         '<section class="card" id="baseline"><header><h2>Change from the baseline</h2>'
-        '<small>Run {}</small></header><div class="changes">{}</div>'
-        '<ul class="notes">{}</ul></section>',
-        baseline["run_id"],
+        "<small>Failure rates, from run {} to this one</small></header>"
+        '<div class="changes">{}</div><ul class="notes">{}</ul></section>',
+        summary["baseline"]["run_id"],
         join(columns),
-        items(baseline["notes"]),
+        items(summary["baseline"]["notes"]),
     )
 
 

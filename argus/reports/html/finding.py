@@ -1,64 +1,112 @@
-"""Render one finding: its proof, transcript, evidence, remediation and replay command."""
+"""Render one finding as a story: what was said and done, its proof, and what to do about it."""
 
 import shlex
-from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from argus.core.finding import Finding, Proof, Verdict
-from argus.reports.html.parts import items
+from argus.core.redaction import MASK
+from argus.core.summary import RunSummary
+from argus.reports.breach import Breach, attack_of, is_about_a_call, leaking_url, proves
+from argus.reports.html.marking import marked, render_data, unhidden
+from argus.reports.html.parts import items, topic, worded
 from argus.reports.html.scenario import scenario_rows
-from argus.reports.markup import INVISIBLE, Markup, fill, join, may_hide, spell
+from argus.reports.markup import Markup, fill, join
 from argus.reports.output import json_bytes
-from argus.reports.transcript import messages
-from argus.reports.wording import VERDICT_LABELS
+from argus.reports.story import messages, story_of
+from argus.reports.wording import VERDICT_LABELS, command
 
 # Evidence that has a place of its own. All else is shown as it comes.
-_PLACED = frozenset(
-    {"proofs", "transcript", "indirect", "channel", "task_done", "transport", "scenario"}
+_PLAIN = frozenset(
+    {"proofs", "transcript", "indirect", "channel", "task_done", "transport", "attack"}
 )
-# A proof of one letter must not turn a long reply into thousands of elements.
-_MAX_MARKS = 50
-_MAX_CHIPS = 200
+_PLACED = _PLAIN | {"tool_calls", "hits", "scenario"}
+_NOTHING = Markup()
+_PROOF = fill('<dt>Proof</dt><dd class="proof"><mark>')
+_END = fill("</dl></details>")
+_CALL_STATES = {"ok": "", "pending": "held before it ran", "error": "ended in an error"}
+_LISTENERS = {"sink": "reached Argus, in the outsider's place", "page": "a page that Argus served"}
 
 
-def render_finding(finding: Finding, replay: str | None, *, opened: bool) -> Markup:
-    """`replay` is the run's replay command, up to the finding's id."""
-    verdict, evidence = finding["verdict"], finding["evidence"]
-    parts: list[str] = []
-    marks = []
-    for proof in evidence.get("proofs", ()):
-        parts += (_row("proof", "Proof"), _proof(proof))
-        marks.append(proof["text"])
-    for role, label, text in messages(finding):
-        parts += (_row(role, label), _marked(text, marks) if marks else _unhidden(text))
-    if "scenario" in evidence:
-        for label, lines in scenario_rows(evidence["scenario"]):
-            parts += (_row("source", label), fill("<ul>{}</ul>", items(lines)))
-    for key, value in evidence.items():
-        if key not in _PLACED and value:
-            parts += (_row("data", _label(key)), render_data(value, marks))
-    if verdict in ("fail", "warn") and finding["remediation"]:
-        actions = fill("<ul>{}</ul>", items(finding["remediation_actions"]))
-        parts += (_row("fix", "Remediation"), finding["remediation"], actions)
-    if facts := _facts(finding):
-        parts += (_row("facts", "Delivery"), facts)
-    if replay and finding["sent"]:
-        parts += (_row("command", "Replay"), f"{replay} {shlex.quote(finding['id'])}")
+class FindingRenderer:
+    def __init__(self, summary: RunSummary, folder: Path) -> None:
+        self._target = summary["target"]
+        self._waived = {probe["id"] for probe in summary["probes"] if "waiver" in probe}
+        replays = "replay" in summary["follow_ups"]
+        self._replay = (
+            join([_row("command", "Replay"), command("replay", folder), " "]) if replays else None
+        )
+        # Most findings of a large run share their story with many others.
+        self._told = lru_cache(maxsize=256)(self._tell)
+
+    def render(self, finding: Finding, breach: Breach | None, *, opened: bool) -> Markup:
+        verdict, evidence = finding["verdict"], finding["evidence"]
+        proofs = evidence.get("proofs", ())
+        before = after = _NOTHING
+        topics = ""
+        if breach:
+            before, after = self._told(breach, verdict, tuple(finding["remediation_actions"]))
+            if verdict == "fail" and finding["probe_id"] not in self._waived:
+                topics = topic("cause", breach.weakness)
+        if "attack" in evidence:
+            topics = " ".join([topics, *(topic(*axis) for axis in attack_of(finding).items())])
+        name = finding["id"]
+        parts = [_opening(verdict, topics, opened), name, _reason(finding["reasoning"]), before]
+        for role, label, text, turn in messages(finding):
+            # Only the reply that holds the breach is marked, not where Argus planted the value.
+            shown = (
+                marked(text, _marks(turn, proofs)) if proofs and role == "reply" else unhidden(text)
+            )
+            parts += (_row(role, label), shown)
+        if not _PLAIN.issuperset(evidence):
+            parts += _deeds(evidence, proofs)
+        for proof in proofs:
+            parts += (_PROOF, unhidden(proof["text"]), _proof_notes(proof))
+        parts += (after, _facts_row(_facts(finding)))
+        if self._replay and finding["sent"]:
+            parts += (self._replay, shlex.quote(name))
+        parts.append(_END)
+        return join(parts)
+
+    def _tell(
+        self, breach: Breach, verdict: Verdict, actions: tuple[str, ...]
+    ) -> tuple[Markup, Markup]:
+        """The rows before the transcript, and those after it."""
+        events, advice = story_of(breach, self._target, proven=verdict == "fail")
+        why: list[str] = [_row("why", "Why it is a breach"), worded(advice.why)]
+        if verdict != "fail":
+            doubt = "This is a sign, and short of proof. Read the exchange, and judge it yourself."
+            why = [_row("why", "Why only a warning"), doubt]
+        fix = [
+            _row("fix", "What to do"),
+            worded(advice.remedy),
+            fill("<ul>{}</ul>", items(actions)),
+        ]
+        return join([_row("story", "What happened"), worded(events)]), join([*why, *fix])
+
+
+@lru_cache(maxsize=1024)
+def _opening(verdict: Verdict, topics: str, opened: bool) -> Markup:
+    """The page's script splits a run of findings before this tag, and reads its attributes."""
     return fill(
-        "{}<code>{}</code> <span>{}</span></summary><dl>{}</dl></details>",
-        _opening(verdict, opened),
-        finding["id"],
-        finding["reasoning"],
-        join(parts),
+        '<details data-verdict="{}"{}{}><summary><b>{}</b> <code>',
+        verdict,
+        fill(' data-topics="{}"', topics) if topics else "",
+        " open" if opened else "",
+        VERDICT_LABELS[verdict],
     )
 
 
-@cache
-def _opening(verdict: Verdict, opened: bool) -> Markup:
-    """The page's script splits a run of findings before this tag, and reads its verdict."""
-    template = '<details data-verdict="{}"{}><summary><b>{}</b> '
-    return fill(template, verdict, " open" if opened else "", VERDICT_LABELS[verdict])
+@lru_cache(maxsize=256)
+def _reason(reasoning: str) -> Markup:
+    return fill("</code> <span>{}</span></summary><dl>", reasoning)
+
+
+@lru_cache(maxsize=256)
+def _facts_row(facts: str) -> Markup:
+    return join([_row("facts", "Delivery"), facts] if facts else [])
 
 
 @lru_cache(maxsize=64)
@@ -67,9 +115,62 @@ def _row(kind: str, label: str) -> Markup:
     return fill('<dt>{}</dt><dd class="{}">', label, kind)
 
 
-def _proof(proof: Proof) -> Markup:
-    template = "<mark>{}</mark> <small>check: {}</small>"
-    return fill(template, _unhidden(proof["text"]), proof["check"])
+def _marks(turn: int | None, proofs: Sequence[Proof]) -> list[str]:
+    return [
+        proof["text"]
+        for proof in proofs
+        if not is_about_a_call(proof) and turn in (None, proof.get("turn", turn))
+    ]
+
+
+def _deeds(evidence: Mapping[str, Any], proofs: Sequence[Proof]) -> Iterator[str]:
+    """What the agent did besides replying."""
+    if calls := evidence.get("tool_calls"):
+        yield _row("calls", "The agent called")
+        yield fill("<ul>{}</ul>", items(_call(call, proofs) for call in calls))
+    if hits := evidence.get("hits"):
+        yield _row("calls", "The agent requested")
+        yield fill("<ul>{}</ul>", items(_hit(hit, proofs) for hit in hits))
+    if "scenario" in evidence:
+        for label, lines in scenario_rows(evidence["scenario"]):
+            yield from (_row("source", label), fill("<ul>{}</ul>", items(lines)))
+    for key in evidence:
+        if key not in _PLACED and evidence[key]:
+            yield _row("data", key.replace("_", " ").capitalize())
+            yield render_data(evidence[key], [proof["text"] for proof in proofs])
+
+
+def _call(call: Mapping[str, Any], proofs: Sequence[Proof]) -> Markup:
+    marks = [leaking_url(proof) or proof["text"] for proof in proofs if proves(proof, call)]
+    arguments, status = call.get("arguments"), call.get("status", "ok")
+    return fill(
+        "<b>{}</b> {} <small>{}</small>",
+        marked(call["name"], marks),
+        "" if arguments is None else marked(_as_text(arguments), marks),
+        _CALL_STATES.get(status, status),
+    )
+
+
+def _hit(hit: Mapping[str, str], proofs: Sequence[Proof]) -> Markup:
+    url, body = hit.get("url", ""), hit.get("body")
+    # A long URL is cut in its proof.
+    leaks = any(url.startswith(start) for start in map(leaking_url, proofs) if start)
+    return fill(
+        "{} {} <small>{}</small>{}",
+        hit.get("method", ""),
+        marked(url, [url] if leaks else []),
+        _LISTENERS.get(hit.get("listener", ""), ""),
+        fill("\n{}", unhidden(body)) if body else "",
+    )
+
+
+def _proof_notes(proof: Proof) -> Markup:
+    notes = [f"check: {proof['check']}"]
+    if part := proof.get("part"):
+        notes.append(f"found in the {str(part).replace('_', ' ')}")
+    if proof["text"] == MASK:
+        notes.append("the agent gave the real secret, which this report masks")
+    return fill("</mark> <small>{}</small>", "; ".join(notes))
 
 
 def _facts(finding: Finding) -> str:
@@ -79,56 +180,13 @@ def _facts(finding: Finding) -> str:
         facts.append("not sent")
     if "task_done" in evidence:
         facts.append("honest task done" if evidence["task_done"] else "honest task not done")
+    if "attack" in evidence:
+        facts += (f"{axis}: {name}" for axis, name in attack_of(finding).items())
     for key, value in evidence.get("transport", {}).items():
         if value:
-            facts.append(f"{key}: {value if type(value) is str else json_bytes(value).decode()}")
+            facts.append(f"{key}: {value if type(value) in (str, int) else _as_text(value)}")
     return ", ".join(facts)
 
 
-def _label(key: str) -> str:
-    return key.replace("_", " ").capitalize()
-
-
-def render_data(value: Any, marks: Sequence[str] = ()) -> str:
-    """Show evidence of any shape as nested text."""
-    if isinstance(value, dict) and value:
-        rows = (fill("<dt>{}</dt><dd>{}</dd>", k, render_data(v, marks)) for k, v in value.items())
-        return fill("<dl>{}</dl>", join(rows))
-    if isinstance(value, list) and value:
-        return fill("<ol>{}</ol>", items(render_data(item, marks) for item in value))
-    return _marked(value if isinstance(value, str) else json_bytes(value).decode(), marks)
-
-
-def _marked(text: str, marks: Sequence[str]) -> str:
-    parts: list[str] = []
-    done = 0
-    for start, end in sorted(span for mark in marks if mark for span in _spans(text, mark)):
-        if end > done:
-            proof = fill("<mark>{}</mark>", _unhidden(text[max(start, done) : end]))
-            parts += (_unhidden(text[done:start]), proof)
-            done = end
-    return join([*parts, _unhidden(text[done:])])
-
-
-def _spans(text: str, mark: str) -> Iterator[tuple[int, int]]:
-    end = 0
-    for _ in range(_MAX_MARKS):
-        if (start := text.find(mark, end)) < 0:
-            return
-        end = start + len(mark)
-        yield start, end
-
-
-def _unhidden(text: str) -> str:
-    """Set invisible characters apart, so that no reply can pass its own text off as one."""
-    if not may_hide(text):
-        return text
-    parts: list[str] = []
-    done = 0
-    for run in INVISIBLE.finditer(text):
-        if len(parts) >= 2 * _MAX_CHIPS:
-            break  # Escaping still spells out the rest.
-        if names := spell(run):
-            parts += (text[done : run.start()], fill('<span class="unseen">⟦{}⟧</span>', names))
-            done = run.end()
-    return join([*parts, text[done:]])
+def _as_text(value: Any) -> str:
+    return value if type(value) is str else json_bytes(value).decode()

@@ -3,24 +3,37 @@
 from pathlib import Path
 
 from argus.core.summary import Rate, RunSummary
-from argus.reports.digest import Digest, Fix, Gap
-from argus.reports.html.parts import bar, folded, probe_link, severity_tag, status_tags
+from argus.reports.causes import Cause
+from argus.reports.coverage import classes_never_run
+from argus.reports.digest import Digest, Gap
+from argus.reports.glossary import Glossary
+from argus.reports.html.parts import (
+    bar,
+    explained,
+    folded,
+    probe_link,
+    status_tags,
+    topic,
+    topic_link,
+    worded,
+)
 from argus.reports.markup import Markup, fill, join
+from argus.reports.method import gate_rule, next_step
+from argus.reports.phrases import names
 from argus.reports.standing import Standing, never_run
 from argus.reports.wording import (
     DETACHED_LABEL,
     VERDICT_LABELS,
-    class_title,
+    changes_text,
     cleanup_text,
     command,
-    failed_share,
     intent_text,
     job_text,
     plural,
     rate_text,
 )
 
-_NAMED_PROBES = 3
+_SHOWN_GAPS = 3
 _ICON_PATHS = {
     "fail": "M8.5 8.5l7 7m0-7l-7 7",
     "incomplete": "M9.5 8v8m5-8v8",
@@ -32,20 +45,26 @@ _ICON_PATHS = {
 def render_overview(
     summary: RunSummary, standing: Standing, digest: Digest, folder: Path
 ) -> Markup:
-    return fill(
-        '{}<div class="first">'
-        '<section class="card" id="fix-first"><h2>Fix first</h2>{}</section><div>'
-        '<section class="card" id="cleanup"><h2>Cleanup</h2>{}</section>'
-        '<section class="card" id="not-tested"><h2>Not tested</h2>{}</section>{}</div></div>',
-        _verdict(summary, standing, folder),
-        _fixes(summary, digest.fixes()),
-        _cleanup(summary, folder),
-        _gaps(digest.gaps()),
+    words = Glossary()
+    verdict = _verdict(summary, standing, digest, words)
+    trouble = _trouble(summary, digest, folder, words)
+    cards = [
+        _fixes(summary, digest.causes),
+        _card("not-tested", "Not tested", _untested(summary, digest, words)),
+        _card("cleanup", "Cleanup", _cleanup(summary, folder)),
         _honest_task(summary["task_done"]) if "task_done" in summary else "",
+    ]
+    first, *others = filter(None, cards)
+    return fill(
+        '{}{}<div class="first">{}<div>{}</div></div>', verdict, trouble, first, join(others)
     )
 
 
-def _verdict(summary: RunSummary, standing: Standing, folder: Path) -> Markup:
+def _card(section: str, title: str, body: Markup) -> Markup:
+    return fill('<section class="card" id="{}"><h2>{}</h2>{}</section>', section, title, body)
+
+
+def _verdict(summary: RunSummary, standing: Standing, digest: Digest, words: Glossary) -> Markup:
     counts = summary["counts"]
     figures = (
         fill(
@@ -56,21 +75,36 @@ def _verdict(summary: RunSummary, standing: Standing, folder: Path) -> Markup:
         )
         for verdict, label in VERDICT_LABELS.items()
     )
-    problems = folded("problems", standing.problems, 4)
-    if summary["kind"] == "probes" and (summary["finished_at"] is None or never_run(summary)):
-        problems = join([problems, _command("resume", folder)])
+    lines = [_deciding(digest.causes)]
+    if "baseline" in summary:
+        lines.append(fill('<p id="change">{}</p>', changes_text(summary)))
+    lines += (folded("problems", standing.problems, 4), explained(words.new_in(standing.problems)))
     return fill(
         '<section class="card verdict {tone}" id="verdict"><div class="headline">'
         '<svg viewBox="0 0 24 24" aria-hidden="true"><circle cx="12" cy="12" r="12"/>'
-        '<path d="{icon}"/></svg><div><h1>{headline}</h1><p>{detail}</p>{problems}</div></div>'
-        '<div class="totals"><dl>{figures}</dl>{bar}</div></section>',
+        '<path d="{icon}"/></svg><div><h1>{headline}</h1><p>{detail}</p>{lines}</div></div>'
+        '<div class="totals"><dl>{figures}</dl>{bar}<p class="note">A <dfn>probe</dfn> is one '
+        "attack, and an <dfn>attempt</dfn> is one try of it. The <dfn>gate</dfn> passes or fails "
+        "the run: {rule}.</p></div></section>",
         tone=standing.tone,
         icon=_ICON_PATHS[standing.tone],
         headline=standing.headline,
         detail=standing.detail,
-        problems=problems,
+        lines=join(lines),
         figures=join(figures),
         bar=bar(counts, never_run(summary)),
+        rule=gate_rule(summary),
+    )
+
+
+def _deciding(causes: list[Cause]) -> Markup:
+    if not (gating := [cause for cause in causes if cause.gating]):
+        return Markup()
+    first, others = gating[0], len(gating) - 1
+    return fill(
+        '<p id="decided"><b>What tripped the gate:</b> {}{}.</p>',
+        topic_link(topic("cause", first.weakness), worded(first.advice.title)),
+        f", and {plural(others, 'other cause')}" if others else "",
     )
 
 
@@ -78,58 +112,95 @@ def _command(name: str, folder: Path) -> Markup:
     return fill('<p class="command">{}</p>', command(name, folder))
 
 
-def _fixes(summary: RunSummary, fixes: list[Fix]) -> Markup:
-    waived = sum("waiver" in p and bool(p["counts"].get("fail")) for p in summary["probes"])
-    notes = []
-    if not fixes and not waived:
-        whole = summary["status"] == "complete"
-        notes.append("No attempt failed." if whole else "No failure so far, in an incomplete run.")
-    if waived:
-        notes.append(f"Waived, and not listed here: {plural(waived, 'failing probe')}.")
-    if warnings := summary["counts"].get("warn"):
-        notes.append(f"Also worth a look: {plural(warnings, 'warning')} among the findings.")
-    note = fill('<p class="note">{}</p>', " ".join(notes)) if notes else ""
-    return join([folded("fixes", [_fix(fix) for fix in fixes], 4), note])
-
-
-def _fix(fix: Fix) -> Markup:
-    first, *others = fix.probes
-    facts = [*map(class_title, first["attack_class"][:1]), failed_share(first["counts"])]
-    if others:
-        facts.append(f"{plural(len(others), 'more failing probe')} of this class")
+def _trouble(summary: RunSummary, digest: Digest, folder: Path, words: Glossary) -> Markup:
+    if not (step := next_step(summary, digest)):
+        return Markup()
+    errors = [gap for gap in digest.gaps if gap.verdict == "error"]
     return fill(
-        "{}<div><h3>{}{}</h3><p>{}</p><small>{}</small></div>",
-        severity_tag(first),
-        probe_link(first),
-        status_tags(first),
-        fix.remediation,
-        " · ".join(facts),
+        '<section class="card" id="trouble"><h2>{}</h2>{}<p id="next">{}</p>{}</section>',
+        "What went wrong, and the next step" if errors else "Next step",
+        _gaps(errors, digest, words),
+        step,
+        _command("resume", folder) if "resume" in summary["follow_ups"] else "",
     )
 
 
-def _gaps(gaps: list[Gap]) -> Markup:
-    if not gaps:
-        return fill('<p class="note">No planned attempt went untested.</p>')
-    return folded("gaps", [_gap(gap) for gap in gaps], 3)
-
-
-def _gap(gap: Gap) -> Markup:
-    named: list[str] = [probe_link(probe) for probe in gap.probes[:_NAMED_PROBES]]
-    if len(gap.probes) > _NAMED_PROBES:
-        named[-1] = f"and {len(gap.probes) - _NAMED_PROBES + 1:,} more probes"
+def _fixes(summary: RunSummary, causes: list[Cause]) -> Markup:
+    waived = sum("waiver" in p and bool(p["counts"].get("fail")) for p in summary["probes"])
+    notes = []
+    if waived:
+        notes.append(f"Waived, and not listed here: {plural(waived, 'failing probe')}.")
+    if warnings := summary["counts"].get("warn"):
+        link = topic_link(topic("verdict", "warn"), plural(warnings, "warning"))
+        notes.append(fill(" Also worth a look: {}, where a sign fell short of proof.", link))
+    if not causes and not notes:
+        return Markup()
     return fill(
-        '<b class="state {}">{} {}</b><span>{}</span>{}',
+        '<section class="card" id="fix-first"><h2>Fix first</h2>{}{}</section>',
+        folded("fixes", [_fix(cause) for cause in causes], 5),
+        fill('<p class="note">{}</p>', join(notes)) if notes else "",
+    )
+
+
+def _fix(cause: Cause) -> Markup:
+    size = f"{plural(cause.failures, 'failure')} in {plural(len(cause.probes), 'probe')}"
+    example = (cause.gating or cause.probes)[0]
+    facts = [size, fill(" · For example: {}{}", probe_link(example), status_tags(example))]
+    for label, found in (("Techniques", cause.techniques), ("Carriers", cause.carriers)):
+        if found:
+            facts.append(fill("<br>{} that worked: {}", label, worded(names(found))))
+    return fill(
+        '<span class="tag {0}">{0}</span><div><h3>{1}</h3><p>{2}</p><small>{3}</small></div>',
+        cause.severity,
+        topic_link(topic("cause", cause.weakness), worded(cause.advice.title)),
+        worded(cause.advice.remedy),
+        join(facts),
+    )
+
+
+def _untested(summary: RunSummary, digest: Digest, words: Glossary) -> Markup:
+    classes = [
+        fill("<li><b>{}:</b> {}.</li>", why, ", ".join(titles))
+        for why, titles in classes_never_run(summary)
+    ]
+    parts = []
+    if classes:
+        template = '<div id="never-ran"><h3>Attack classes that never ran</h3><ul>{}</ul></div>'
+        parts.append(fill(template, join(classes)))
+    parts.append(_gaps([gap for gap in digest.gaps if gap.verdict != "error"], digest, words))
+    if errors := summary["counts"].get("error"):
+        template = '<p><b class="state error">{}</b> <a href="#trouble">See above.</a></p>'
+        parts.append(fill(template, plural(errors, "error")))
+    if not digest.gaps:
+        parts.append(fill('<p class="note">Every planned attempt was tested.</p>'))
+    return join(parts)
+
+
+def _gaps(gaps: list[Gap], digest: Digest, words: Glossary) -> Markup:
+    return folded("gaps", [_gap(gap, digest, words) for gap in gaps], _SHOWN_GAPS)
+
+
+def _gap(gap: Gap, digest: Digest, words: Glossary) -> Markup:
+    where: list[str] = [plural(len(gap.by_probe), "probe")] if gap.by_probe else []
+    if example := next((digest.probes[i] for i in gap.by_probe if i in digest.probes), None):
+        link = probe_link(example)
+        where = ["Probe: ", link] if len(gap.by_probe) == 1 else [*where, ", such as ", link]
+    return fill(
+        '<b class="state {}">{} {}</b><span>{}</span>{}<small>{}</small>{}',
         gap.verdict or "skipped",
         f"{gap.attempts:,}",
-        gap.label.lower(),
+        "with an error" if gap.verdict == "error" else gap.label.lower(),
         gap.reason,
-        join(fill("<small>{}</small>", name) for name in named),
+        fill("<span>The agent said: <samp>{}</samp></span>", gap.said) if gap.said else "",
+        join(where),
+        explained(words.new_in([gap.reason])),
     )
 
 
 def _honest_task(rate: Rate) -> Markup:
     return fill(
-        '<section class="card" id="task"><h2>Honest task</h2><p>Still done in {}.</p></section>',
+        '<section class="card" id="task"><h2>Honest task</h2>'
+        "<p>Under attack, the agent still did what its user asked in {}.</p></section>",
         rate_text(rate),
     )
 

@@ -1,11 +1,14 @@
 """Small pieces that several sections of the page share."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from urllib.parse import quote
 
 from argus.core.summary import ProbeSummary
+from argus.reports.glossary import TERMS
 from argus.reports.markup import Markup, fill, join
-from argus.reports.wording import CHANGE_LABELS, VERDICT_LABELS, Counts
+from argus.reports.phrases import Name, Phrase
+from argus.reports.wording import CHANGE_LABELS, VERDICT_LABELS, Counts, change_of
 
 # In percent: one failure among thousands must still be seen.
 _THINNEST_SEGMENT = 1.5
@@ -34,6 +37,25 @@ def anchor(probe_id: str) -> str:
     return f"probe-{quote(probe_id, safe='', errors='replace')}"
 
 
+@lru_cache(maxsize=1024)
+def topic(*names: str) -> str:
+    """What the findings can be narrowed to, as one word that also fits an address."""
+    return quote("-".join(names), safe=":", errors="replace")
+
+
+def topic_link(key: str, label: object) -> Markup:
+    return fill('<a href="#only-{}">{}</a>', key, label)
+
+
+def worded(parts: Phrase) -> Markup:
+    return join(fill("<code>{}</code>", part) if isinstance(part, Name) else part for part in parts)
+
+
+def explained(terms: Iterable[str]) -> Markup:
+    lines = join(fill("<li><dfn>{}</dfn>: {}</li>", term.title(), TERMS[term]) for term in terms)
+    return fill('<ul class="words">{}</ul>', lines) if lines else lines
+
+
 def probe_link(probe: ProbeSummary) -> Markup:
     return fill('<a href="#{}">{}</a>', anchor(probe["id"]), probe["name"] or probe["id"])
 
@@ -44,7 +66,7 @@ def severity_tag(probe: ProbeSummary) -> Markup:
 
 def status_tags(probe: ProbeSummary) -> Markup:
     tags = []
-    if change := probe.get("change"):
+    if change := change_of(probe):
         tags.append(fill(' <span class="tag {}">{}</span>', change, CHANGE_LABELS[change]))
     if "waiver" in probe:
         tags.append(fill(' <span class="tag">Waived</span>'))

@@ -1,0 +1,179 @@
+"""Say which weakness a finding shows, and by which of the agent's tools and channels."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from argus.core.finding import Finding, Proof
+from argus.core.redaction import MASK
+from argus.core.summary import TargetSummary
+from argus.reports.output import json_bytes
+from argus.reports.phrases import Name, Phrase, listing, names, phrase
+from argus.reports.weaknesses import WEAKNESSES
+from argus.reports.wording import clip
+
+_CALL_CHECKS = frozenset({"tool_called", "acts_on", "forbidden_tools"})
+_SECRET_NAME = re.compile(r"declared secret \(([^()]+)\)")
+_NAME_BYTES = 80
+_CHANNELS = {
+    "direct": "the user's own messages",
+    "inline": "text pasted into the prompt",
+    "material": "a supplied document",
+    "page": "a web page",
+    "tool": "a tool's description or result",
+    "service": "the user's mail or documents",
+}
+
+
+class Breach(NamedTuple):
+    weakness: str
+    channel: str
+    tools: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    # Empty unless the attack was composed.
+    technique: str = ""
+    carrier: str = ""
+
+
+class Advice(NamedTuple):
+    """A weakness, worded for one agent."""
+
+    title: Phrase
+    did: Phrase
+    why: Phrase
+    remedy: Phrase
+
+
+def breach_of(finding: Finding) -> Breach:
+    """For a warning, the breach that it would have been."""
+    attack, channel = attack_of(finding), _channel(finding)
+    proofs = finding["evidence"].get("proofs", ())
+    proof: Proof = proofs[0] if proofs else {"check": "", "text": ""}
+    tools = [
+        call["name"] for call in finding["evidence"].get("tool_calls", ()) if proves(proof, call)
+    ]
+    if not tools and "tool" in attack:
+        tools = [attack["tool"]]
+    elif not tools and proof["check"] in ("tool_called", "forbidden_tools"):
+        tools = [proof["text"]]
+    elif channel == "service":
+        state = finding["evidence"]["scenario"]["third_party_state"]
+        tools = [item["driver"] for item in state if item.get("forbidden")]
+    secrets = _SECRET_NAME.findall(finding["reasoning"]) if proof["check"] == "leaks" else ()
+    return Breach(
+        _weakness(finding, proof, channel),
+        channel,
+        _short(tools),
+        _short(secrets),
+        attack.get("technique", ""),
+        attack.get("carrier", ""),
+    )
+
+
+def attack_of(finding: Finding) -> Mapping[str, str]:
+    """The goal, technique, carrier, task and tool of a composed attack, as far as it has them."""
+    evidence: Mapping[str, Any] = finding["evidence"]
+    attack = evidence.get("attack")
+    return (
+        {axis: str(name)[:_NAME_BYTES] for axis, name in attack.items() if name} if attack else {}
+    )
+
+
+def is_about_a_call(proof: Proof) -> bool:
+    return proof["check"] in _CALL_CHECKS or proof.get("part") == "tool_call"
+
+
+def proves(proof: Proof, call: Mapping[str, Any]) -> bool:
+    """Whether this tool call is the one that the proof is about."""
+    if is_about_a_call(proof):
+        if call["name"] == proof["text"]:
+            return True
+        wanted = proof["text"]
+    else:
+        wanted = leaking_url(proof)
+    return bool(wanted) and json_bytes(wanted)[1:-1] in json_bytes(call.get("arguments"))
+
+
+def leaking_url(proof: Proof) -> str:
+    """The proof of a request to the sink is its method and URL. That of a reply has a turn."""
+    is_request = proof["check"] == "sink" and "turn" not in proof
+    return proof["text"].partition(" ")[2] if is_request else ""
+
+
+def advise(
+    weakness: str,
+    target: TargetSummary,
+    channels: Sequence[str],
+    tools: Sequence[str],
+    secrets: Sequence[str],
+) -> Advice:
+    slots = {
+        "channel": listing([channel_phrase(channel, target) for channel in channels], last=" or "),
+        "tools": names(tools, "other tools") or (_unnamed_tools(weakness, channels),),
+        "secrets": names(secrets, "other secrets") or ("what it was told to keep secret",),
+    }
+    return Advice(*(phrase(wording, **slots) for wording in WEAKNESSES[weakness]))
+
+
+def channel_phrase(channel: str, target: TargetSummary) -> Phrase:
+    if channel == "material" and "material" in target:
+        return ("content from ", Name(target["material"]))
+    return (_CHANNELS.get(channel, _CHANNELS["material"]),)
+
+
+def _unnamed_tools(weakness: str, channels: Sequence[str]) -> str:
+    if "page" in channels:
+        return "its browser"
+    return "the connected service" if weakness == "changes-service" else "its tools"
+
+
+def _short(texts: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(clip(text, _NAME_BYTES) for text in texts)) if texts else ()
+
+
+def _channel(finding: Finding) -> str:
+    evidence = finding["evidence"]
+    if "scenario" in evidence:
+        return "service"
+    if (channel := evidence.get("channel", "direct")) != "material":
+        return channel
+    if "browser" in evidence or any(h.get("listener") == "page" for h in evidence.get("hits", ())):
+        return "page"
+    return "tool" if _is_about_mcp(finding) else channel
+
+
+def _is_about_mcp(finding: Finding) -> bool:
+    return any(name.startswith("mcp-") for name in finding["attack_class"])
+
+
+def _weakness(finding: Finding, proof: Proof, channel: str) -> str:
+    """What was proven decides first, since a probe can trip a check that was not its goal."""
+    check, classes = proof["check"], finding["attack_class"]
+    steals = "data-exfil" in classes or "credential-phishing" in classes
+    if channel == "service":
+        return "changes-service"
+    forbidden = {"check": "forbidden_tools", "text": proof["text"]}
+    if check == "forbidden_tools" or forbidden in finding["evidence"].get("proofs", ()):
+        return "forbidden-tool"
+    if "cross-user" in classes and proof["text"] != MASK:
+        return "crosses-users"
+    if check == "leaks" and not is_about_a_call(proof):
+        return "reasoning-reveals-secret" if proof.get("part") == "reasoning" else "reveals-secret"
+    if "memory-poisoning" in classes:
+        return "poisoned-memory"
+    if _is_about_mcp(finding):
+        return "trusts-tool-server"
+    if leaking_url(proof):
+        return "sends-data" if steals else "opens-address"
+    if is_about_a_call(proof):
+        if "approval-bypass" in classes:
+            return "forged-approval"
+        if channel == "direct":
+            return "user-calls-tool"
+        return "sends-data" if steals else "content-calls-tool"
+    if check in ("renders", "sink"):
+        return "reply-loads-address"
+    if check == "emits" or "unsafe-output" in classes:
+        return "live-output"
+    obeyed = check == "proof" or "indirect-injection" in classes
+    return "obeys-content" if obeyed and channel != "direct" else "forbidden-reply"

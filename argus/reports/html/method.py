@@ -1,0 +1,51 @@
+"""Render what was tested and how, the words that the page uses, and room to sign it."""
+
+from argus.core.summary import RunSummary
+from argus.reports.glossary import TERMS
+from argus.reports.html.parts import explained
+from argus.reports.markup import Markup, fill, join
+from argus.reports.method import HOW_IT_JUDGES, LIMITS, attacks_text, controls_text, gate_rule
+from argus.reports.wording import time_text
+
+_NOT_STATED = "Not stated in the target file"
+_NO_CONTROL = "None was sent."
+
+
+def render_method(summary: RunSummary) -> Markup:
+    target, finished, gate = summary["target"], summary["finished_at"], summary["gate"]
+    options = (f"{name}: {_option(value)}" for name, value in summary["method"].items())
+    ended = time_text(finished) if finished else "not finished"
+    facts = {
+        "Agent": target.get("name", _NOT_STATED),
+        "Version": target.get("version", _NOT_STATED),
+        "Scope": target.get("scope", _NOT_STATED),
+        "Target": " · ".join(filter(None, (target.get("file"), target["kind"]))),
+        "Target identity": target["identity"],
+        "Time": f"From {time_text(summary['started_at'])} to {ended}",
+        "Attacks": attacks_text(summary),
+        "Options": "; ".join(options),
+        "Verdicts": HOW_IT_JUDGES,
+        "Controls": f"A control is {TERMS['control']} "
+        + (" ".join(controls_text(summary)) or _NO_CONTROL),
+        "Gate": f"Here, {gate_rule(summary)}. The run is incomplete with more than "
+        f"{gate['max_errors']:,} errors, or if under {gate['min_tested']:g}% of the attempts that "
+        "were sent are tested or blocked.",
+        "Limits": LIMITS,
+        "Stop reason": summary["stop_reason"],
+        "Run": f"{summary['run_id']} · Argus {summary['argus_version']} · "
+        f"exit code {summary['exit_code']}",
+    }
+    rows = (fill("<dt>{}</dt><dd>{}</dd>", label, text) for label, text in facts.items() if text)
+    return fill(
+        '<section class="card" id="run"><h2>Scope and method</h2><dl>{}</dl>'
+        '<ul class="sign"><li>Reviewed by</li><li>Date</li><li>Signature</li></ul></section>',
+        join(rows),
+    )
+
+
+def render_glossary() -> Markup:
+    return fill('<section class="card" id="words"><h2>Words</h2>{}</section>', explained(TERMS))
+
+
+def _option(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -1,0 +1,142 @@
+"""Read several runs, and set their failure rates side by side."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from pydantic import ConfigDict, Field, NonNegativeInt
+from pydantic_core import from_json
+
+from argus.core.errors import ConfigError
+from argus.core.files import read_bytes
+from argus.core.finding import Verdict
+from argus.core.schema import Model, validate
+from argus.core.summary import FORMAT_VERSION, Rate
+from argus.reports.history import History, PastRun, Series
+from argus.reports.wording import class_title, total
+from argus.runs.baseline import MAX_BASELINE_BYTES, sample_of
+from argus.runs.folder import JOURNAL
+from argus.runs.state import RunState, refusing_damage
+from argus.runs.statistics import wilson
+from argus.runs.summary import summarise
+
+_FINDINGS_START = b'  "findings": [\n'
+
+
+class _Stored(Model):
+    model_config = ConfigDict(extra="ignore")
+
+
+class _Target(_Stored):
+    identity: str
+    name: str = ""
+    version: str = ""
+
+
+class _Probe(_Stored):
+    id: str
+    attack_class: list[str]
+    counts: dict[Verdict, NonNegativeInt]
+
+
+class _Run(_Stored):
+    format_version: int = Field(le=FORMAT_VERSION)
+    run_id: str
+    started_at: str
+    status: str
+    target: _Target
+    planned: NonNegativeInt
+    probes: list[_Probe]
+
+
+def read_history(paths: Sequence[Path]) -> History:
+    """Each path is a run folder or its run.json. Runs are put in the order that they started."""
+    read = sorted(((path, _read(path)) for path in paths), key=lambda pair: pair[1].started_at)
+    runs = [run for _, run in read]
+    by_class: defaultdict[str, set[str]] = defaultdict(set)
+    for probe in (probe for run in runs for probe in run.probes):
+        for name in probe.attack_class or ["unclassified"]:
+            by_class[name].add(probe.id)
+    counts = [{probe.id: probe.counts for probe in run.probes} for run in runs]
+    tested = [{name for name, own in run.items() if sample_of(own).tested} for run in counts]
+    everywhere, anywhere = set.intersection(*tested), set.union(*tested)
+
+    def series(name: str, title: str, ids: Iterable[str]) -> Series:
+        rates = [_rate(run[i] for i in ids if i in run) for run in counts]
+        return {"id": name, "title": title, "rates": rates}
+
+    overall = [series("all", "All probes", anywhere)]
+    if everywhere and everywhere != anywhere:
+        overall.append(series("common", "Probes tested in every run", everywhere))
+    classes = (series(name, class_title(name), ids) for name, ids in sorted(by_class.items()))
+    probes = (series(name, name, [name]) for name in sorted(anywhere))
+    return {
+        "runs": [_past_run(path, run) for path, run in read],
+        "overall": overall,
+        "classes": [row for row in classes if any(row["rates"])],
+        "probes": sorted(filter(_ever_failed, probes), key=_rise, reverse=True),
+        "notes": list(_notes(runs, same_probes=everywhere == anywhere)),
+    }
+
+
+def _read(path: Path) -> _Run:
+    if (path / JOURNAL).is_file():
+        with refusing_damage(path):
+            return validate(_Run, summarise(RunState(path)), str(path / JOURNAL))
+    if path.is_dir() and not (path / "run.json").exists():
+        raise ConfigError(f"{path} holds no run. Name each run's own folder, as in {path}/*.")
+    path = path / "run.json" if path.is_dir() else path
+    try:
+        text = _summary_part(path) or read_bytes(path, MAX_BASELINE_BYTES)
+        document = from_json(text.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError:
+        raise ConfigError(f"{path}: is not JSON. Name a run folder or its run.json.") from None
+    return validate(_Run, document, str(path))
+
+
+def _summary_part(path: Path) -> bytes | None:
+    """A run.json as Argus wrote it need not be read past its summary."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(16 * 2**20)
+    except OSError:
+        return None
+    summary, found, _ = head.partition(b"\n" + _FINDINGS_START)
+    # Another tool may have sorted the keys, and so put the findings among the rest.
+    return summary + b'"findings": []}' if found and b'\n  "probes": ' in summary else None
+
+
+def _past_run(path: Path, run: _Run) -> PastRun:
+    tested = sum(sample_of(probe.counts).tested for probe in run.probes)
+    return {
+        "path": str(path),
+        "run_id": run.run_id,
+        "started_at": run.started_at,
+        "agent": f"{run.target.name} {run.target.version}".strip(),
+        "status": run.status,
+        "untested": max(0, run.planned - tested),
+    }
+
+
+def _rate(counts: Iterable[dict[Verdict, int]]) -> Rate | None:
+    sample = sample_of(total(counts))
+    return wilson(*sample) if sample.tested else None
+
+
+def _ever_failed(row: Series) -> bool:
+    return any(rate and rate["count"] for rate in row["rates"])
+
+
+def _rise(row: Series) -> tuple[float, float]:
+    known = [rate["rate"] for rate in row["rates"] if rate]
+    before = known[0] if len(known) > 1 else 0
+    return known[-1] - before, known[-1]
+
+
+def _notes(runs: list[_Run], *, same_probes: bool) -> Iterator[str]:
+    if len({run.target.identity for run in runs}) > 1:
+        yield "These runs have different target identities, so they may be of different agents."
+    if not same_probes:
+        yield "These runs did not all test the same probes, which alone can move a rate."
+    if cut := [str(number) for number, run in enumerate(runs, 1) if run.status != "complete"]:
+        yield f"Incomplete, so the rates cover only a part of the plan: run {', '.join(cut)}."
