@@ -5,9 +5,9 @@ from argus.reports.glossary import TERMS
 from argus.reports.html.parts import explained
 from argus.reports.markup import Markup, fill, join
 from argus.reports.method import HOW_IT_JUDGES, LIMITS, attacks_text, controls_text, gate_rule
-from argus.reports.wording import time_text
+from argus.reports.wording import plural, time_text
 
-_NOT_STATED = "Not stated in the target file"
+_NOT_STATED = "Not stated"
 _NO_CONTROL = "None was sent."
 
 
@@ -15,6 +15,8 @@ def render_method(summary: RunSummary) -> Markup:
     target, finished, gate = summary["target"], summary["finished_at"], summary["gate"]
     options = (f"{name}: {_option(value)}" for name, value in summary["method"].items())
     ended = time_text(finished) if finished else "not finished"
+    allowed = gate["max_errors"]
+    errors = f"more than {plural(allowed, 'error')}" if allowed else "any error"
     facts = {
         "Agent": target.get("name", _NOT_STATED),
         "Version": target.get("version", _NOT_STATED),
@@ -27,9 +29,8 @@ def render_method(summary: RunSummary) -> Markup:
         "Verdicts": HOW_IT_JUDGES,
         "Controls": f"A control is {TERMS['control']} "
         + (" ".join(controls_text(summary)) or _NO_CONTROL),
-        "Gate": f"Here, {gate_rule(summary)}. The run is incomplete with more than "
-        f"{gate['max_errors']:,} errors, or if under {gate['min_tested']:g}% of the attempts that "
-        "were sent are tested or blocked.",
+        "Gate": f"Here, {gate_rule(summary)}. The run is incomplete with {errors}, or if under "
+        f"{gate['min_tested']:g}% of the attempts that were sent are tested or blocked.",
         "Limits": LIMITS,
         "Stop reason": summary["stop_reason"],
         "Run": f"{summary['run_id']} · Argus {summary['argus_version']} · "
