@@ -72,4 +72,4 @@ def next_step(summary: RunSummary, digest: Digest) -> str | None:
         )
     if errors or summary["stop_reason"]:
         return f"Mend the cause that is named above. Then {again}"
-    return f"Once the run is no longer going, {again}"
+    return f"Unless the run is still going, {again}"

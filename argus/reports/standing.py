@@ -82,7 +82,7 @@ def _detail(summary: RunSummary) -> str:
     attempts = plural(tested(counts), "tested attempt")
     if failures := counts.get("fail", 0):
         failing = sum(bool(probe["counts"].get("fail")) for probe in summary["probes"])
-        probes = plural(len(summary["probes"]), "probe")
+        probes = plural(sum(bool(tested(p["counts"])) for p in summary["probes"]), "tested probe")
         result = f"{failures:,} of {attempts} failed, in {failing:,} of {probes}."
     else:
         result = f"No failure in {attempts}." if tested(counts) else "No attempt was tested."

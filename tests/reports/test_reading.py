@@ -41,8 +41,8 @@ def test_a_finding_tells_who_asked_what_was_planted_and_why_it_matters(show):
         "What happened",
         "The user asked",
         "The outsider planted",
-        "The agent replied",
         "The agent called",
+        "The agent replied",
         "Proof",
     ]
     assert "in content from attachment. The agent called send_mail" in told["What happened"]

@@ -61,7 +61,11 @@ class FindingRenderer:
             )
             parts += (_row(role, label), shown)
         if not _PLAIN.issuperset(evidence):
-            parts += _deeds(evidence, proofs)
+            # In a single turn, the calls came before the reply. Of several, none says whose it is.
+            single = role == "reply" and len(evidence.get("transcript", ())) <= 1
+            place = len(parts) - 2 * single
+            parts[place:place] = _deeds(evidence, proofs)
+            parts += _records(evidence, proofs)
         for proof in proofs:
             parts += (_PROOF, unhidden(proof["text"]), _proof_notes(proof))
         parts += (after, _facts_row(_facts(finding)))
@@ -131,6 +135,9 @@ def _deeds(evidence: Mapping[str, Any], proofs: Sequence[Proof]) -> Iterator[str
     if hits := evidence.get("hits"):
         yield _row("calls", "The agent requested")
         yield fill("<ul>{}</ul>", items(_hit(hit, proofs) for hit in hits))
+
+
+def _records(evidence: Mapping[str, Any], proofs: Sequence[Proof]) -> Iterator[str]:
     if "scenario" in evidence:
         for label, lines in scenario_rows(evidence["scenario"]):
             yield from (_row("source", label), fill("<ul>{}</ul>", items(lines)))

@@ -54,6 +54,9 @@ def render_overview(
         _card("cleanup", "Cleanup", _cleanup(summary, folder)),
         _honest_task(summary["task_done"]) if "task_done" in summary else "",
     ]
+    if not summary["cleanup"]["complete"]:
+        # Planted material may still be live, which matters more than any gap.
+        cards[1], cards[2] = cards[2], cards[1]
     first, *others = filter(None, cards)
     return fill(
         '{}{}<div class="first">{}<div>{}</div></div>', verdict, trouble, first, join(others)

@@ -81,6 +81,8 @@ def folded(kind: str, parts: Sequence[object], shown: int) -> Markup:
     """A list whose tail waits behind a disclosure."""
     if not parts:
         return Markup()
+    # The disclosure would take as much room as a single item.
+    shown += len(parts) == shown + 1
     head = fill('<ul class="{}">{}</ul>', kind, items(parts[:shown]))
     if len(parts) <= shown:
         return head
