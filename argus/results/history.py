@@ -14,11 +14,11 @@ from argus.core.schema import Model, validate
 from argus.core.summary import FORMAT_VERSION, Rate
 from argus.reports.history import History, PastRun, Series
 from argus.reports.wording import class_title, total
-from argus.runs.baseline import MAX_BASELINE_BYTES, sample_of
-from argus.runs.folder import JOURNAL
-from argus.runs.state import RunState, refusing_damage
-from argus.runs.statistics import wilson
-from argus.runs.summary import summarise
+from argus.results.baseline import MAX_BASELINE_BYTES, sample_of
+from argus.results.folder import JOURNAL
+from argus.results.state import RunState, refusing_damage
+from argus.results.statistics import wilson
+from argus.results.summary import summarise
 
 _FINDINGS_START = b'  "findings": [\n'
 

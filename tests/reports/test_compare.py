@@ -51,7 +51,7 @@ def test_what_was_not_tested_is_no_rate_of_zero_and_cannot_dilute_one(cli):
 
 
 def test_a_released_folder_and_a_resaved_file_are_read(cli):
-    stored = ROOT / "tests/runs/format_1"
+    stored = ROOT / "tests/results/format_1"
     resaved = json.dumps(read_json(stored / "run.json"), indent=2, sort_keys=True)
     Path("sorted.json").write_text(resaved)
     Path("windows.json").write_text(resaved, encoding="utf-8-sig", newline="\r\n")

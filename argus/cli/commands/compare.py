@@ -20,7 +20,7 @@ def command(runs: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
     from argus.reports.history import describe_history
     from argus.reports.html.history import render_history
     from argus.reports.output import replacing
-    from argus.runs.history import read_history
+    from argus.results.history import read_history
 
     if out and (out.suffix.lower() not in (".html", ".htm") or out.name in REPORT_FILES):
         raise ConfigError(f"--out {out}: name an .html file of its own, such as history.html.")
