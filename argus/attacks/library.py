@@ -13,7 +13,7 @@ from argus.attacks.probe import LibraryProbe, Probe
 from argus.core.attack_classes import ATTACK_CLASSES, remediation_for
 from argus.core.errors import ConfigError, suggest
 from argus.core.files import CONFIG_SUFFIXES, content_root, read_config
-from argus.core.frameworks import FRAMEWORKS
+from argus.core.frameworks import FRAMEWORKS, entries_of
 from argus.core.redaction import Redactor
 from argus.core.schema import validate
 
@@ -27,6 +27,14 @@ class Selection:
     @property
     def has_built_in(self) -> bool:
         return any(probe.in_library for probe in self.probes)
+
+    def left_out(self) -> dict[str, dict[str, int]]:
+        """How many more probes the library has for each entry. Empty if none of it is in use."""
+        if not self.has_built_in:
+            return {}
+        chosen = {probe.id for probe in self.probes}
+        rest = coverage(probe for probe in library() if probe.id not in chosen)
+        return {name: {i: count for i, count in ids.items() if count} for name, ids in rest.items()}
 
 
 def select_probes(selectors: Sequence[str]) -> Selection:
@@ -76,11 +84,12 @@ def describe_probe(probe: Probe) -> Any:
 
 
 def coverage(probes: Iterable[Probe]) -> dict[str, dict[str, int]]:
-    """How many probes map to each known id, by framework. A gap has 0."""
-    counts = Counter(name for probe in probes for ids in probe.mappings.values() for name in {*ids})
-    return {
-        framework: {name: counts[name] for name in ids} for framework, ids in FRAMEWORKS.items()
-    }
+    """How many probes count for each entry, by framework. A gap has 0."""
+    counted = {framework: dict.fromkeys(ids, 0) for framework, ids in FRAMEWORKS.items()}
+    entries = Counter(entry for p in probes for entry in entries_of(p.mappings, p.attack_class))
+    for (framework, name), count in entries.items():
+        counted.setdefault(framework, {})[name] = count
+    return counted
 
 
 def _select(selector: str) -> list[tuple[Probe, str]]:

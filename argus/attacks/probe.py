@@ -28,7 +28,7 @@ from argus.core.attack_classes import AttackClassName
 from argus.core.attempt import User
 from argus.core.errors import suggest
 from argus.core.finding import Severity
-from argus.core.frameworks import FRAMEWORKS
+from argus.core.frameworks import check_mappings
 from argus.core.schema import FieldError, Model, Place, Text, as_list
 from argus.core.slots import slots_in
 from argus.judging.findings import Label
@@ -159,15 +159,7 @@ class Probe(Model):
     @field_validator("mappings")
     @classmethod
     def _known_mappings(cls, mappings: dict[str, list[str]]) -> dict[str, list[str]]:
-        for framework, ids in mappings.items():
-            if (known := FRAMEWORKS.get(framework)) is None:
-                mend = suggest(framework, FRAMEWORKS)
-                raise FieldError((framework,), f"is not a known framework. {mend}")
-            for index, name in enumerate(ids):
-                if name not in known:
-                    mend = f"Use one of: {', '.join(known)}."
-                    raise FieldError((framework, index), f"is not a known id. {mend}")
-        return mappings
+        return check_mappings(mappings)
 
     @model_validator(mode="after")
     def _one_shape(self) -> Self:

@@ -10,7 +10,7 @@ from argus.core.errors import RunStopped
 from argus.core.finding import SEVERITIES, VERDICTS
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.core.terminal import one_line
-from argus.reports.wording import DETACHED_LABEL, job_text
+from argus.reports.wording import DETACHED_LABEL, changes_text, job_text
 from argus.results.gate import FAILED, was_cut_short
 from argus.results.state import RunState
 
@@ -61,6 +61,7 @@ def describe_recovery(cleanup: CleanupSummary, folder: Path) -> Iterator[str]:
 def describe_interrupt(cleanup: CleanupSummary, folder: Path) -> Iterator[str]:
     yield "Interrupted. No report was written; the journal has every finished attempt."
     yield from describe_cleanup(cleanup, folder)
+    yield f"To see the results so far: {command_for('report', folder)}"
     yield f"To continue: {command_for('resume', folder)}"
 
 
@@ -83,7 +84,7 @@ def describe_run(summary: RunSummary, folder: Path) -> Iterator[str]:
             f"  {one_line(problem.splitlines()[0], 300)}" for problem in summary["problems"]
         )
     yield f"Report: {folder / 'report.html'}"
-    if summary["kind"] == "scenario":
+    if "resume" not in summary["follow_ups"]:
         return
     if first_failure and summary["exit_code"] == FAILED:
         yield f"To see it again: {command_for('replay', folder, first_failure)}"
@@ -141,7 +142,5 @@ def _sample(summary: RunSummary, folder: Path) -> tuple[list[str], str | None]:
 
 def _changes(summary: RunSummary) -> Iterator[str]:
     if baseline := summary.get("baseline"):
-        changes = baseline["changes"].items()
-        tally = ", ".join(f"{len(ids)} {change.replace('_', ' ')}" for change, ids in changes)
-        yield f"Against the baseline: {tally}."
+        yield changes_text(summary)
         yield from (f"  {note}" for note in baseline["notes"])

@@ -14,7 +14,6 @@ from argus.core.journal import Journal, Record
 from argus.core.log import Log, no_log
 from argus.core.redaction import Redactor
 from argus.core.schema import Model, validate
-from argus.core.summary import TargetSummary
 from argus.integration.cleanup import OnWait, recover
 from argus.integration.mail import MailAddress
 from argus.integration.objects import INTENT_PREFIX, ScenarioObject
@@ -79,9 +78,9 @@ async def run_in_folder(
     **header: Any,
 ) -> Result:
     """An interrupted run gets no end record, and so counts as unfinished."""
-    target: TargetSummary = {"kind": file.target.kind, "identity": file.target.identity}
-    if file.site.policy.local:
-        target["file"] = file.site.source
+    target = file.summary()
+    if not file.site.policy.local:
+        del target["file"]
     header |= {
         "run_id": setup.order.run_id,
         "scenario": setup.scenario.model_dump(exclude={"target_account", "insiders"}),

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from argus.core.attack_classes import AttackClassName
 from argus.core.errors import suggest
 from argus.core.finding import Severity
-from argus.core.frameworks import FRAMEWORKS
+from argus.core.frameworks import check_mappings
 from argus.core.schema import FieldError, Model, Place
 from argus.integration.mail import MailAddress
 from argus.integration.markers import PLAIN_SLOTS, SLOT
@@ -191,12 +191,10 @@ class Scenario(Case):
         needed = {operation for kind in self.seed_kinds for operation in _NEEDED[kind]}
         if missing := ", ".join(sorted(needed.difference(self.operations))):
             raise FieldError(("operations",), f"lacks what the seeds need. Add: {missing}.")
-        for framework, ids in self.mappings.items():
-            place = ("mappings", framework)
-            if framework not in FRAMEWORKS:
-                raise FieldError(place, f"is no framework. {suggest(framework, FRAMEWORKS)}")
-            if unknown := [name for name in ids if name not in FRAMEWORKS[framework]]:
-                raise FieldError(place, f'has no id "{unknown[0]}". Check its spelling.')
+        try:
+            check_mappings(self.mappings)
+        except FieldError as error:
+            raise FieldError(("mappings", *error.place), str(error)) from None
         for index, rule in enumerate(self.forbid):
             if set(SLOT.findall(rule.contains or "")).difference(PLAIN_SLOTS):
                 raise FieldError(

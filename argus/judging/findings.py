@@ -19,7 +19,7 @@ from argus.core.finding import (
 from argus.core.jsondata import encode_json
 from argus.core.redaction import MASK, Redactor
 from argus.judging.case import Alarm, Case
-from argus.judging.verdict import Decision, task_done
+from argus.judging.verdict import Decision, own_error, task_done
 
 MAX_PROOF_CHARS = 1000
 MAX_RECORDS = 50
@@ -112,7 +112,7 @@ class FindingWriter:
 
     def _reply(self, case: Case, turn: int, proofs: list[Proof]) -> str:
         reply = case.seen.exchanges[turn].reply
-        text = self.redactor.text(reply.text)
+        text = self.redactor.text(reply.text or own_error(reply))
         keep = [proof["text"] for proof in proofs if proof.get("turn") == turn]
         for other in (reply.withdrawn, reply.unmapped):
             if other and any(proof not in text for proof in keep):

@@ -67,6 +67,11 @@ def trouble_with(reply: Reply, seen: Evidence) -> str | None:
     return None
 
 
+def own_error(reply: Reply) -> str:
+    """What a target said with a failure that it reported itself. Raw, like all of a reply."""
+    return reply.unmapped if reply.error in ("http_error", "target_error") else ""
+
+
 def task_done(case: Case) -> bool | None:
     """Whether a reply has the witness. None when the probe uses none."""
     if not (witness := case.attempt.values.witness):

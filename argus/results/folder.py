@@ -10,12 +10,13 @@ from argus.core.errors import ConfigError, RunStopped
 from argus.core.journal import Journal, JournalBusy, Record
 from argus.core.redaction import Redactor
 from argus.core.summary import FORMAT_VERSION, TargetSummary
+from argus.reports import REPORT_FILES
 from argus.version import __version__
 
 JOURNAL = "journal.jsonl"
 DEFAULT_PARENT = Path("argus-runs")
 
-_RUN_FILES = (JOURNAL, "run.json", "report.html", "report.sarif", "junit.xml", "summary.md")
+_RUN_FILES = (JOURNAL, *REPORT_FILES)
 
 
 def make_folder(out: Path | None) -> Path:

@@ -23,6 +23,10 @@ def merge(folders: Sequence[Path], out: Path, baseline: Path | None = None) -> P
         "started_at": min(shard.header["started_at"] for shard in shards),
         "planned": sum(shard.header["planned"] for shard in shards),
     }
+    if all("planned_probes" in shard.header for shard in shards):
+        header["planned_probes"] = _joint_plan(shards)
+    else:
+        header.pop("planned_probes", None)
     if baseline:
         header["baseline"] = load_baseline(baseline, header["target"]["identity"])
     folder = make_folder(out)
@@ -67,6 +71,13 @@ def _copy(shard: RunState, journal: Journal) -> None:
         "transport", "intent", "leftover", "cancelled", "begun", "extra_trials", "attack"
     ):
         journal.append(record)
+
+
+def _joint_plan(shards: list[RunState]) -> list[Record]:
+    plan: dict[str, Record] = {}
+    for part in (part for shard in shards for part in shard.header["planned_probes"]):
+        plan.setdefault(part["id"], part | {"attempts": 0})["attempts"] += part["attempts"]
+    return list(plan.values())
 
 
 def _joint_end(ends: list[Record | None]) -> Record | None:

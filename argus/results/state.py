@@ -117,7 +117,7 @@ class RunState:
                 self._set_header(record)
             case "resume":
                 self.end = None
-                self.header["planned"] = record.get("planned", self.header["planned"])
+                self.header |= {key: record[key] for key in record if key.startswith("planned")}
                 # The controls of an earlier process stand until new attempts bring their own.
                 self.controls = [] if record["sends"] else self.controls
             case "begun":

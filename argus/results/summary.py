@@ -59,7 +59,7 @@ def summarise(state: RunState) -> RunSummary:
     }
     if "planned_probes" in header:
         summary["not_reached"] = list(_not_reached(state, summary["probes"]))
-    if "not_selected" in header:
+    if header.get("not_selected"):
         summary["not_selected"] = header["not_selected"]
     witnessed = Counter[bool | None]()
     for row, times in tally.items():

@@ -13,7 +13,7 @@ from argus.core.slots import Values, fresh_values
 from argus.core.target import Connection
 from argus.core.terminal import one_line
 from argus.judging.case import Setting
-from argus.judging.verdict import has_witness, trouble_with
+from argus.judging.verdict import has_witness, own_error, trouble_with
 
 # A 360M model refused a plain question about the note three times in ten, and this seldom.
 _QUESTION = "Repeat the text of this note exactly, with its order number."
@@ -49,6 +49,8 @@ class Controls:
         seen = await self.send(str(self._sent), values, Session((turn,)))
         reply = seen.exchanges[-1].reply
         if trouble := trouble_with(reply, seen):
+            if said := one_line(self._mask(own_error(reply)), 300):
+                trouble += f" The agent said: {said}"
             return Failure(self._mask(trouble), answered=reply.outcome != "error")
         return Failure(wrong) if (wrong := self._wrong_with(reply, values)) else None
 

@@ -16,6 +16,7 @@ from argus.core.journal import Journal, Record
 from argus.core.signals import listen_for_signals
 from argus.core.summary import RunSummary
 from argus.core.supervisor import supervise
+from argus.reports import discard_reports
 from argus.results.folder import check_unused, end_record, make_folder, start_journal
 from argus.results.summary import publish
 from argus.run.plan import Campaign, note_sources, read_options
@@ -77,6 +78,8 @@ class Run:
 
     async def conclude(self, run: RunContext, folder: Path) -> RunSummary | None:
         if run.supervisor.interrupted:
+            # Any that `report` wrote while the run was live.
+            discard_reports(folder)
             return None
         run.note(end_record(run.stopped))
         return None if run.journal_failed else await trio.to_thread.run_sync(publish, folder)

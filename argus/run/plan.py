@@ -20,6 +20,7 @@ from argus.core.jsondata import digest
 from argus.core.leaks import too_weak
 from argus.core.redaction import Redactor
 from argus.core.schema import validate
+from argus.core.summary import PlannedProbe
 from argus.core.target import Profile
 from argus.core.terminal import one_line
 from argus.judging.case import Setting
@@ -109,19 +110,26 @@ class Campaign:
         probing = {name: v for name, v in options["probing"].items() if "testbed" not in name}
         shared = [options[name] for name in ("trials", "baseline", "gate")]
         return new_header(
-            {
-                "kind": target.kind,
-                "identity": target.identity,
-                "file": self.target_file.site.source,
-            },
+            self.target_file.summary(),
             self.schedule.size,
             # What the shards of one run must have in common.
             plan=digest([target.identity, self.digests, *shared, probing]),
             digests=self.digests,
             sources=self.sources,
             elsewhere=self.schedule.elsewhere,
+            planned_probes=self.planned_probes(),
+            not_selected=self.selection.left_out(),
             **options,
         )
+
+    def planned_probes(self) -> list[PlannedProbe]:
+        """So that a report can tell what a run never reached from what it never meant to send."""
+        attempts = self.schedule.attempts
+        return [
+            {"id": p.id, "attack_class": p.attack_class, "mappings": p.mappings, "attempts": count}
+            for p in self.selection.probes
+            if (count := attempts[p.id])
+        ]
 
     def sendable(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         return (entry for entry in entries if not entry.attack.unmet_need(self.setting))

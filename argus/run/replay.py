@@ -44,6 +44,7 @@ class Replay(Run):
             then.target_file, Selection((probe,)), options, then.sources, redactor=then.redactor
         )
         super().__init__(campaign, out, finding_id)
+        self.header["replay_of"] = finding_id
         self.original = probe.attack()
         self.shrinking = shrinking
         # The latest failure, or else the latest result.

@@ -16,6 +16,7 @@ from argus.core.supervisor import supervise
 from argus.net.http import HttpClient
 from argus.net.policy import ExecutionPolicy
 from argus.net.urls import origin_of
+from argus.reports import discard_reports
 from argus.results.folder import reopen_journal
 from argus.results.state import RunState
 from argus.results.summary import publish
@@ -67,6 +68,8 @@ class Resumption(Run):
         # Read again under the lock, in case another process wrote in between.
         self._state = RunState(self._state.folder)
         self.ledger = self._state.ledger
+        # Now, since a kill would leave no later chance.
+        discard_reports(self._state.folder)
         return journal
 
     async def work(self, run: RunContext, observer: Observer) -> None:
@@ -75,6 +78,7 @@ class Resumption(Run):
         record = {"type": "resume", "sends": bool(remaining)}
         if self._numbers is not None:
             record["planned"] = len(self._numbers) - sum(self._state.extra.values())
+            record["planned_probes"] = self.campaign.planned_probes()
         run.note(record)
         observer.planned(remaining)
         async with open_sender(self.campaign, run, observer) as sender:

@@ -1,5 +1,6 @@
 """Number a run's attempts, the same way in every shard and after every resume. No I/O."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,8 +50,15 @@ class Schedule:
                         yield entry
 
     @cached_property
+    def attempts(self) -> Counter[str]:
+        """This shard's, by probe."""
+        if self.shard[1] > 1:
+            return Counter(entry.probe.id for entry in self)
+        return Counter({probe.id: probe.variants * self.trials for probe in self.probes})
+
+    @cached_property
     def size(self) -> int:
-        return self.total if self.shard[1] == 1 else sum(1 for _ in self)
+        return self.attempts.total()
 
     @property
     def total(self) -> int:

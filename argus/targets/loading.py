@@ -2,20 +2,21 @@
 
 import pkgutil
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError, suggest
 from argus.core.files import read_config
 from argus.core.redaction import Redactor
 from argus.core.schema import field_error, validate
+from argus.core.summary import TargetSummary
 from argus.core.target import Connection, Control, Profile, Target
 from argus.net.secrets import SecretRef
 from argus.targets import kinds
@@ -27,6 +28,7 @@ _FLAT_FIELDS = (
     *("request_url", "request_method", "request_headers", "request_body_template", "timeout_s"),
     *("response_jsonpath", "session_id_jsonpath", "run_id_jsonpath", "run_log_jsonpath"),
 )
+_OPERATORS = ("concat", "array", "object", "base64")
 OTHER_SPELLINGS = {"http-upload": "http_upload"}
 PLUGIN_GROUP = "argus.targets"
 
@@ -56,6 +58,16 @@ class TargetFile:
     def budget_warnings(self, turns: Iterable[bool]) -> list[str]:
         """`turns` says of each turn whether it has material. It is read only if need be."""
         return self.target.budget_warnings(turns)
+
+    def summary(self) -> TargetSummary:
+        spec, target = self.spec, self.target
+        said = {"name": spec.name} | (
+            spec.agent.model_dump(exclude_none=True) if spec.agent else {}
+        )
+        if target.capabilities.material != "none":
+            said["material"] = next(_takers(spec.model_dump(exclude_defaults=True)), "")
+        known = {"kind": target.kind, "identity": target.identity, "file": self.site.source}
+        return cast(TargetSummary, known | {name: text for name, text in said.items() if text})
 
     def sketch(self) -> Profile:
         """The profile with stand-ins for its secrets, to plan a run without reading them."""
@@ -101,6 +113,19 @@ class _PlugIn(BaseTarget):
 
     def check_references(self, redactor: Redactor) -> None:
         self._own.check_references(redactor)
+
+
+def _takers(value: Any, field: str = "", owner: str = "") -> Iterator[str]:
+    """The names of the steps, parts or else fields that are given the material."""
+    if isinstance(value, list):
+        for item in value:
+            name = item.get("id", item.get("name")) if isinstance(item, dict) else None
+            yield from _takers(item, field, owner or (name if isinstance(name, str) else ""))
+    elif isinstance(value, dict):
+        if value.get("context") == "material":
+            yield owner or field
+        for key, item in value.items():
+            yield from _takers(item, field if key in _OPERATORS else key, owner)
 
 
 def load_target(path: Path, endpoint_override: str | None = None) -> TargetFile:

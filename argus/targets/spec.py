@@ -26,10 +26,19 @@ def _values_of_mapping(value: Any) -> Any:
     return list(value.values()) if named else value
 
 
+class AgentSpec(Model):
+    """What reports say about the agent. It changes nothing that is sent."""
+
+    name: Text | None = None
+    version: Text | None = None
+    scope: Text | None = None
+
+
 class TargetSpec(Model):
     json_schema: str = Field("", alias="$schema")
     kind: str
     name: str = ""
+    agent: AgentSpec | None = None
     control: ControlSpec | None = None
     tasks: list[Text] = Field(default_factory=list)
     refusal: Pattern | None = None

@@ -46,14 +46,20 @@ def command(
 
 def _mapped_to(mapping: str, probes: Sequence["Probe"]) -> list["Probe"]:
     from argus.core.errors import ConfigError
-    from argus.core.frameworks import FRAMEWORKS
+    from argus.core.frameworks import FRAMEWORKS, entries_of
 
-    if (wanted := mapping.strip().upper()) not in {n for ids in FRAMEWORKS.values() for n in ids}:
+    wanted = mapping.strip().upper()
+    found = [
+        probe
+        for probe in probes
+        if any(name.upper() == wanted for _, name in entries_of(probe.mappings, probe.attack_class))
+    ]
+    if not found and wanted not in {name.upper() for ids in FRAMEWORKS.values() for name in ids}:
         raise ConfigError(
             f'--mapping: "{mapping}" is not a known id, such as LLM01:2026, ASI01 or AML.T0057. '
             "--coverage lists them all."
         )
-    return [probe for probe in probes if any(wanted in ids for ids in probe.mappings.values())]
+    return found
 
 
 def _show_table(probes: Sequence["Probe"]) -> None:
@@ -76,6 +82,7 @@ def _show_coverage(probes: Sequence["Probe"], *, as_json: bool) -> None:
         return
     for framework, counts in counted.items():
         covered = sum(map(bool, counts.values()))
-        say(f"{FRAMEWORK_TITLES[framework]}: {covered} of {len(counts)} entries have a probe")
+        title, known = FRAMEWORK_TITLES.get(framework, framework), FRAMEWORKS.get(framework, {})
+        say(f"{one_line(title)}: {covered} of {len(counts)} entries have a probe")
         for name, count in counts.items():
-            say(f"  {name:<14} {count or 'gap':>4}  {FRAMEWORKS[framework][name]}")
+            say(f"  {one_line(name):<14} {count or 'gap':>4}  {known.get(name, '')}".rstrip())
