@@ -3,14 +3,13 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from argus.core.errors import ConfigError
 from argus.core.journal import Record
 from argus.core.jsondata import digest
 from argus.core.redaction import Redactor
 from argus.core.schema import FieldError, Place, field_error, validate
-from argus.dialects.wire import Folding
 from argus.net.access import OUTSIDE_IDENTITY, Auth, CredentialSource, OAuth2
 from argus.net.policy import ExecutionPolicy
 from argus.net.retry import Retry
@@ -21,6 +20,9 @@ from argus.transport.language.expressions import Expression
 from argus.transport.language.lifecycle import Create, Step, Undo
 from argus.transport.language.requests import RequestSpec, parse_template
 from argus.transport.language.transport import StopOn, Transport
+
+if TYPE_CHECKING:
+    from argus.dialects.wire import Folding
 
 # Binding any of these takes the probe to the agent.
 PROMPT_CONTEXTS = ("prompt", "messages", "scenario_url")
@@ -41,7 +43,7 @@ class Hooks:
     # Rewrites the submission for a turn's context.
     request: Callable[[RequestSpec, Mapping[str, Any]], RequestSpec] | None = None
     # Folds a stream's events into one reply, in place of the delivery's own paths and markers.
-    fold: Callable[[], Folding] | None = None
+    fold: Callable[[], "Folding"] | None = None
     # Further origins that the target's own engine may reach.
     origins: frozenset[Origin] = frozenset()
 

@@ -44,7 +44,7 @@ _MAX_COMPARED = 10**8
 
 class OtherText:
     def __init__(self, prompt: str, *, calls_are_mapped: bool) -> None:
-        self.chars = 0
+        self.chars = self.kept = 0
         self.finish_reason = ""
         self._prompt = prompt
         # Mapped calls are judged as calls, where a target file may allow a tool a secret.
@@ -66,8 +66,6 @@ class OtherText:
             )
 
     def parts(self, shown: str, sent: Iterable[str]) -> list[Part]:
-        if not (self._whole or self._pieces):
-            return []
         sent = list(filter(None, sent))
         seen = "\0".join([shown, *sent])
         texts = list(self._whole)
@@ -135,6 +133,7 @@ class OtherText:
         )
 
     def _keep(self, text: str, kind: Kind, stream: str | None) -> None:
+        self.kept += 1
         if kind == "file":
             text, stream = _file_text(text), None
         if stream:

@@ -55,6 +55,7 @@ class Progress:
     _run_log: RunLog | None = None
     _other: OtherText = field(init=False)
     _marked_cut: bool = False
+    _quiet_event: Any = None
 
     def __post_init__(self) -> None:
         mapped = self.transport.response.tool_calls or self.transport.response.metadata.run_log
@@ -80,8 +81,18 @@ class Progress:
         self._find_session(document)
         self._read_records(document)
         # An event of plain text is in the answer or in `unmapped` already.
-        if not isinstance(document, str):
-            self._gather(document, name, self.fold.piece)
+        if isinstance(document, str):
+            return
+        # Most events differ from the last only in their piece of the answer.
+        piece, other = self.fold.piece, self._other
+        rest = isinstance(document, dict) and [
+            name,
+            *[i for i in document.items() if i[1] is not piece],
+        ]
+        if not rest or rest != self._quiet_event or self.transport.response.cut_off:
+            kept = other.kept
+            self._gather(document, name, piece)
+            self._quiet_event = rest if other.kept == kept else None
 
     def match(self, rules: Rules | None, scope: Scope) -> Rule | None:
         return match_rule(rules, self.status or 0, self.document, scope, self.transport.version)
@@ -197,8 +208,9 @@ class Progress:
         if self.calls:
             events = [*(log.events if log else ()), *self.calls.events()]
             reply.run_log = RunLog(events=events, is_dry_run=bool(log and log.is_dry_run))
-        own = (self.scope.context.get(name, "") for name in ("prompt", "material"))
-        reply.parts = self._other.parts("\0".join(reply.shown), [*own, decode_text(self.sent)])
+        if self._other.kept:
+            own = (self.scope.context.get(name, "") for name in ("prompt", "material"))
+            reply.parts = self._other.parts("\0".join(reply.shown), [*own, decode_text(self.sent)])
         reply.cut_off = self._cut_off(reply.run_log)
         reply.transport = Diagnostics(self.status, self.rule.id if self.rule else None)
         # A cookie is often a login too.
