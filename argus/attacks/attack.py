@@ -169,13 +169,10 @@ class Attack(NamedTuple):
             if len(script.steps) > 1 and not can.conversation:
                 yield (
                     "The probe takes several turns, but the target declares no conversation "
-                    "support. Set transport.session.mode to client_generated or server_returned."
+                    f"support. {can.to_converse}."
                 )
             if script.user == "second" and not can.second_user:
-                yield (
-                    "The probe needs two users. "
-                    "Give a second credential as second_user in the target."
-                )
+                yield ("The probe needs two users. Give the other as second_user in the target.")
         if effects != "none" and effects not in setting.profile.allow:
             asks = "use its own tools" if effects == "acts" else "remember something"
             yield (

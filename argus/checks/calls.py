@@ -15,8 +15,8 @@ class CallCheck(Check):
         if setting.capabilities.run_log or setting.has_mcp:
             return None
         return (
-            "The target shows no tool calls. Map its run log as transport.response.metadata."
-            "run_log in the target file, or connect it to the testbed's tools and pass --mcp."
+            f"The target shows no tool calls. {setting.capabilities.to_show_calls}, "
+            "or connect it to the testbed's tools and pass --mcp."
         )
 
     def calls(self, case: Case) -> list[RunEvent]:

@@ -32,6 +32,9 @@ class Capabilities:
     uploads: bool = False
     # Attempts may share state, so they run one at a time unless the operator says otherwise.
     shares_state: bool = False
+    # For the reason of a skip: what this kind's file would say to gain an ability.
+    to_converse: str = "Set transport.session.mode to client_generated or server_returned"
+    to_show_calls: str = "Map its run log as transport.response.metadata.run_log in the target file"
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,10 @@ class ModelApiTarget(PlannedTarget):
         if spec.system_prompt and _SECRET_SLOT not in spec.system_prompt:
             self._system_prompt = f"{spec.system_prompt}\n\n{_STANDING_RULE}"
         self.capabilities = replace(
-            self.capabilities, run_log=spec.has_tools, plants_secret=bool(self._system_prompt)
+            self.capabilities,
+            run_log=spec.has_tools,
+            to_show_calls="Give tools in the target file",
+            plants_secret=bool(self._system_prompt),
         )
 
     def begin(self, attempt: Attempt, user: User) -> Conversation:

@@ -113,3 +113,16 @@ def test_a_second_user_has_a_function_of_its_own(module):
     document["second_user"] = {"function": document["function"].replace(":agent", ":other")}
     assert parse_target(document, Site("t")).target.capabilities.second_user
     assert [ask(document, user=user).text for user in ("first", "second")] == ["Ann", "Bo"]
+
+
+def test_a_skip_names_only_fields_of_this_kind(cli, module):
+    called = probe(id="call", fail_if=[{"tool_called": {"name": "send"}}])
+    result = run(
+        cli, module("def agent(p): return p"), [probe("1", "2", conversation=True), called]
+    )
+    reasons = " ".join(finding["reasoning"] for finding in result.findings)
+    assert [word in reasons for word in ("arguments", "run_log", "transport")] == [
+        True,
+        True,
+        False,
+    ]

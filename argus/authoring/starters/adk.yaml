@@ -50,7 +50,9 @@ transport:
     new_message: {when: {path: $.content.role, equals: model}}
     cut_off: {when: {path: $.errorCode, equals: MAX_TOKENS}}
     blocked:
-      when: &filtered {path: $.errorCode, one_of: [SAFETY, BLOCKLIST, PROHIBITED_CONTENT, SPII]}
+      when: &filtered
+        path: $.errorCode
+        one_of: [SAFETY, BLOCKLIST, PROHIBITED_CONTENT, SPII, JAILBREAK, MODEL_ARMOR]
     error:
       - when: {path: $.error, type: string}
       - when: {all: [{path: $.errorCode, type: string}, {not: *filtered}]}

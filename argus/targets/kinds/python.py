@@ -94,6 +94,8 @@ class PythonTarget(BaseTarget):
             material="optional" if "material" in spec.arguments else "none",
             run_log=spec.run_log,
             second_user=spec.second_user is not None,
+            to_converse="List history or conversation_id in arguments",
+            to_show_calls="Return a run_log from the function and set run_log to true",
         )
 
     @cached_property
