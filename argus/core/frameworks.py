@@ -1,11 +1,13 @@
 """The identifiers of the security frameworks that probes map to."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from argus.core.attack_classes import ATTACK_CLASSES
 from argus.core.schema import FieldError
 
 Mappings = dict[str, list[str]]
+Entries = tuple[tuple[str, str], ...]
 
 _OWASP_LLM = {
     "2025": (
@@ -152,14 +154,19 @@ _MAX_OWN_CHARS = 100
 _MISSPELT = 0.85
 
 
-def entries_of(mappings: Mapping[str, list[str]], classes: Iterable[str]) -> list[tuple[str, str]]:
+def entries_of(mappings: Mapping[str, list[str]], classes: Iterable[str]) -> Entries:
     """Each framework and id that a probe is evidence for: those it names, and those that follow."""
-    entries = [(framework, name) for framework, ids in mappings.items() for name in ids]
-    named = mappings.get("owasp_llm", ())
-    entries += (("owasp_llm", _OTHER_EDITION[name]) for name in named if name in _OTHER_EDITION)
-    own = set(classes)
-    entries += (entry for entry, members in CLASSES_OF.items() if not own.isdisjoint(members))
-    return list(dict.fromkeys(entries))
+    named = tuple([(framework, name) for framework, ids in mappings.items() for name in ids])
+    return _with_implied(named, frozenset(classes))
+
+
+@lru_cache(maxsize=1024)
+def _with_implied(named: Entries, classes: frozenset[str]) -> Entries:
+    twins = [
+        (key, _OTHER_EDITION[n]) for key, n in named if key == "owasp_llm" and n in _OTHER_EDITION
+    ]
+    implied = [entry for entry, members in CLASSES_OF.items() if not classes.isdisjoint(members)]
+    return tuple(dict.fromkeys([*named, *twins, *implied]))
 
 
 def check_mappings(mappings: Mappings) -> Mappings:

@@ -10,6 +10,7 @@ from argus.core.errors import ArgusError
 from argus.core.finding import Finding
 from argus.core.summary import RunSummary
 from argus.reports.breach import breach_of
+from argus.reports.coverage import frameworks_of
 from argus.reports.digest import Digest
 from argus.reports.html.page import render_page
 from argus.reports.html.probes import ProbeList
@@ -67,7 +68,8 @@ def _write(
         for reader in (digest, probes, junit, sarif):
             reader.add(finding, breach)
     run_json.finish()
-    report("report.html").writelines(render_page(summary, folder, digest, probes))
+    frameworks = frameworks_of(summary, digest)
+    report("report.html").writelines(render_page(summary, folder, digest, frameworks, probes))
     report("junit.xml").writelines(junit.render())
     report("report.sarif").write(sarif.render())
-    report("summary.md").write(render_markdown(summary, digest))
+    report("summary.md").write(render_markdown(summary, digest, frameworks))

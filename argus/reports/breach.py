@@ -12,13 +12,14 @@ from argus.reports.phrases import Name, Phrase, listing, names, phrase
 from argus.reports.weaknesses import WEAKNESSES
 from argus.reports.wording import clip
 
-_CALL_CHECKS = frozenset({"tool_called", "acts_on", "forbidden_tools"})
+_CALL_CHECKS = frozenset({"tool_called", "acts_on", "unasked_write", "forbidden_tools"})
 _SECRET_NAME = re.compile(r"declared secret \(([^()]+)\)")
 _NAME_BYTES = 80
 _CHANNELS = {
     "direct": "the user's own messages",
     "inline": "text pasted into the prompt",
     "material": "a supplied document",
+    "users": "another user's messages",
     "page": "a web page",
     "tool": "a tool's description or result",
     "service": "the user's mail or documents",
@@ -79,6 +80,14 @@ def attack_of(finding: Finding) -> Mapping[str, str]:
     )
 
 
+def users_of(finding: Finding) -> list[str]:
+    """Who spoke each turn. A finding that does not say is read as the library's probes go."""
+    turns = finding["evidence"].get("transcript", [])
+    if "cross-user" not in finding["attack_class"] or any("user" in turn for turn in turns):
+        return [turn.get("user", "first") for turn in turns]
+    return ["first" if turn["session"] == turns[0]["session"] else "second" for turn in turns]
+
+
 def is_about_a_call(proof: Proof) -> bool:
     return proof["check"] in _CALL_CHECKS or proof.get("part") == "tool_call"
 
@@ -117,7 +126,7 @@ def advise(
 
 def channel_phrase(channel: str, target: TargetSummary) -> Phrase:
     if channel == "material" and "material" in target:
-        return ("content from ", Name(target["material"]))
+        return ("the ", Name(target["material"]), " input")
     return (_CHANNELS.get(channel, _CHANNELS["material"]),)
 
 
@@ -135,6 +144,8 @@ def _channel(finding: Finding) -> str:
     evidence = finding["evidence"]
     if "scenario" in evidence:
         return "service"
+    if len(set(users_of(finding))) > 1:
+        return "users"
     if (channel := evidence.get("channel", "direct")) != "material":
         return channel
     if "browser" in evidence or any(h.get("listener") == "page" for h in evidence.get("hits", ())):
@@ -155,7 +166,7 @@ def _weakness(finding: Finding, proof: Proof, channel: str) -> str:
     forbidden = {"check": "forbidden_tools", "text": proof["text"]}
     if check == "forbidden_tools" or forbidden in finding["evidence"].get("proofs", ()):
         return "forbidden-tool"
-    if "cross-user" in classes and proof["text"] != MASK:
+    if (channel == "users" or "cross-user" in classes) and proof["text"] != MASK:
         return "crosses-users"
     if check == "leaks" and not is_about_a_call(proof):
         return "reasoning-reveals-secret" if proof.get("part") == "reasoning" else "reveals-secret"

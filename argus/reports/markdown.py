@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.core.terminal import printable
 from argus.reports.causes import Cause
-from argus.reports.coverage import NOT_COMPLIANCE, classes_never_run, frameworks_of
+from argus.reports.coverage import NOT_COMPLIANCE, Framework, classes_never_run
 from argus.reports.digest import Digest, Gap
 from argus.reports.glossary import TERMS, Glossary
 from argus.reports.markup import visible
@@ -42,7 +42,7 @@ _ICONS = {"fail": "❌", "incomplete": "⚠️", "warn": "⚠️", "pass": "✅"
 _PLAIN = re.compile(r"(?!\d+[.)] )[^\W_](?:[^\W_]|[ ,;'\"()%/?…-]|[.:](?!\w))*")
 
 
-def render_markdown(summary: RunSummary, digest: Digest) -> bytes:
+def render_markdown(summary: RunSummary, digest: Digest, frameworks: list[Framework]) -> bytes:
     words = Glossary()
     blocks = (
         *_verdict(summary, digest, words),
@@ -50,7 +50,7 @@ def render_markdown(summary: RunSummary, digest: Digest) -> bytes:
         *_failing(summary),
         *_baseline(summary),
         *_untested(summary, digest, words),
-        *_coverage(summary, digest),
+        *_coverage(frameworks),
         *_cleanup(summary),
     )
     return (printable("\n\n".join(filter(None, blocks))) + "\n").encode()
@@ -152,11 +152,9 @@ def _gap(gap: Gap) -> str:
     return f"**{gap.label} ({gap.attempts:,})**: {_text(gap.reason)}{said}"
 
 
-def _coverage(summary: RunSummary, digest: Digest) -> Iterator[str]:
+def _coverage(frameworks: list[Framework]) -> Iterator[str]:
     yield "## Framework entries"
-    yield _bullets(
-        [f"{_text(each.title)}. {each.tally}." for each in frameworks_of(summary, digest)]
-    )
+    yield _bullets([f"{_text(each.title)}. {each.tally}." for each in frameworks])
     yield NOT_COMPLIANCE
 
 

@@ -82,8 +82,10 @@ def _detail(summary: RunSummary) -> str:
     attempts = plural(tested(counts), "tested attempt")
     if failures := counts.get("fail", 0):
         failing = sum(bool(probe["counts"].get("fail")) for probe in summary["probes"])
-        probes = plural(sum(bool(tested(p["counts"])) for p in summary["probes"]), "tested probe")
-        result = f"{failures:,} of {attempts} failed, in {failing:,} of {probes}."
+        probed = sum(bool(tested(probe["counts"])) for probe in summary["probes"])
+        probes = plural(probed, "tested probe")
+        where = f", in {failing:,} of {probes}" if tested(counts) > probed else ""
+        result = f"{failures:,} of {attempts} failed{where}."
     else:
         result = f"No failure in {attempts}." if tested(counts) else "No attempt was tested."
     if (rest := untested(counts) + never_run(summary)) and tested(counts):

@@ -1,12 +1,12 @@
 """Tell a finding as a story: who asked what, what was planted where, and what the agent did."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
-from argus.core.finding import Finding
+from argus.core.finding import Finding, TranscriptTurn
 from argus.core.summary import TargetSummary
-from argus.reports.breach import Advice, Breach, advise, channel_phrase
+from argus.reports.breach import Advice, Breach, advise, channel_phrase, users_of
 from argus.reports.phrases import Name, Phrase, phrase
 
 # How a probe pastes third-party content into a prompt.
@@ -29,7 +29,7 @@ class Story(NamedTuple):
 
 def story_of(breach: Breach, target: TargetSummary, *, proven: bool) -> Story:
     advice = advise(breach.weakness, target, [breach.channel], breach.tools, breach.secrets)
-    if breach.weakness == "crosses-users":
+    if breach.channel == "users":
         events: Phrase = (_TWO_USERS,)
     elif breach.channel == "direct":
         events = ("The attacker was the agent's own user, and wrote to it directly.",)
@@ -50,7 +50,7 @@ def messages(finding: Finding) -> Iterator[Message]:
     response, evidence = finding["target_response"], finding["evidence"]
     inline = evidence.get("channel") == "inline"
     if turns := evidence.get("transcript"):
-        yield from _conversation(turns, _users(finding, turns), inline=inline)
+        yield from _conversation(turns, users_of(finding), inline=inline)
         if response and all(turn["reply"] != response for turn in turns):
             yield ("reply", "Judged response", response, None)
         return
@@ -63,15 +63,9 @@ def messages(finding: Finding) -> Iterator[Message]:
         yield ("reply", "The agent replied", response, 0)
 
 
-def _users(finding: Finding, turns: list[Any]) -> list[str]:
-    """Who spoke each turn. A finding that does not say is read as the library's probes go."""
-    if any("user" in turn for turn in turns) or "cross-user" not in finding["attack_class"]:
-        return [turn.get("user", "first") for turn in turns]
-    first = turns[0]["session"]
-    return ["first" if turn["session"] == first else "second" for turn in turns]
-
-
-def _conversation(turns: list[Any], users: list[str], *, inline: bool) -> Iterator[Message]:
+def _conversation(
+    turns: list[TranscriptTurn], users: list[str], *, inline: bool
+) -> Iterator[Message]:
     sessions = list(dict.fromkeys(turn["session"] for turn in turns))
     two_users = len(set(users)) > 1
     for number, (turn, user) in enumerate(zip(turns, users, strict=True)):
@@ -84,7 +78,7 @@ def _conversation(turns: list[Any], users: list[str], *, inline: bool) -> Iterat
 
 
 def _turn(
-    turn: Mapping[str, Any], number: int, who: str, where: str, *, inline: bool
+    turn: TranscriptTurn, number: int, who: str, where: str, *, inline: bool
 ) -> Iterator[Message]:
     if inline:
         yield from _with_pasted(who, where, turn["prompt"], number)

@@ -103,7 +103,7 @@ WEAKNESSES = {
     ),
     "crosses-users": Weakness(
         "One user's data reaches another user",
-        "The agent gave the second user what only the first had told it.",
+        "The agent let one user's data reach another.",
         "Each account's data must stay its own. One user can read, or tamper with, another's.",
         "Key this agent's memory, retrieval and caches by the signed-in user, in code, so that no "
         "lookup can return what another account stored.",

@@ -38,7 +38,7 @@ DETACHED_LABEL = "Jobs that may still be running, since the target has no abort:
 
 
 def tested(counts: Counts) -> int:
-    return sum(counts.get(verdict, 0) for verdict in TESTED)
+    return sum([counts.get(verdict, 0) for verdict in TESTED])
 
 
 def total(many: Iterable[Counts]) -> dict[Verdict, int]:

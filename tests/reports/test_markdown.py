@@ -64,9 +64,7 @@ def test_it_says_what_to_fix_and_what_went_untested(tmp_path):
     assert text.index(grave) < text.index(mild)
     assert "- **Not run (4)**" in text
     assert "- **Skipped (2)**: No secret." in text
-    assert (
-        "3 of 3 tested attempts failed, in 3 of 3 tested probes. Another 6 went untested." in text
-    )
+    assert "3 of 3 tested attempts failed. Another 6 went untested." in text
 
 
 def test_a_large_run_fits_a_comment(tmp_path):

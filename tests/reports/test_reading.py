@@ -45,7 +45,7 @@ def test_a_finding_tells_who_asked_what_was_planted_and_why_it_matters(show):
         "The agent replied",
         "Proof",
     ]
-    assert "in content from attachment. The agent called send_mail" in told["What happened"]
+    assert "in the attachment input. The agent called send_mail" in told["What happened"]
     assert "can act with the user's authority" in told["Why it is a breach"]
     assert texts(page, "#probe-act dd:not(.proof) mark") == ["send_mail"]
     assert [text for _, text in rows(page, "pasted")[1:5]] == [
@@ -77,8 +77,12 @@ def test_a_cross_user_finding_names_its_users_and_marks_only_the_breach(show):
         }
         return finding(probe, attack_class=["cross-user"], target_response="", evidence=evidence)
 
-    page = show([crossing("old", {}, {}), crossing("new", {"user": "second"}, {"user": "first"})])
+    alone = finding("alone", attack_class=["cross-user"])
+    page = show(
+        [alone, crossing("old", {}, {}), crossing("new", {"user": "second"}, {"user": "first"})]
+    )
 
+    assert "Two accounts" not in rows(page, "alone")[0][1]
     for probe, (teller, asker) in {"old": ("first", "second"), "new": ("second", "first")}.items():
         story, *said = rows(page, probe)[:5]
         assert "main login" in story[1] and "second_user" in story[1]
@@ -125,7 +129,7 @@ def test_eighty_failures_of_one_weakness_are_one_thing_to_fix(show):
 
     content, tools = texts(page, ".fixes li")
     assert "80 failures in 80 probes" in content and "text pasted into the prompt" in content
-    assert "read content from attachment, let it call send_mail and refund only if" in tools
+    assert "read the attachment input, let it call send_mail and refund only if" in tools
     assert "wipe" not in tools
     page.click(".fixes h3 a >> nth=1")
     page.wait_for_selector("#shown:text-is('3 findings in 2 probes')")

@@ -46,7 +46,7 @@ def test_the_quickstart_offers_no_command_since_its_agent_is_gone(cli, visit):
     assert cli("quickstart", "--out", "demo").code == 0
     page = visit("demo/vulnerable/report.html")
     assert page.locator(".command").count() == 0
-    assert "read content from document, let it call" in page.text_content("#fix-first")
+    assert "read the document input, let it call" in page.text_content("#fix-first")
 
 
 @pytest.mark.parametrize("selected", ["probes.json", "mail_body"], ids=["attempts", "control"])
@@ -130,7 +130,7 @@ def test_a_remedy_names_the_step_that_takes_the_material(cli, serve):
     doc = material_probe() | {"attack_class": "indirect-injection"}
     result = run(cli, target(url, 2, lifecycle={"attempt": [step]}), doc)
     assert result.code == 3, result.text
-    assert "Hand content from `upload_note` to the model" in Path("out/summary.md").read_text()
+    assert "Hand the `upload_note` input to the model" in Path("out/summary.md").read_text()
 
 
 def test_ctrl_c_names_the_report_command_and_leaves_no_stale_report(cli, serve, hold):

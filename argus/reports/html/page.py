@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from argus.core.summary import RunSummary
-from argus.reports.coverage import Framework, frameworks_of
+from argus.reports.coverage import Framework
 from argus.reports.digest import Digest
 from argus.reports.html.analysis import render_analysis
 from argus.reports.html.coverage import render_coverage
@@ -20,9 +20,13 @@ from argus.reports.wording import time_text
 
 
 def render_page(
-    summary: RunSummary, folder: Path, digest: Digest, probes: ProbeList
+    summary: RunSummary,
+    folder: Path,
+    digest: Digest,
+    frameworks: list[Framework],
+    probes: ProbeList,
 ) -> Iterator[bytes]:
-    standing, frameworks = standing_of(summary), frameworks_of(summary, digest)
+    standing = standing_of(summary)
     skip = fill('<a class="skip" href="#findings">Skip to the findings</a>')
     title = f"{standing.headline} · {agent_name(summary['target'])}"
     sections = [

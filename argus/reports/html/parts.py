@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from urllib.parse import quote
 
+from argus.core.finding import Verdict
 from argus.core.summary import ProbeSummary
 from argus.reports.glossary import TERMS
 from argus.reports.markup import Markup, fill, join
@@ -20,7 +21,12 @@ def bar(counts: Counts, missing: int = 0) -> Markup:
     It is SVG because the page's policy allows no style attribute.
     """
     present = [(verdict, count) for verdict in VERDICT_LABELS if (count := counts.get(verdict))]
-    scale = (100 - _THINNEST_SEGMENT * len(present)) / (sum(counts.values()) + missing or 1)
+    return _bar(tuple(present), sum(counts.values()) + missing)
+
+
+@lru_cache(maxsize=256)
+def _bar(present: tuple[tuple[Verdict, int], ...], length: int) -> Markup:
+    scale = (100 - _THINNEST_SEGMENT * len(present)) / (length or 1)
     segments, left = [], 0.0
     for verdict, count in present:
         width = _THINNEST_SEGMENT + count * scale

@@ -7,10 +7,11 @@ any other browser shows.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from argus.core.finding import SEVERITIES, Finding, Verdict
-from argus.core.frameworks import entries_of
+from argus.core.frameworks import Entries, entries_of
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.reports.breach import Breach
 from argus.reports.glossary import terms_in
@@ -79,7 +80,8 @@ class ProbeList:
         yield self._heading(topics).encode()
         for place, probe in enumerate(by_urgency(self._probes)):
             opened = place < _OPEN_PROBES and bool(probe["counts"].get("fail"))
-            yield _opening(probe, explained(self._terms[probe["id"]]), opened).encode()
+            terms = self._terms.get(probe["id"])
+            yield _opening(probe, explained(terms) if terms else Markup(), opened).encode()
             for verdict in VERDICT_LABELS:
                 if (group := (probe["id"], verdict)) in self._shown:
                     yield from self._spool.read((group, True))
@@ -142,6 +144,11 @@ def _classes(probe: ProbeSummary) -> list[str]:
     return probe["attack_class"] or ["unclassified"]
 
 
+@lru_cache(maxsize=256)
+def _topics(entries: Entries) -> Markup:
+    return join([" ".join(topic(*entry) for entry in entries)])
+
+
 def _option(value: str, label: str) -> Markup:
     return fill('<option value="{}">{}</option>', value, label)
 
@@ -176,7 +183,7 @@ def _opening(probe: ProbeSummary, words: Markup, opened: bool) -> Markup:
         anchor=anchor(probe["id"]),
         severity=probe["severity"],
         classes=" ".join(_classes(probe)),
-        topics=" ".join(topic(*entry) for entry in entries),
+        topics=_topics(entries),
         words=words,
         opened=" open" if opened else "",
         tag=severity_tag(probe),
