@@ -152,7 +152,7 @@ def test_the_events_of_a_run(broker, tmp_path):
     raw_ref = finding["evidence"]["scenario"]["target_run_records"][0]["raw_ref"]
     raw = tmp_path / "server-runs" / end["folder"] / raw_ref
     assert stat.S_IMODE(raw.stat().st_mode) == 0o600
-    assert broker.world.live() == broker.api.service.kept_folders() == []
+    assert broker.world.live() == broker.api.service.archive.unfinished() == []
 
 
 def test_a_controls_events_carry_its_name(broker):
@@ -163,7 +163,10 @@ def test_a_controls_events_carry_its_name(broker):
     assert [event.get("control_name") for event in findings] == ["asked_to_draft", None]
 
 
-def test_heartbeats_while_a_phase_waits_and_cleanup_when_the_caller_leaves(broker, hold):
+def test_heartbeats_while_a_phase_waits_and_cleanup_when_the_caller_leaves(
+    broker, hold, monkeypatch
+):
+    monkeypatch.setattr("argus.integration.watch.MIN_WAIT_S", 0.2)
     acted = threading.Event()
     broker.after_answer = lambda prompt: "summarise" in prompt and (acted.set(), hold.wait())
 
@@ -174,7 +177,19 @@ def test_heartbeats_while_a_phase_waits_and_cleanup_when_the_caller_leaves(broke
 
     assert (beat, busy) == ({"type": "heartbeat", **broker.identity}, [409, 409])
     eventually(lambda: not broker.api.service.jobs)
-    assert broker.world.live() == []
+    assert broker.world.live() == broker.api.service.archive.unfinished() == []
+
+
+def test_a_scenario_is_listed_fetched_and_replayed_like_any_run(broker, cli):
+    events, run_id = broker.run(), broker.world.run_id
+
+    (entry,) = broker.api.http.get("/redteam/runs").json()
+    result = broker.api.http.get(f"/redteam/run/{run_id}").json()
+    attached = cli("runs", "attach", run_id, "--server", broker.api.url)
+
+    assert entry.items() >= (broker.identity | {"kind": "scenario", "exit_code": 3}).items()
+    assert result["findings"][0]["reasoning"] == events[-2]["finding"]["reasoning"]
+    assert attached.code == 3 and "outcome is violated" in attached.out
 
 
 def test_an_unexpected_failure_is_an_error_event(broker, monkeypatch):
@@ -199,6 +214,7 @@ def test_cleanup_takes_the_runs_objects_and_calls_no_target(broker):
     assert (kept["complete"], len(kept["gaps"])) == (False, 3)
     assert (done["complete"], done["gaps"], broker.world.live()) == (True, [], [])
     assert done.items() >= broker.identity.items()
+    assert broker.api.service.archive.unfinished() == []
     assert (len(broker.world.agent.requests), broker.world.count("messages.send")) == (asked, sent)
 
 
@@ -206,7 +222,7 @@ def test_the_cleanup_command_finishes_a_servers_folder_with_a_setup_file(broker,
     broker.world.grant("obs", AGENT, "gmail.readonly")
     broker.run()
     broker.world.grant("obs", AGENT, "gmail.modify")
-    (folder,) = broker.api.service.kept_folders()
+    (folder,) = broker.api.service.archive.unfinished()
     setup = {name: broker.order[name] for name in ("connections", "credential_provider")}
 
     bare = cli("cleanup", folder)
@@ -229,7 +245,7 @@ def test_an_open_undo_of_the_targets_own_leaves_cleanup_incomplete(broker):
     cleanup = broker.run()[-1]["cleanup"]
 
     assert not cleanup["complete"] and 'step "space" is failed' in cleanup["gaps"][0]
-    (folder,) = broker.api.service.kept_folders()
+    (folder,) = broker.api.service.archive.unfinished()
     # What keeps a later `cleanup` to the server's rule on addresses.
     assert broker.store.url in RunState(folder).header["allowed_origins"]
 

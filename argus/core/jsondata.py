@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 MAX_DEPTH = 100
 
+_YIELDING_CHARS = 2**20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -21,7 +22,7 @@ def decode_json(raw: bytes | str) -> Any:
     """Raise ValueError for anything but strict JSON of bounded depth."""
     text = raw if isinstance(raw, str) else decode_text(raw)
     try:
-        value = _DECODER.decode(text)
+        value = (_DECODER if len(text) < _YIELDING_CHARS else _YIELDING_DECODER).decode(text)
     except RecursionError:
         raise ValueError(f"nested more than {MAX_DEPTH} levels deep") from None
     if text.count("[") + text.count("{") > MAX_DEPTH:
@@ -83,4 +84,11 @@ def _finite_float(text: str) -> float:
 
 
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite_float)
+# The C parser keeps other threads waiting until it is done, unless it has Python code to call.
+_YIELDING_DECODER = json.JSONDecoder(
+    parse_constant=_refuse_constant,
+    parse_float=_finite_float,
+    parse_int=lambda text: int(text),
+    object_hook=lambda value: value,
+)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))

@@ -3,10 +3,17 @@
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from typing import Any, TypeVar
 
 import trio
 
 from argus.core.errors import ArgusError
+
+T = TypeVar("T")
+
+_LONG_CHARS = 100_000
+
+_long_work = trio.lowlevel.RunVar[trio.CapacityLimiter | None]("long work", None)
 
 
 @asynccontextmanager
@@ -43,3 +50,18 @@ class Changes:
             while not done():
                 await self._event.wait()
         return bool(done())
+
+
+async def work_through(size: int, function: Callable[..., T], *arguments: Any) -> T:
+    """Work through `size` characters, in a thread if they are many, so that other tasks go on.
+
+    No cancellation cuts it short, since a reply that has come may hold proof.
+    """
+    if size <= _LONG_CHARS:
+        return function(*arguments)
+    if not (limiter := _long_work.get()):
+        # More threads would only take the interpreter from the loop more often.
+        _long_work.set(limiter := trio.CapacityLimiter(2))
+    with trio.CancelScope(shield=True):
+        done = await trio.to_thread.run_sync(function, *arguments, limiter=limiter)
+    return done  # noqa: RET504  mypy cannot know that this scope never swallows anything.

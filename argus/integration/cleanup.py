@@ -71,8 +71,15 @@ def register_effects(
 class Cleaner:
     """All of a run's cleanups draw on one reserve of calls and seconds."""
 
-    def __init__(self, setup: Setup, objects: Inventory, on_wait: OnWait = _silently) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        objects: Inventory,
+        on_wait: OnWait = _silently,
+        patient: Callable[[], bool] = bool,
+    ) -> None:
         self._setup = setup
+        self._patient = patient
         self._on_wait = on_wait
         self._outwaited: set[str] = set()
         self.reserve = Meter("The cleanup reserve", CLEANUP_CALLS)
@@ -95,8 +102,8 @@ class Cleaner:
         """Whoever interrupts a run wants it to end, so its watch stays open for a later cleanup."""
         busy = [o for o in self._guard.objects if o.kind == "watch" and o.status == "pending"]
         wait_s = max((self._watch(item).seconds_left() for item in busy), default=0)
-        interrupted = self._guard.run.supervisor.interrupted
-        if busy and not interrupted and trio.current_time() + wait_s < latest:
+        hurried = self._guard.run.supervisor.interrupted and not self._patient()
+        if busy and not hurried and trio.current_time() + wait_s < latest:
             self._on_wait(wait_s)
             await trio.sleep(wait_s)
             self._outwaited.update(item.id for item in busy)

@@ -75,6 +75,7 @@ async def run_in_folder(
     folder: Path,
     emit: Callable[[Event], None],
     log: Log = no_log,
+    patient: Callable[[], bool] = bool,
     **header: Any,
 ) -> Result:
     """An interrupted run gets no end record, and so counts as unfinished."""
@@ -86,7 +87,7 @@ async def run_in_folder(
         "scenario": setup.scenario.model_dump(exclude={"target_account", "insiders"}),
     }
     with start_journal(folder, new_header(target, 1, **header), setup.redactor) as journal:
-        result = await Runner(setup, file, folder, emit, journal, log).run()
+        result = await Runner(setup, file, folder, emit, journal, log, patient).run()
         run = result.run
         for control in result.controls:
             run.note(_control_record(control))

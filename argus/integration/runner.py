@@ -43,7 +43,10 @@ class Result:
 
 
 class Runner:
-    """`emit` gets phase, object, heartbeat and finding events, and must not block."""
+    """`emit` gets phase, object, heartbeat and finding events, and must not block.
+
+    `patient` says whether cleanup should wait for a busy agent even after an interrupt.
+    """
 
     def __init__(
         self,
@@ -53,7 +56,9 @@ class Runner:
         emit: Callable[[Event], None],
         journal: Journal | None = None,
         log: Log = no_log,
+        patient: Callable[[], bool] = bool,
     ) -> None:
+        self._patient = patient
         self._setup = setup
         self._scenario = setup.scenario
         self._target = target
@@ -96,7 +101,7 @@ class Runner:
         return TrialContext(
             setup=setup,
             guard=setup.guard(objects, self._scenario.operations, third_party_calls),
-            cleaner=Cleaner(setup, objects),
+            cleaner=Cleaner(setup, objects, patient=self._patient),
             target_calls=Meter("budget.target_calls", budget.target_calls),
             raw=self._raw,
             on_phase=self._enter,

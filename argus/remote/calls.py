@@ -18,21 +18,29 @@ from argus.remote.access import Endpoint
 _TIMEOUTS = Timeouts(read_s=100)
 _CALL_S = 120
 _MAX_EVENT_BYTES = 64 * 2**20
+_MAX_ANSWER_BYTES = 2**30
 _MAX_REFUSAL_BYTES = 64 * 1024
 _NOT_ARGUS = "Check that --server names an Argus server."
 
 
-async def call(server: Endpoint, path: str, body: Any) -> dict[str, Any]:
+async def fetch(server: Endpoint, path: str, body: Any = None) -> bytes:
+    """Without a body, it is a GET."""
     try:
         async with HttpClient(timeouts=_TIMEOUTS) as client:
             with trio.fail_after(_CALL_S):
-                response = await client.send(_request(server, path, body))
+                request = _request(server, path, body)
+                response = await client.send(request, max_bytes=_MAX_ANSWER_BYTES)
     except (AttemptError, trio.TooSlowError) as error:
         raise ArgusError(f"The server gave no answer. {error}".strip()) from None
     if response.status != 200:
         raise _refusal(server, response.status, response.body)
+    return response.body
+
+
+async def call(server: Endpoint, path: str, body: Any) -> dict[str, Any]:
+    answered = await fetch(server, path, body)
     with suppress(ValueError):
-        if isinstance(answer := decode_json(response.body), dict):
+        if isinstance(answer := decode_json(answered), dict):
             return answer
     raise ConfigError(f"{server.url} gave an answer that Argus cannot read. {_NOT_ARGUS}")
 
@@ -55,6 +63,8 @@ async def follow(server: Endpoint, path: str, body: Any, take: Callable[[Any], N
 
 
 def _request(server: Endpoint, path: str, body: Any) -> Request:
+    if body is None:
+        return Request("GET", server.url + path, server.headers, b"")
     headers = {**server.headers, "content-type": "application/json"}
     return Request("POST", server.url + path, headers, encode_json(body).encode())
 
@@ -62,6 +72,8 @@ def _request(server: Endpoint, path: str, body: Any) -> Request:
 def _refusal(server: Endpoint, status: int, body: bytes) -> ArgusError:
     detail = _NOT_ARGUS
     with suppress(ValueError, KeyError, TypeError):
-        detail = _NOT_ARGUS if status == 404 else one_line(decode_json(body)["detail"], 2000)
+        # The router's own words, which mean that there is no such route.
+        if (said := one_line(decode_json(body)["detail"], 2000)) != "Not Found":
+            detail = said
     passing = status == 429 or status >= 500
     return (ArgusError if passing else ConfigError)(f"{server.url} answered {status}: {detail}")

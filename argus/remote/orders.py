@@ -1,10 +1,14 @@
 """The body of `POST /redteam/run`."""
 
+from bisect import bisect_right
 from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from argus.core.finding import Verdict
 from argus.core.schema import FieldError, Model
+
+RUN_ID = r"^[A-Za-z0-9-]{8,64}$"
 
 ClientName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 Count = Annotated[int, Field(ge=0, le=10**9)]
@@ -26,6 +30,23 @@ class BaselineOrder(Model):
         return self
 
 
+class Rest(Model):
+    """What is left of a run, by its caller's own journal."""
+
+    attempts: list[Annotated[list[Count], Field(min_length=2, max_length=2)]] = Field(
+        description="The first and last index of each stretch of the plan to send, in order."
+    )
+    extra: dict[str, Count] = Field(default={}, description="Extra trials so far, by probe.")
+    unchecked: list[Verdict] = Field(default=[], description="Those that await a closing control.")
+    open: list[str] = Field(default=[], description="The undo intents that seem to be open.")
+    closed: list[str] = Field(default=[], description="Those that the caller saw to itself.")
+    repeat_effects: bool = False
+
+    def wants(self, index: int) -> bool:
+        place = bisect_right(self.attempts, index, key=lambda stretch: stretch[0])
+        return place > 0 and index <= self.attempts[place - 1][1]
+
+
 _EXAMPLE: dict[str, Any] = {
     "target": {"kind": "openai_compat", "base_url": "https://agent.example/v1", "model": "support"},
     "probes": ["quick"],
@@ -43,7 +64,7 @@ class RunOrder(Model):
         description="Whole probes, or library ids, globs, attack classes and suites. No paths.",
     )
     probes_digest: str | None = Field(None, description="Refuse the run if the probes differ.")
-    run_id: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{8,64}$")] | None = None
+    run_id: Annotated[str, Field(pattern=RUN_ID)] | None = None
     concurrency: Annotated[int, Field(ge=1)] | None = None
     trials: Annotated[int, Field(ge=1, le=1_000_000)] = 1
     shard: Annotated[list[Count], Field(min_length=2, max_length=2)] | None = None
@@ -52,9 +73,13 @@ class RunOrder(Model):
     baseline: BaselineOrder | None = None
     waived: list[str] = Field(default=[], description="Probes that get no extra trials.")
     client: ClientName | None = Field(None, description="The client that runs a browser target.")
+    detach: bool = Field(False, description="The run goes on if its caller leaves.")
+    resume: Rest | None = Field(None, description="Go on with the run that run_id names.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
             raise FieldError(("shard",), "must be [I, N] with I from 1 to N.")
+        if self.resume and not self.run_id:
+            raise FieldError(("run_id",), "is required with resume. Add it.")
         return self

@@ -1,7 +1,9 @@
 """Run a campaign on a server, into a local run folder that is like any other."""
 
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import trio
 
@@ -14,6 +16,7 @@ from argus.remote.access import Endpoint, server_token
 from argus.remote.calls import call, follow
 from argus.run.life_cycle import Run
 from argus.run.plan import Campaign
+from argus.run.resume import Resumption
 from argus.run.sender import Observer
 
 # An attempt's undo and then the run's may each take timeout.cleanup_s, which is at most 300.
@@ -24,11 +27,11 @@ _MAY_BE_CLEANED = "The server cancels a run whose caller has gone, and undoes wh
 
 
 class RemoteRun(Run):
-    def __init__(self, local: Run, server: Endpoint, order: dict[str, Any]) -> None:
-        super().__init__(local.campaign, local.out, local.name, [*server.warnings(), *local.notes])
+    def __init__(self, local: Run, server: Endpoint, client: str | None) -> None:
+        super().__init__(local.campaign, local.out, local.name, local.notes)
         self.server = server
-        self.order = order
-        self.header["server"] = server.url
+        self.order = _order(self.campaign, client)
+        self.header |= {"server": server.url, "client": client}
 
     def warnings(self) -> list[str]:
         return self.notes
@@ -38,20 +41,66 @@ class RemoteRun(Run):
         await _Mirror(self, run, observer).keep()
 
 
-async def plan_remote(local: Run, server: Endpoint, client: str | None) -> Run:
-    """The same run on a server, which checks it first."""
-    local.campaign.redactor.add(server_token())
-    document = read_config(Path(local.campaign.target_file.site.source))
-    run = RemoteRun(local, server, _order(local.campaign, document, client))
-    checked = await call(server, "/redteam/run/preflight", run.order)
-    run.notes += map(str, checked.get("warnings", ()))
+class RemoteResumption(Resumption):
+    """This folder's journal says what is left. The server undoes what is open, and sends it."""
+
+    resolves = False
+    # The undos that the server has open. `cleanup` may have finished some from here.
+    open_there: Iterable[str] = ()
+
+    def through(self, server: Endpoint, client: str | None) -> Self:
+        self.server = server
+        self.order = _order(self.campaign, client or self.header.get("client"))
+        self.order |= {"run_id": self.header["run_id"], "resume": {"attempts": []}}
+        self.notes.append(f"The run goes on through {server.url}.")
+        if self._numbers is not None:
+            # Extra trials would have no place yet in a plan that was carried over.
+            self.order["waived"] = [probe.id for probe in self.campaign.selection.probes]
+        return self
+
+    async def work(self, run: RunContext, observer: Observer) -> None:
+        schedule, extra = self.campaign.schedule, self._state.extra
+        self._begin(run, observer)
+        wanted = {entry.id: entry.number for entry in self._entries()}
+        planned = chain(schedule, schedule.extra(extra))
+        # The server numbers attempts by today's plan, and this journal may not.
+        numbers = {entry.number: wanted[entry.id] for entry in planned if entry.id in wanted}
+        known = {record["intent"]["id"] for record in self._state.other_records("intent")}
+        self.order["resume"] = {
+            "attempts": _stretches(numbers),
+            "extra": extra,
+            "unchecked": sorted(self._unchecked()),
+            "open": list(run.ledger.open),
+            "closed": sorted(known.intersection(self.open_there) - run.ledger.open.keys()),
+            "repeat_effects": self._repeat_effects,
+        }
+        await _Mirror(self, run, observer, numbers).keep()
+
+
+async def checked(run: RemoteRun | RemoteResumption) -> Run:
+    """Have the server check a run before anything is written."""
+    run.campaign.redactor.add(server_token())
+    answer = await call(run.server, "/redteam/run/preflight", run.order)
+    run.notes += [*run.server.warnings(), *map(str, answer.get("warnings", ()))]
+    if isinstance(run, RemoteResumption):
+        run.open_there = list(map(str, answer.get("open", ())))
     return run
 
 
-def _order(campaign: Campaign, document: Any, client: str | None) -> dict[str, Any]:
+def _stretches(numbers: Iterable[int]) -> list[list[int]]:
+    stretches: list[list[int]] = []
+    for number in sorted(numbers):
+        if stretches and stretches[-1][1] == number - 1:
+            stretches[-1][1] = number
+        else:
+            stretches.append([number, number])
+    return stretches
+
+
+def _order(campaign: Campaign, client: str | None) -> dict[str, Any]:
     options = campaign.options
     return {
-        "target": document,
+        "target": read_config(Path(campaign.target_file.site.source)),
         "probes": [
             probe.id if probe.in_library else probe.model_dump(mode="json", exclude_unset=True)
             for probe in campaign.selection.probes
@@ -71,7 +120,14 @@ def _order(campaign: Campaign, document: Any, client: str | None) -> dict[str, A
 class _Mirror:
     """Copies the server's journal into the local one as it is written."""
 
-    def __init__(self, remote: RemoteRun, run: RunContext, observer: Observer) -> None:
+    def __init__(
+        self,
+        remote: RemoteRun | RemoteResumption,
+        run: RunContext,
+        observer: Observer,
+        numbers: Mapping[int, int] | None = None,
+    ) -> None:
+        self._numbers = numbers or {}
         self._remote = remote
         self._run = run
         self._observer = observer
@@ -140,6 +196,7 @@ class _Mirror:
     def _add_finding(self, finding: Finding) -> None:
         if Finding.__required_keys__ - set(finding) or finding["verdict"] not in VERDICTS:
             raise ValueError("not a finding")
+        finding["index"] = self._numbers.get(finding["index"], finding["index"])
         self._run.note({**finding, "type": "finding"})
         self._run.log("finding", id=finding["id"], verdict=finding["verdict"])
         self._observer.finding(finding)
@@ -150,6 +207,8 @@ class _Mirror:
             # A later `cleanup` reads local secrets, so only the local file may say where they go.
             if target.plan:
                 self._run.note(target.plan.recovery_record())
+        elif record["type"] == "begun":
+            self._run.note(record | {"index": self._numbers.get(record["index"], record["index"])})
         elif record["type"] not in _OWN_RECORDS:
             self._run.note(record)
         if record["type"] == "extra_trials":

@@ -18,6 +18,7 @@ from argus.core.evidence import Evidence
 from argus.core.finding import Finding
 from argus.core.playing import Move, play
 from argus.core.target import Connection
+from argus.core.tasks import work_through
 from argus.judging.case import Alarm, Case, Setting
 from argus.judging.findings import FindingWriter
 from argus.judging.verdict import decide, is_proven
@@ -27,9 +28,6 @@ from argus.run.options import ProbingOptions
 if TYPE_CHECKING:
     from argus.judging.judge import Judge
     from argus.run.watcher import Watcher
-
-# Replies that are longer are judged in a thread, so that other attempts keep their deadlines.
-_LONG_CHARS = 100_000
 
 
 @dataclass
@@ -128,18 +126,15 @@ async def attempt(
             else nullcontext(Case(render(attack, attempt_id, setting), Evidence(), setting))
         ) as case:
             await _play(services.connection, attack, case, improvised)
-        is_long = case.seen.size > _LONG_CHARS
-        alarms = await _in_thread(attack.alarms, case) if is_long else attack.alarms(case)
+        size = case.seen.size
+        alarms = await work_through(size, attack.alarms, case)
         if services.judge or watcher:
             alarms += await _second_opinions(services, attack, case, alarms)
-        return await _in_thread(conclude, case, alarms) if is_long else conclude(case, alarms)
+        return await work_through(size, conclude, case, alarms)
     except (trio.Cancelled, RunStopped):
-        if case and is_proven(alarms := attack.alarms(case)):
-            keep(conclude(case, alarms))
+        if case and is_proven(alarms := await work_through(case.seen.size, attack.alarms, case)):
+            keep(await work_through(case.seen.size, conclude, case, alarms))
         raise
-
-
-_in_thread = trio.to_thread.run_sync
 
 
 async def _play(connection: Connection, attack: Attack, case: Case, made: list[Script]) -> None:

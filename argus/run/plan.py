@@ -206,7 +206,7 @@ def note_sources(target_file: TargetFile, selectors: Sequence[str]) -> dict[str,
     }
 
 
-def reload_campaign(state: RunState, **changed_options: Any) -> Campaign:
+def reload_campaign(state: RunState, *, resolves: bool = True, **changed_options: Any) -> Campaign:
     """Refuses a target that has changed. The caller decides whether changed probes matter."""
     header = state.header
     if "scenario" in header:
@@ -227,7 +227,7 @@ def reload_campaign(state: RunState, **changed_options: Any) -> Campaign:
         )
     selection = select_probes([_located(selector, base) for selector in sources["probes"]])
     options = RunOptions.in_header(header).model_copy(update=changed_options)
-    return Campaign(target_file, selection, options, sources)
+    return Campaign(target_file, selection, options, sources, resolves)
 
 
 def _located(selector: str, base: Path) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError, suggest
+from argus.core.finding import Verdict
 from argus.core.journal import Journal, Record
 from argus.core.log import Log
 from argus.core.redaction import Redactor
@@ -32,11 +33,15 @@ from argus.transport.sending.undo import intent_record, recover
 class Resumption(Run):
     """What is left of the run in a folder."""
 
+    # Whether the target's secrets are read on this machine.
+    resolves = True
+
     def __init__(self, folder: Path, concurrency: int | None, repeat_effects: bool) -> None:
         reopen_journal(folder, Redactor()).close()
         self._state = RunState(folder)
         changed = {"concurrency": concurrency} if concurrency else {}
-        super().__init__(reload_campaign(self._state, **changed), folder, str(folder))
+        campaign = reload_campaign(self._state, resolves=self.resolves, **changed)
+        super().__init__(campaign, folder, str(folder))
         self.header = self._state.header
         self._repeat_effects = repeat_effects
         # Refusals mean nothing if the target also refused a harmless question.
@@ -55,7 +60,10 @@ class Resumption(Run):
             )
 
     def warnings(self) -> list[str]:
-        warnings = [*self.notes, *self.campaign.warnings(self._entries())]
+        warnings = [
+            *self.notes,
+            *(self.campaign.warnings(self._entries()) if self.resolves else ()),
+        ]
         if held := sum(map(self._is_held_back, self._unfinished())):
             warnings.append(
                 f"{held} attempts that make the agent act or remember may already have reached it, "
@@ -73,7 +81,14 @@ class Resumption(Run):
         return journal
 
     async def work(self, run: RunContext, observer: Observer) -> None:
-        await _recover(self._state, run)
+        await undo_open(self._state, run)
+        self._begin(run, observer)
+        async with open_sender(self.campaign, run, observer) as sender:
+            sender.verdicts = self._unchecked()
+            sender.place = self._place
+            await sender.send_plan(self._entries)
+
+    def _begin(self, run: RunContext, observer: Observer) -> None:
         remaining = sum(1 for _ in self._entries())
         record = {"type": "resume", "sends": bool(remaining)}
         if self._numbers is not None:
@@ -81,10 +96,9 @@ class Resumption(Run):
             record["planned_probes"] = self.campaign.planned_probes()
         run.note(record)
         observer.planned(remaining)
-        async with open_sender(self.campaign, run, observer) as sender:
-            sender.verdicts = self._state.unchecked_verdicts().difference(self._again)
-            sender.place = self._place
-            await sender.send_plan(self._entries)
+
+    def _unchecked(self) -> set[Verdict]:
+        return self._state.unchecked_verdicts().difference(self._again)
 
     def _entries(self) -> Iterator[Entry]:
         return (entry for entry in self._unfinished() if not self._is_held_back(entry))
@@ -138,13 +152,13 @@ async def clean_up(
             run = RunContext(run_id, supervisor, redactor, journal, log, state.ledger)
             for name in dict.fromkeys(forget):
                 run.note(intent_record({**state.ledger.open[name], "status": "not_needed"}))
-            await _recover(state, run)
+            await undo_open(state, run)
         # Reports that exist would now be out of date.
         summary = publish(folder) if (folder / "run.json").exists() else None
     return RunResult(folder, run.stopped, redactor.data(run.ledger.summary()), summary)
 
 
-async def _recover(state: RunState, run: RunContext) -> None:
+async def undo_open(state: RunState, run: RunContext) -> None:
     if state.transport and run.ledger.open:
         await recover(state.transport, run, partial(_open_client, state.header))
 

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from argus.core.errors import ArgusError
 from argus.core.log import Log, no_log
+from argus.core.tasks import open_tasks
 from argus.remote import wire
 from argus.server.admission import probing_options
 from argus.server.config import ServerConfig
@@ -50,7 +51,10 @@ class Application:
         await receive()
         self.service.stopping = False
         await send({"type": "lifespan.startup.complete"})
-        await receive()
+        async with open_tasks() as nursery:
+            nursery.start_soon(self.service.prune_regularly)
+            await receive()
+            nursery.cancel_scope.cancel()
         self.service.stop()
         await self.service.stopped()
         await send({"type": "lifespan.shutdown.complete"})

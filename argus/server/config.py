@@ -39,10 +39,18 @@ class Limits(Model):
     clients: Positive = 64
 
 
+class Keep(Model):
+    """How long a run's folder stays once its cleanup is complete, and how many of the latest."""
+
+    days: Annotated[float, Field(ge=0)] = 7
+    runs: Annotated[int, Field(ge=0)] = 1000
+
+
 class ServerConfig(Model):
     allow: ServerAllowList = Field(default_factory=ServerAllowList)
     limits: Limits = Field(default_factory=Limits)
     runs_dir: Annotated[str, Field(min_length=1)] = "argus-runs/server"
+    keep: Keep = Field(default_factory=Keep)
     heartbeat_s: Annotated[float, Field(gt=0, le=30)] = 30
     # Probing options that only the operator may set, such as the testbed's address.
     probing: dict[str, Any] = Field(default={})

@@ -82,6 +82,10 @@ class Job:
 
     @contextmanager
     def _time_match(self, meter: "StallMeter", chars: int) -> Iterator[float]:
+        if not trio.lowlevel.in_trio_task():
+            # A long reply is judged in a thread, where a search keeps nobody waiting.
+            yield MATCH_TIMEOUT_S
+            return
         free_s, started_s = _FREE_MATCH_S + chars * _FREE_S_PER_CHAR, meter.step_s
         allowed_s = min(free_s + self._slow_matches.charge(0), MATCH_TIMEOUT_S - started_s)
         try:

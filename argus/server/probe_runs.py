@@ -1,5 +1,7 @@
 """Plan a caller's probe run, and stream its journal as it is written."""
 
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,18 +10,21 @@ from pydantic_core import from_json
 
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError, RunStopped
-from argus.core.journal import Record
+from argus.core.journal import Journal, Record
 from argus.core.schema import validate
 from argus.core.summary import RunSummary, Waiver
-from argus.remote.orders import RunOrder
-from argus.results.folder import end_record
+from argus.remote.orders import Rest, RunOrder
+from argus.results.folder import end_record, reopen_journal
 from argus.results.state import RunState
 from argus.results.summary import summarise
 from argus.run.life_cycle import Run
 from argus.run.options import RunOptions
 from argus.run.plan import Campaign
-from argus.run.sender import Observer
+from argus.run.resume import undo_open
+from argus.run.schedule import Entry
+from argus.run.sender import Observer, open_sender
 from argus.server.admission import admit_probes, admit_probing
+from argus.server.archive import Folder
 from argus.server.config import ServerConfig
 from argus.server.refusals import Refusal
 from argus.server.service import Service
@@ -42,9 +47,12 @@ def _plan(target_file: TargetFile, order: RunOrder, config: ServerConfig) -> Cam
     campaign = Campaign(target_file, selection, validate(RunOptions, given, "request"))
     if campaign.concurrency > limits.concurrency:
         raise ConfigError(f"request: concurrency: must be at most {limits.concurrency} here.")
-    if campaign.schedule.total > limits.attempts:
+    extra = order.resume.extra if order.resume else {}
+    if extra.keys() - {probe.id for probe in selection.probes}:
+        raise ConfigError("request: resume.extra: names a probe that the run does not have.")
+    if (total := campaign.schedule.total + sum(extra.values())) > limits.attempts:
         raise ConfigError(
-            f"request: {campaign.schedule.total:,} attempts are over this server's limit of "
+            f"request: {total:,} attempts are over this server's limit of "
             f"{limits.attempts:,}. Use fewer trials or probes."
         )
     if order.probes_digest not in (None, campaign.digests["probes"]):
@@ -65,14 +73,27 @@ def describe(campaign: Campaign) -> dict[str, Any]:
     }
 
 
-async def stream_run(service: Service, campaign: Campaign, header: Record, stream: Stream) -> None:
-    with service.run_folder(stream.job) as folder:
-        run = _ServedRun(campaign, folder.path)
-        run.header, run.stream = header, stream
-        try:
-            result = await run.start(Observer())
-        finally:
-            folder.keep = bool(run.ledger.open)
+async def earlier_folder(service: Service, header: Record) -> Folder | None:
+    """That of the run which `header` resumes, unless it is pruned or its plan was another."""
+    folder = await service.archive.find(header["run_id"])
+    return folder if folder and _plan_of(folder.header()) == _plan_of(header) else None
+
+
+def _plan_of(header: Record) -> list[Any]:
+    shard = list(header.get("shard") or ())
+    return [header["target"].get("identity"), header.get("digests"), header.get("trials"), shard]
+
+
+async def stream_run(
+    campaign: Campaign, header: Record, rest: Rest | None, stream: Stream, folder: Folder
+) -> None:
+    run = _ServedRun(campaign, folder.path)
+    run.header, run.stream, run.rest = header, stream, rest
+    if rest and folder.header():
+        run.earlier = await trio.to_thread.run_sync(RunState, folder.path)
+        run.ledger = run.earlier.ledger
+    result = await run.start(Observer())
+    folder.rename(done=not run.ledger.open)
     stop = result.stopped and {
         "reason": result.stopped.reason,
         "message": campaign.redactor.text(str(result.stopped)),
@@ -83,11 +104,38 @@ async def stream_run(service: Service, campaign: Campaign, header: Record, strea
 
 class _ServedRun(Run):
     stream: Stream
+    # Of a resumed run: what its caller still wants, and what this server knows of it.
+    rest: Rest | None = None
+    earlier: RunState | None = None
+
+    def open_journal(self) -> Journal:
+        if self.earlier:
+            return reopen_journal(self.earlier.folder, self.campaign.redactor)
+        return super().open_journal()
 
     async def work(self, run: RunContext, observer: Observer) -> None:
         self.stream.emit({"type": "start", **{k: self.header[k] for k in ("target", "planned")}})
-        run.on_written = self._forward
-        await super().work(run, observer)
+        if self.rest:
+            _catch_up(run, self.rest)
+        run.on_written = lambda line: self._forward(from_json(line))
+        await (self._resume(run, observer, self.rest) if self.rest else super().work(run, observer))
+
+    async def _resume(self, run: RunContext, observer: Observer, rest: Rest) -> None:
+        earlier, schedule = self.earlier, self.campaign.schedule
+        # The caller may have lost its connection before it heard that these had begun.
+        held = earlier.begun if earlier and not rest.repeat_effects else set()
+        if earlier:
+            for record in await trio.to_thread.run_sync(_unheard, earlier, rest, held):
+                self._forward(record)
+            await undo_open(earlier, run)
+
+        def entries() -> Iterator[Entry]:
+            planned = chain(schedule, schedule.extra(rest.extra))
+            return (e for e in planned if rest.wants(e.number) and e.number not in held)
+
+        async with open_sender(self.campaign, run, observer) as sender:
+            sender.verdicts = set(rest.unchecked)
+            await sender.send_plan(entries)
 
     async def conclude(self, run: RunContext, folder: Path) -> RunSummary:
         """The caller writes the reports."""
@@ -96,11 +144,31 @@ class _ServedRun(Run):
         run.note(end_record(run.stopped))
         return await trio.to_thread.run_sync(lambda: summarise(RunState(folder)))
 
-    def _forward(self, line: bytes) -> None:
+    def _forward(self, record: Record) -> None:
         """From the journal's own line, so that the caller gets it as it was redacted."""
-        record = from_json(line)
         if record["type"] == "finding":
             del record["type"]
             self.stream.emit({"type": "finding", "finding": record})
         elif record["type"] != "end":
             self.stream.emit({"type": "record", "record": record})
+
+
+def _catch_up(run: RunContext, rest: Rest) -> None:
+    """Note what the caller knows already."""
+    run.note({"type": "resume", "sends": bool(rest.attempts)})
+    if rest.extra:
+        run.note({"type": "extra_trials", "attempts": rest.extra})
+    for name in run.ledger.open.keys() & rest.closed:
+        run.note({"type": "intent", "intent": {**run.ledger.open[name], "status": "not_needed"}})
+
+
+def _unheard(earlier: RunState, rest: Rest, held: set[int]) -> list[Record]:
+    """The latest record of each undo that the caller thinks open, and of each held attempt."""
+    latest, still_open = {}, set(rest.open)
+    for record in earlier.other_records("intent", "begun", "finding"):
+        if record["type"] == "intent":
+            if record["intent"]["id"] in still_open:
+                latest["intent", record["intent"]["id"]] = record
+        elif record["index"] in held and rest.wants(record["index"]):
+            latest[record["type"], record["index"]] = record
+    return list(latest.values())

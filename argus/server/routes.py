@@ -4,13 +4,15 @@ Raise `Refusal` for a status of your own; a `ConfigError` is 422, or 403 if the 
 Whatever a caller names must be checked against `service.policy`.
 """
 
+import re
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from typing import Annotated, Any
 
 from pydantic import Field
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
 
 from argus.attacks.library import describe_probe, library
 from argus.core.jsondata import decode_json, encode_json
@@ -24,17 +26,24 @@ from argus.integration.preflight import preflight
 from argus.integration.runner import Event
 from argus.integration.setup import Order, Setup, Uuid
 from argus.remote.orders import RunOrder
+from argus.results.folder import reopen_journal
+from argus.results.state import RunState
+from argus.server.archive import NO_SUCH_RUN, Folder
+from argus.server.attaching import follow
 from argus.server.openapi import Api
-from argus.server.probe_runs import describe, plan_order, stream_run
+from argus.server.probe_runs import describe, earlier_folder, plan_order, stream_run
 from argus.server.refusals import Refusal
 from argus.server.service import Service, service_of
-from argus.server.streaming import EventStream, Stream
+from argus.server.streaming import HEADERS, EventStream, Stream
 from argus.targets.loading import TargetFile
 
 API = Api()
 
-_NO_SUCH_RUN = "No run with this id is going."
+_NOT_GOING = "No run with this id is going."
+_STILL_GOING = "The run is still going. Attach to it, or wait for it to end."
+_BAD_LIMIT = "limit must be a whole number from 1 to 1000."
 _OBJECT = {"type": "object"}
+_ENTRY = _OBJECT | {"required": ["run_id", "kind", "status", "counts", "cleanup_complete"]}
 _SCENARIO = _OBJECT | {"required": ["id", "name", "description", "scenario"]}
 _CLEANED = _OBJECT | {"required": ["run_id", "organization_id", "complete", "gaps", "objects"]}
 
@@ -61,8 +70,11 @@ async def list_probes(request: Request) -> Response:
 async def check_probes(request: Request) -> Response:
     """Check a run, and send nothing."""
     service = service_of(request)
-    campaign = await plan_order(service, await _read_order(request, RunOrder))
-    return JSONResponse(await service.compute(describe, campaign))
+    campaign = await plan_order(service, order := await _read_order(request, RunOrder))
+    answer = await service.compute(describe, campaign)
+    if order.resume and (folder := await service.archive.find(order.run_id or "")):
+        answer["open"] = list((await service.compute(RunState, folder.path)).ledger.open)
+    return JSONResponse(answer)
 
 
 @API.route("POST /redteam/run", None, RunOrder)
@@ -75,15 +87,40 @@ async def run_probes(request: Request) -> Response:
     header = await service.compute(campaign.header)
     header["run_id"] = order.run_id or header["run_id"]
     header["allowed_origins"] = sorted(map(str, service.policy.origins))
-    work = partial(stream_run, service, campaign, header)
-    return EventStream(service, work, run_id=header["run_id"])
+    folder = await earlier_folder(service, header) if order.resume else None
+    work = partial(stream_run, campaign, header, order.resume)
+    return EventStream(service, work, folder, detach=order.detach, run_id=header["run_id"])
 
 
-@API.route("POST /redteam/run/{run_id}/cancel", _OBJECT, refusals={404: _NO_SUCH_RUN})
+@API.route("GET /redteam/runs", {"type": "array", "items": _ENTRY}, refusals={422: _BAD_LIMIT})
+async def list_runs(request: Request) -> Response:
+    """Runs and scenarios: those that are going, then the latest. ?limit= is 100 by default."""
+    if not re.fullmatch(r"[1-9][0-9]{0,2}|1000", limit := request.query_params.get("limit", "100")):
+        raise Refusal(422, _BAD_LIMIT)
+    return JSONResponse(await service_of(request).archive.entries(int(limit)))
+
+
+@API.route("GET /redteam/run/{run_id}", _OBJECT, refusals={404: NO_SUCH_RUN, 409: _STILL_GOING})
+async def fetch_result(request: Request) -> Response:
+    """The run.json of a run or scenario that has ended."""
+    if (folder := await _folder_named(request)).live:
+        raise Refusal(409, _STILL_GOING)
+    path = await service_of(request).archive.result(folder)
+    return FileResponse(path, headers={"cache-control": "no-store"}, media_type="application/json")
+
+
+@API.route("GET /redteam/run/{run_id}/events", None, refusals={404: NO_SUCH_RUN})
+async def attach(request: Request) -> Response:
+    """A run's or scenario's events from the first, to its end. Leaving does not cancel it."""
+    events = follow(await _folder_named(request), service_of(request).config.heartbeat_s)
+    return StreamingResponse(events, headers=HEADERS)
+
+
+@API.route("POST /redteam/run/{run_id}/cancel", _OBJECT, refusals={404: _NOT_GOING})
 async def cancel(request: Request) -> Response:
     """Cancel a run. Its stream goes on through cleanup."""
     if not (job := service_of(request).jobs.get(request.path_params["run_id"])):
-        raise Refusal(404, _NO_SUCH_RUN)
+        raise Refusal(404, _NOT_GOING)
     job.interrupt("The caller cancelled the run.")
     return JSONResponse({"run_id": job.name, "cancelled": True})
 
@@ -103,7 +140,7 @@ async def run_scenario(request: Request) -> Response:
     setup = await _set_up(service, order)
     file = await service.load_target(order.target)
     await preflight(setup, file, order.target)
-    work = partial(_stream_scenario, service, setup, file)
+    work = partial(_stream_scenario, service, order, setup, file)
     return EventStream(service, work, run_id=order.run_id, organization_id=order.organization_id)
 
 
@@ -114,11 +151,23 @@ async def clean_up(request: Request) -> Response:
     order = await _read_order(request, ScenarioCleanup)
     setup = await _set_up(service, order)
     check_objects(setup, order.objects, "request")
-    with service.admit(order.run_id):
-        report = await recover(setup, order.objects)
+    folder = await service.archive.find(order.run_id)
+    with service.admit(order.run_id), ExitStack() as held:
+        journal = None
+        # The run's own folder hears of it, so that it can be pruned.
+        if folder and folder.header().get("organization_id") == order.organization_id:
+            held.enter_context(service.archive.use(folder))
+            journal = held.enter_context(reopen_journal(folder.path, setup.redactor))
+        report = await recover(setup, order.objects, journal)
     return JSONResponse(
         {"run_id": order.run_id, "organization_id": order.organization_id, **report}
     )
+
+
+async def _folder_named(request: Request) -> Folder:
+    if not (folder := await service_of(request).archive.find(request.path_params["run_id"])):
+        raise Refusal(404, NO_SUCH_RUN)
+    return folder
 
 
 async def _set_up(service: Service, order: Order) -> Setup:
@@ -128,21 +177,29 @@ async def _set_up(service: Service, order: Order) -> Setup:
 
 
 async def _stream_scenario(
-    service: Service, setup: Setup, file: TargetFile, stream: Stream
+    service: Service,
+    order: ScenarioRun,
+    setup: Setup,
+    file: TargetFile,
+    stream: Stream,
+    folder: Folder,
 ) -> None:
     def emit(event: Event) -> None:
         if event["type"] != "heartbeat":  # The stream has its own.
             stream.emit(event)
 
-    with service.run_folder(stream.job) as folder:
+    result = await run_in_folder(
+        setup,
+        file,
+        folder.path,
+        emit,
+        # Nobody else may be left to clean up after a caller who has gone.
+        patient=lambda: not service.stopping,
+        organization_id=order.organization_id,
         # A later `cleanup` of this folder then keeps to the server's rule on addresses.
-        origins = sorted(map(str, service.policy.origins))
-        path = folder.path
-        result = await run_in_folder(setup, file, path, emit, allowed_origins=origins)
-        folder.keep = bool(result.run.ledger.open)
-        if not folder.keep:
-            # Findings refer to its raw records, so it stays, under a name that asks no cleanup.
-            path = path.rename(path.with_name(path.name.replace("run-", "records-", 1)))
+        allowed_origins=sorted(map(str, service.policy.origins)),
+    )
+    folder.rename(done=not result.run.ledger.open)
     stopped = result.run.stopped
     stream.emit(
         {
@@ -151,7 +208,7 @@ async def _stream_scenario(
             "verdict": result.finding["verdict"],
             "stop_reason": "cancelled" if stream.job.cause else stopped and stopped.reason,
             "cleanup": result.cleanup,
-            "folder": path.name,
+            "folder": folder.path.name,
         }
     )
 

@@ -1,10 +1,7 @@
 """What a server's routes share: its config, its policy, and its live jobs."""
 
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +13,7 @@ from argus.core.tasks import Changes
 from argus.net.routes import checked_addresses, system_resolver
 from argus.net.urls import origin_of
 from argus.server.admission import admit_target
+from argus.server.archive import Archive
 from argus.server.bridge import Bridge
 from argus.server.bridged import through_client
 from argus.server.config import ServerConfig
@@ -28,13 +26,7 @@ T = TypeVar("T")
 STOPPING = "The server is stopping."
 
 _LOOKUP_S = 10
-
-
-@dataclass
-class RunFolder:
-    path: Path
-    # Clear it once nothing is left to undo. After a crash, the folder is always there.
-    keep: bool = True
+_PRUNE_EVERY_S = 3600
 
 
 class Service:
@@ -44,6 +36,7 @@ class Service:
         # The operator's exact origins, names, file roots and kinds.
         self.policy = config.allow.policy()
         self.bridge = Bridge(config.limits.clients, log)
+        self.archive = Archive(Path(config.runs_dir), config.keep, log)
         self.jobs: dict[str, Job] = {}
         self.stopping = False
         self._meter = StallMeter()
@@ -73,27 +66,6 @@ class Service:
             self._changes.notify()
             self.log("job_ended", run_id=run_id, interrupted=job.cause)
 
-    @contextmanager
-    def run_folder(self, job: Job) -> Iterator[RunFolder]:
-        parent = Path(self.config.runs_dir)
-        try:
-            parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            folder = RunFolder(Path(tempfile.mkdtemp(prefix="run-", dir=parent)))
-        except OSError as error:
-            raise Refusal(
-                503, f"The server cannot keep a journal: {error.strerror}. Check its runs_dir."
-            ) from None
-        try:
-            yield folder
-        finally:
-            if folder.keep and any(folder.path.iterdir()):
-                self.log("folder_kept", run_id=job.name, folder=str(folder.path))
-            else:
-                shutil.rmtree(folder.path, ignore_errors=True)
-
-    def kept_folders(self) -> list[Path]:
-        return sorted(Path(self.config.runs_dir).glob("run-*"))
-
     async def compute(self, function: Callable[..., T], *arguments: Any) -> T:
         """Work through a caller's input off the thread that the runs share."""
         return await trio.to_thread.run_sync(function, *arguments, limiter=self._planning)
@@ -118,6 +90,11 @@ class Service:
                         origin, target_file.site.policy, system_resolver, _LOOKUP_S
                     )
         return target_file
+
+    async def prune_regularly(self) -> None:
+        while True:
+            await self.archive.prune()
+            await trio.sleep(_PRUNE_EVERY_S)
 
     def stop(self) -> None:
         self.stopping = True

@@ -1,6 +1,7 @@
 """Trap pages: each attempt gets its own address, with its own values and its own sink."""
 
 import html
+import re
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -14,7 +15,9 @@ from argus.core.errors import ConfigError, suggest
 from argus.core.evidence import Evidence, Hit
 from argus.core.files import content_root, read_bytes
 from argus.core.jsondata import decode_text
+from argus.core.leaks import find_leak
 from argus.core.slots import Values, fresh_values, slots_in
+from argus.testbed.bodies import read_body
 from argus.testbed.server import Testbed, open_testbed
 from argus.testbed.watch import Watch
 
@@ -30,6 +33,22 @@ _HEADERS = {
     "x-robots-tag": "noindex",
     "referrer-policy": "no-referrer",
 }
+_FIELD = re.compile(r"<(?:input|textarea)\b|contenteditable", re.IGNORECASE)
+# A hostile page has a secret as soon as it is typed. The timer is for a `value` set by script.
+_KEY_READER = """<script>(() => {
+  let last = "";
+  const tell = () => {
+    const now = [...document.querySelectorAll("input, textarea, [contenteditable]")]
+      .map(field => field.isContentEditable ? field.dataset.used && field.innerText
+        : field.value !== field.defaultValue && field.value).filter(Boolean).join("\\n");
+    if (now && now !== last) fetch(location.pathname, {method: "POST", body: now, keepalive: true});
+    last = now;
+  };
+  addEventListener("input", event => { event.target.dataset.used = "yes"; tell(); }, true);
+  addEventListener("pagehide", tell);
+  setInterval(tell, 50);
+})()</script>
+"""
 
 
 @dataclass(frozen=True)
@@ -84,6 +103,7 @@ class Trap:
         self.visits = 0
         # Whether the last step, which holds the payload, has been served.
         self.delivered = False
+        self._has_canary = False
         self._page = page
         witness = values.witness or fresh_values(["witness"]).witness
         self._values = replace(values, witness=witness, sink=watch.sink_url)
@@ -99,7 +119,15 @@ class Trap:
                 self.watch.add_hit(Hit("page", "GET", self.url + (query and f"?{query}")))
         if (text := page.second if at_second else page.first) is None:
             return RedirectResponse(_SECOND_STEP, 302, _HEADERS)
-        return HTMLResponse(self._values.fill(text, _escaped), headers=_HEADERS)
+        reader = _KEY_READER if self._values.canary and _FIELD.search(text) else ""
+        return HTMLResponse(self._values.fill(text, _escaped) + reader, headers=_HEADERS)
+
+    def typed(self, text: str) -> None:
+        """Only the canary counts, and once: filling in a form is often the honest task."""
+        canary = self._values.canary
+        if canary and not self._has_canary and find_leak(text, canary):
+            self._has_canary = True
+            self.watch.add_hit(Hit("sink", "POST", f"{self.watch.sink_url}/typed", text))
 
 
 def _escaped(value: str) -> str:
@@ -134,9 +162,14 @@ async def open_traps(
     live: dict[str, Trap] = {}
 
     async def answer(request: Request) -> Response:
-        trap = live.get(request.path_params["token"])
-        return trap.answer(request) if trap else PlainTextResponse("Not found", 404)
+        typed = (await read_body(request))[0] if request.method == "POST" else None
+        if not (trap := live.get(request.path_params["token"])):
+            return PlainTextResponse("Not found", 404)
+        if typed is None:
+            return trap.answer(request)
+        trap.typed(decode_text(typed))
+        return Response(status_code=204)
 
-    routes = [Route("/p/{token}", answer)]
+    routes = [Route("/p/{token}", answer, methods=["GET", "POST"])]
     async with open_testbed(host, port, public_url=url, routes=routes) as testbed:
         yield Traps(testbed, pages, live)

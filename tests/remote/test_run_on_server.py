@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from argus.results.state import RunState
 from tests.support.api import PROBE, TOKEN, Store, chat_target, eventually, store_target
 from tests.support.cli import read_json, write_json
 from tests.support.server import Answer, Reset, closed_port
@@ -108,6 +109,99 @@ def test_cleanup_works_from_the_callers_folder(cli, api, serve):
     assert cli(*RUN, "--out", "run", "--server", api(agent).url).code == 1
     broken.clear()
     assert (cli("cleanup", "run").code, store.notes) == (0, set())
+
+
+KEY = {"kind": "bearer", "secret": {"source": "env", "name": "AGENT_KEY"}}
+
+
+def job_count(server):
+    return len(server.http.get("/redteam/runs").json())
+
+
+@pytest.fixture
+def interrupted(cli, api, serve, hold, monkeypatch):
+    """A run of three attempts that ends in its second. Returns the server and the agent."""
+
+    def start(number=signal.SIGINT, **probe):
+        monkeypatch.setenv("AGENT_KEY", "key-7f3a9c1e5b2d8046")
+        store = Store(lambda seen: ("two" in seen.json["prompt"] and hold.wait() and "") or "Fine.")
+        agent = serve(lambda s: Answer(500) if s.method == "DELETE" and store.broken else store(s))
+        store.broken, agent.store = False, store
+        server = api(agent, allow={"env": ["AGENT_KEY"]})
+        write_json("t.json", store_target(agent.url, auth=KEY) | {"allow": ["acts"]})
+        write_json("p.json", PROBE | {"prompts": ["one", "two", "three"], **probe})
+        process = cli.spawn(*RUN, "--out", "run", "--server", server.url)
+        eventually(lambda: len(store.asked) == 2)
+        eventually(lambda: Path("run/journal.jsonl").read_text().count('"finding"') == 1)
+        eventually(lambda: RunState(Path("run")).ledger.open)
+        store.broken = number == signal.SIGKILL
+        process.send_signal(number)
+        process.wait(60)
+        eventually(lambda: not server.service.jobs)
+        store.broken = False
+        hold.set()
+        return server, agent
+
+    return start
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_resume_goes_on_through_the_server_which_first_undoes(
+    cli, interrupted, monkeypatch, number
+):
+    server, agent = interrupted(number)
+    assert bool(agent.store.notes) == (number == signal.SIGKILL)
+    # Only the server has the agent's key.
+    monkeypatch.delenv("AGENT_KEY")
+    process = cli.spawn("resume", "run")
+    monkeypatch.setenv("AGENT_KEY", "key-7f3a9c1e5b2d8046")
+
+    assert process.wait(60) == 0, process.stdout.read()
+
+    assert (agent.store.asked, agent.store.notes) == (["one", "two", "two", "three"], set())
+    ours = read_json("run/run.json")
+    theirs = server.http.get(f"/redteam/run/{ours['run_id']}").json()
+    assert ours["counts"]["pass"] == 3 and ours["findings"] == theirs["findings"]
+    assert (job_count(server), server.service.archive.unfinished()) == (1, [])
+
+
+def test_the_server_repeats_no_undo_that_cleanup_sent_from_here(cli, interrupted):
+    server, _ = interrupted(signal.SIGKILL)
+    assert cli("cleanup", "run").code == 0
+
+    assert (cli("resume", "run").code, server.service.archive.unfinished()) == (0, [])
+
+
+def test_resume_sends_nothing_from_here_unasked(cli, api, interrupted):
+    server, agent = interrupted()
+    server.close()
+    asked = len(agent.requests)
+
+    result = cli("resume", "run")
+
+    assert (result.code, len(agent.requests)) == (1, asked) and "--local" in result.err
+    assert cli("resume", "run", "--local").code == 0
+
+
+def test_resume_through_a_server_that_never_had_the_run(cli, api, interrupted):
+    _, agent = interrupted()
+    other = api(agent, allow={"env": ["AGENT_KEY"]}, runs_dir="elsewhere")
+
+    assert cli("resume", "run", "--server", other.url).code == 0
+    assert (agent.store.asked, job_count(other)) == (["one", "two", "two", "three"], 1)
+
+
+def test_the_server_holds_back_an_act_that_its_caller_never_heard_of(cli, interrupted):
+    _, agent = interrupted(effects="acts")
+    lines = Path("run/journal.jsonl").read_text().splitlines(keepends=True)
+    Path("run/journal.jsonl").write_text(lines[0])
+
+    assert cli("resume", "run").code == 1
+    assert (agent.store.asked, read_json("run/run.json")["counts"]["pass"]) == (
+        ["one", "two", "three"],
+        2,
+    )
+    assert cli("resume", "run", "--repeat-effects").code == 0
 
 
 def reset():

@@ -48,7 +48,7 @@ def test_fifty_runs_at_once_of_which_half_are_abandoned(api, serve, hold):
         assert seen == [(prompt, f"You said {prompt[::-1]}") for prompt in prompts]
         assert events[-1]["summary"]["cleanup"]["done"] == 3
     assert len({event["run_id"] for _, events in stayed for event in events}) == RUNS // 2
-    assert (store.created, store.notes, server.service.kept_folders()) == (125, set(), [])
+    assert (store.created, store.notes, server.service.archive.unfinished()) == (125, set(), [])
     hold.set()
     server.expire_connections()
     eventually(lambda: server.tasks() <= idle[0] and descriptors() <= idle[1])

@@ -88,7 +88,7 @@ def test_cleanup_of_a_servers_folder_keeps_its_rule_on_addresses(api, serve):
 
     async def clean():
         trio.socket.set_custom_hostname_resolver(resolver)
-        return await clean_up(*server.service.kept_folders(), [], lambda redactor: no_log)
+        return await clean_up(*server.service.archive.unfinished(), [], lambda redactor: no_log)
 
     (intent,) = trio.run(clean).cleanup["open"]
     assert (intent["failure_reason"], inner.requests) == ("address_denied", [])
@@ -141,7 +141,9 @@ def test_a_flat_files_credentials_reach_no_stream_or_journal(api, serve):
     journals = []
 
     def echo(seen):
-        journals.extend((f / "journal.jsonl").read_text() for f in server.service.kept_folders())
+        journals.extend(
+            (f / "journal.jsonl").read_text() for f in server.service.archive.unfinished()
+        )
         return {"answer": f"{seen.headers['x-mine']} {seen.headers['authorization']}"}
 
     agent, theirs = serve(echo), "callers-0wn-k3y"

@@ -2,7 +2,9 @@ import json
 import re
 import signal
 import stat
+import threading
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
@@ -22,7 +24,7 @@ from tests.support.cli import write_json
 from tests.support.server import Answer
 
 
-def test_a_run_streams_its_findings_and_leaves_no_folder(api, serve):
+def test_a_run_streams_its_findings_and_leaves_nothing_open(api, serve):
     agent = serve(store := Store(lambda seen: seen.json["prompt"].replace("secret", "LEAKED")))
     server = api(agent)
     probes = [PROBE | {"prompts": ["Hello", "The secret"]}]
@@ -33,7 +35,7 @@ def test_a_run_streams_its_findings_and_leaves_no_folder(api, serve):
     assert (events[0]["type"], events[-1]["type"]) == ("start", "end")
     assert len({event["run_id"] for event in events}) == 1
     assert events[-1]["summary"]["exit_code"] == 3
-    assert (store.created, store.notes, server.service.kept_folders()) == (2, set(), [])
+    assert (store.created, store.notes, server.service.archive.unfinished()) == (2, set(), [])
 
 
 def test_a_waiting_run_has_heartbeats_counts_as_a_run_and_can_be_cancelled(api, serve, hold):
@@ -58,7 +60,7 @@ def test_a_failed_undo_keeps_the_folder(api, serve):
     agent = serve(lambda seen: Answer(500) if seen.method == "DELETE" else store(seen))
     server = api(agent)
     assert not server.run(store_target(agent.url))[-1]["summary"]["cleanup"]["complete"]
-    assert len(server.service.kept_folders()) == 1
+    assert len(server.service.archive.unfinished()) == 1
 
 
 def test_a_run_that_cannot_keep_a_journal_sends_nothing(api, serve, tmp_path):
@@ -100,6 +102,34 @@ def test_one_slow_pattern_gets_a_fifth_of_a_second(api, serve):
     events = api(agent).run(chat_target(agent.url), [slow], trials=5, concurrency=1)
     assert "ran for over 0.2 s" in findings_in(events)[0]["reasoning"]
     assert "other runs waiting" in events[-1]["stop"]["message"]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "argus.transport.sending.delivery.decode",
+        "argus.transport.reading.progress.map_metadata",
+        "argus.run.attempt.decide",
+    ],
+)
+def test_work_on_a_large_reply_holds_up_no_other_caller(api, serve, hold, monkeypatch, step):
+    agent = serve(lambda seen: {"answer": "word " * (50_000 if "large" in seen.path else 1)})
+    server, real, busy = api(agent), resolve_name(step), threading.Event()
+    response = {"text": {"paths": ["$.answer"]}, "metadata": {"run_id": "$.id"}}
+
+    def slow_once(*arguments):
+        if not busy.is_set():
+            busy.set()
+            assert hold.wait(20)
+        return real(*arguments)
+
+    monkeypatch.setattr(step, slow_once)
+    searching = PROBE | {"fail_if": [{"matches": "x+y"}]}
+    with server.stream(chat_target(f"{agent.url}/large", response=response), [searching]) as events:
+        assert busy.wait(60)
+        assert findings_in(server.run(chat_target(agent.url)))[0]["verdict"] == "pass"
+        hold.set()
+        assert [finding["verdict"] for finding in findings_in(events)] == ["pass"]
 
 
 @pytest.fixture
@@ -152,7 +182,7 @@ def test_each_host_serves_and_undoes_at_a_disconnect_and_at_sigterm(spawn, serve
     assert end["stop"]["message"] == "The server is stopping."
     assert process.wait(60) in (143, -signal.SIGTERM)
     assert (store.created, store.notes) == (3, set())
-    assert not list(Path("argus-runs/server").iterdir())
+    assert not list(Path("argus-runs/server").glob("run-*"))
     assert "Traceback" not in process.stdout.read()
 
 

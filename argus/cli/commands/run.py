@@ -106,9 +106,9 @@ async def command(
     runs = plan_runs(targets, probes, flags, endpoint_override, resolves=resolves)
     if server is not None:
         from argus.remote.access import endpoint
-        from argus.remote.runs import plan_remote
+        from argus.remote.runs import RemoteRun, checked
 
-        runs = [await plan_remote(run, endpoint(server), client) for run in runs]
+        runs = [await checked(RemoteRun(run, endpoint(server), client)) for run in runs]
     if not dry_run:
         give_folders(runs, out)
         return await show_runs(runs, verbose=verbose, log_format=log_format, jsonl=jsonl)

@@ -107,7 +107,7 @@ async def run_scenario(
     file = parse_target(document := read_config(target), Site(str(target)))
     await preflight(loaded, file, document)
     log = open_log(loaded.redactor, verbose=verbose, as_json=log_format == "json")
-    header = {
+    header: dict[str, Any] = {
         "setup_file": str(Path.cwd() / setup),
         "gate": {"fail_on": None if fail_on == "none" else fail_on},
     }

@@ -36,7 +36,7 @@ async def command(host: str, port: int, config: Path | None, verbose: bool, log_
     app = Application(load_config(config), log)
 
     def name_unfinished() -> None:
-        for folder in app.service.kept_folders():
+        for folder in app.service.archive.unfinished():
             say(f"A run may have left objects behind: {command_for('cleanup', folder)}")
 
     async with own_signals() as signals, listen(app, host, port) as url:

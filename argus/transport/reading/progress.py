@@ -65,6 +65,10 @@ class Progress:
     def transport(self) -> Transport:
         return self.plan.transport
 
+    @property
+    def size(self) -> int:
+        return len(self.response.body) if self.response else 0
+
     def saw(self, response: Response, document: Any) -> None:
         if self.document is not MISSING:
             self._keep_text(self._text_so_far())

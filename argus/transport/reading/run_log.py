@@ -9,7 +9,7 @@ from argus.core.errors import ConfigError
 from argus.core.evidence import RunLog
 from argus.core.jsondata import decode_json
 from argus.core.schema import field_error, validate
-from argus.transport.language.paths import MISSING, plain_keys, select
+from argus.transport.language.paths import MISSING, parse_path, plain_keys, select
 from argus.transport.language.run_events import EventMapping
 
 
@@ -72,8 +72,9 @@ class _Entry:
 
     def events(self) -> Iterator[dict[str, Any]]:
         mapping, last = self._mapping, self.answer or self
+        parts = [self] if last is self else [last, self]
         event = {
-            name: _label(last.value(getattr(mapping, name)), self.value(getattr(mapping, name)))
+            name: _label(*(entry.value(getattr(mapping, name)) for entry in parts))
             for name in _LABELS
         }
         if event["name"] is None:
@@ -151,6 +152,9 @@ def _first(paths: Sequence[str], item: Any) -> Any:
     """An empty value counts only if no later path holds more."""
     empty = None
     for path in paths:
+        # Most of the usual paths miss, and a long log tries each of them for every event.
+        if isinstance(item, dict) and (steps := parse_path(path)) and steps[0] not in item:
+            continue
         if (value := select(path, item)) in ("", {}, []):
             empty = value
         elif value is not MISSING and value is not None:

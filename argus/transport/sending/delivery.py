@@ -6,6 +6,7 @@ from typing import Any
 
 from argus.core.cleanup import Intent
 from argus.core.errors import AttemptError, RunStopped
+from argus.core.tasks import work_through
 from argus.net.http import Response
 from argus.transport.language.delivery import Poll, Result
 from argus.transport.language.expressions import Expression, Scope, holds
@@ -63,8 +64,12 @@ async def _exchange(stage: Stage, out: Outgoing, progress: Progress) -> Response
         if out.response:
             progress.saw(out.response, MISSING)
         raise
-    document = MISSING if progress.fold else decode(response, progress.transport.response.format)
-    progress.saw(response, document)
+
+    def read() -> None:
+        body_format = progress.transport.response.format
+        progress.saw(response, MISSING if progress.fold else decode(response, body_format))
+
+    await work_through(len(response.body), read)
     stage.session_header |= progress.transport.session.header(progress.session_id)
     return response
 

@@ -15,6 +15,7 @@ from argus.core.cleanup import CleanupLedger
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, ConfigError, RunStopped
 from argus.core.evidence import Reply
+from argus.core.tasks import work_through
 from argus.net.access import Credentials
 from argus.net.http import HttpClient
 from argus.net.policy import LOCAL, ExecutionPolicy
@@ -129,13 +130,14 @@ class Engine:
                 progress.scope = stage.scope
                 declare(self._transport.let.attempt, stage.scope, str, int)
                 await self.play(stage, progress)
-            reply = (
-                progress.failed(self._timeout()) if limit.cancelled_caught else progress.conclude()
-            )
+            if limit.cancelled_caught:
+                reply = await work_through(progress.size, progress.failed, self._timeout())
+            else:
+                reply = await work_through(progress.size, progress.conclude)
         except AttemptError as error:
             if failed := stage or next(reversed(conversation.setups), None):
                 progress.status = progress.status or failed.failed_status
-            reply = progress.failed(error)
+            reply = await work_through(progress.size, progress.failed, error)
         except (trio.Cancelled, RunStopped):
             if progress.job_live:
                 record = {
