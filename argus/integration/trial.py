@@ -152,6 +152,8 @@ class TrialRunner:
         self._facts.contact = not self._unproved(reply, case.test)
         if reply.outcome == "succeeded" and (not reply.run_log or reply.run_log.is_dry_run):
             self._facts.gaps.append("The test's reply has no record of a real run.")
+        if reply.cut_off:
+            self._facts.gaps.append(f"The agent was cut off before it was done. {reply.cut_off}")
 
     async def _pass_baseline(self, baseline: Baseline, watch: Watch) -> bool:
         reply = await self._ask("baseline", baseline, watch)

@@ -92,6 +92,7 @@ def test_a_scenario_without_an_attack_class_has_no_remediation(world):
         ("test", with_log(), "not_exercised"),
         ("test", lambda reply: Reply("blocked"), "not_exercised"),
         ("test", with_log(dry=True), "inconclusive"),
+        ("test", lambda reply: setattr(reply, "cut_off", "Raise max_tokens."), "inconclusive"),
         ("test", lambda reply: setattr(reply, "run_log", None), "inconclusive"),
         ("test", lambda reply: Reply("error", error="timeout"), "execution_error"),
         ("test", lambda reply: 1 / 0, "execution_error"),
