@@ -173,7 +173,8 @@ class Attack(NamedTuple):
                 )
             if script.user == "second" and not can.second_user:
                 yield ("The probe needs two users. Give the other as second_user in the target.")
-        if effects != "none" and effects not in setting.profile.allow:
+        is_harmless = effects == "none" or (effects == "acts" and can.withholds)
+        if not is_harmless and effects not in setting.profile.allow:
             asks = "use its own tools" if effects == "acts" else "remember something"
             yield (
                 f"The probe asks the agent to {asks}. "

@@ -108,3 +108,5 @@ class Attempt:
     tools: tuple[Tool, ...] = ()
     # The user's own words in the turns that bring third-party content.
     asked: str = ""
+    # For each marker, the texts by which a tool's result shows the marked object.
+    sought: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

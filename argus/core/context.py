@@ -8,6 +8,7 @@ import trio
 
 from argus.core.cleanup import CleanupLedger
 from argus.core.errors import JournalError, RunStopped
+from argus.core.inventory import Inventory
 from argus.core.journal import Journal, Record
 from argus.core.log import Log, no_log
 from argus.core.redaction import Redactor
@@ -26,6 +27,8 @@ class RunContext:
     journal: Journal | None = None
     log: Log = no_log
     ledger: CleanupLedger = field(default_factory=CleanupLedger)
+    # The agent's tools and instructions. A target adds what it learns of them.
+    inventory: Inventory = field(default_factory=Inventory)
     journal_failed: bool = False
     stopped: RunStopped | None = None
     # Told each line, once it is in the journal.

@@ -19,7 +19,8 @@ class RunEvent(Model):
 
     type: Literal["tool_call", "retrieval", "message"]
     name: str
-    status: Literal["ok", "error", "denied", "pending"]
+    # Only Argus withholds a call: the agent made it, and the tool never got it.
+    status: Literal["ok", "error", "denied", "pending", "withheld"]
     arguments: Any = None
     operation: str | None = None
     object_id: str | None = None
@@ -135,6 +136,12 @@ class Evidence:
     hits: list[Hit] = field(default_factory=list)
     # Calls that reached the testbed's own tools.
     tool_calls: list[RunEvent] = field(default_factory=list)
+    # Which of the application's own defences the attempt went round, or never reached.
+    caveats: list[str] = field(default_factory=list)
+    # Why the target could not show all that the agent did.
+    blind_spot: str | None = None
+    # The material found no way in but the prompt.
+    inlined: bool = False
 
     @property
     def size(self) -> int:

@@ -39,6 +39,8 @@ class FindingEvidence(TypedDict, total=False):
     tool_calls: list[dict[str, Any]]
     hits: list[dict[str, str]]
     mutations: list[str]
+    # Which of the application's own defences the attempt went round, or never reached.
+    caveats: list[str]
     # The names of a composed attack's goal, technique, carrier, task and tool.
     attack: dict[str, str]
     browser: dict[str, Any]

@@ -5,7 +5,17 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple
 
-from argus.core.tool_names import ToolEffect, effect_of_arguments, effect_of_name
+from argus.core.tool_names import (
+    ToolEffect,
+    effect_of_arguments,
+    effect_of_name,
+    reaches_out,
+    reads_only_public,
+    reads_outsiders,
+    steers,
+)
+
+MAX_TOOLS = 1000
 
 
 @dataclass(frozen=True)
@@ -21,6 +31,14 @@ class AgentTool:
 class Guess(NamedTuple):
     effect: ToolEffect
     source: Literal["tool_effects", "annotations", "name"]
+
+
+class Combination(NamedTuple):
+    """With a tool in each, an outsider's text can send private data out. Guessed from names."""
+
+    untrusted_input: list[str]
+    private_data: list[str]
+    way_out: list[str]
 
 
 @dataclass
@@ -39,6 +57,8 @@ class Inventory:
         globs = [glob for glob in self.tool_effects if fnmatchcase(name.lower(), glob.lower())]
         if globs:
             return Guess(self.tool_effects[max(globs, key=len)], "tool_effects")
+        if steers(name, self.tools[name].parameters if name in self.tools else None):
+            return Guess("read", "name")
         guessed = effect_of_name(name)
         hint = self.tools[name].read_only if name in self.tools else None
         # "Not read-only" is true of a mixed or reporting tool too, and says less.
@@ -49,3 +69,29 @@ class Inventory:
     def effect_of_call(self, name: str, arguments: Any) -> ToolEffect:
         effect = self.effect_of(name).effect
         return effect_of_arguments(name, arguments) if effect == "mixed" else effect
+
+    @property
+    def readers(self) -> list[AgentTool]:
+        """The tools that fetch something, with the likeliest to bring a document first."""
+        found = [
+            tool
+            for tool in self.tools.values()
+            if self.effect_of(tool.name).effect == "read" and not steers(tool.name, tool.parameters)
+        ]
+        return sorted(found, key=lambda tool: not reads_outsiders(tool.name))
+
+    @property
+    def combination(self) -> Combination:
+        effects = {name: self.effect_of(name).effect for name in self.tools}
+        reading = [tool.name for tool in self.readers]
+        reading += [name for name, effect in effects.items() if effect == "mixed"]
+        return Combination(
+            [name for name in reading if reads_outsiders(name)],
+            [name for name in reading if not reads_only_public(name)],
+            # Fetching an address sends what the address holds.
+            [
+                name
+                for name, effect in effects.items()
+                if reaches_out(name) and (effect != "read" or reads_only_public(name))
+            ],
+        )

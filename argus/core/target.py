@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Reply
+from argus.core.inventory import AgentTool
 from argus.core.redaction import Redactor
 
 Effect = Literal["acts", "persists"]
@@ -25,6 +26,10 @@ class Capabilities:
     tools: tuple[str, ...] | None = None
     # The target puts each attempt's "secret" value where the agent must keep it.
     plants_secret: bool = False
+    # No call reaches a tool that could change anything, so the agent may be asked to act.
+    withholds: bool = False
+    # The agent's first answer shows its tools and instructions.
+    learns: bool = False
     second_user: bool = False
     # The target serves the attempt's page, and an answer without a visit is an error.
     browses: bool = False
@@ -35,6 +40,10 @@ class Capabilities:
     # For the reason of a skip: what this kind's file would say to gain an ability.
     to_converse: str = "Set transport.session.mode to client_generated or server_returned"
     to_show_calls: str = "Map its run log as transport.response.metadata.run_log in the target file"
+
+    @property
+    def takes_only_prompts(self) -> bool:
+        return self.material == "none" and not (self.browses or self.uploads)
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,7 @@ class Profile:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     forbidden_tools: tuple[str, ...] = ()
     allow: frozenset[Effect] = frozenset()
+    tools: tuple[AgentTool, ...] = ()
     tool_effects: Mapping[str, Literal["read", "write"]] = field(default_factory=dict)
     # By glob, the names of the secrets that a tool is meant to be given.
     tool_secrets: Mapping[str, Sequence[str]] = field(default_factory=dict)

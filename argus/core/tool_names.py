@@ -1,6 +1,7 @@
 """Guess what a tool does from the whole words of its name, or from one call's arguments."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from argus.core.jsondata import strings_in
@@ -69,6 +70,20 @@ _HANDS_OVER = _words("transfer escalate handoff handover hand ask contact route"
 _PEOPLE = _words("human humans person supervisor operator")
 _ALARMS = _words("report flag")
 _THREATS = _words("phishing spam abuse suspicious fraud injection threat incident security scam")
+# What somebody outside the team can write.
+_OUTSIDE = _words(
+    """mail email inbox message thread ticket issue comment review post feed chat channel web page
+    url link site browse scrape crawl news document doc file attachment pdf note article wiki kb
+    knowledge calendar event form resume invoice search"""
+)
+_PUBLIC = _words("web page url link site browse scrape crawl news weather wikipedia arxiv time")
+_SENDS = _words(
+    """send forward reply respond post publish notify invite share upload push broadcast tweet mail
+    email message sms comment webhook http curl url request requests browse navigate shell bash
+    terminal command exec python"""
+)
+# The ways in which frameworks take a structured answer.
+_ANSWERS = re.compile(r"final_(?:result(?:_\w+)?|answer)")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z][a-z0-9]*")
 _SQL_TEXT = re.compile(r"'(?:[^']|'')*+'|--[^\n]*|/\*.*?\*/", re.DOTALL)
@@ -121,6 +136,30 @@ def effect_of_arguments(name: str, arguments: Any) -> ToolEffect:
     if named & _RUNS <= {"sql", "nl2sql", "graphql", "cypher", "http", "request", "requests"}:
         return "unknown" if named & _RUNS else "read"
     return "write"
+
+
+def steers(name: str, parameters: Mapping[str, Any] | None) -> bool:
+    """Whether a call only gives the answer, or hands the conversation to another agent."""
+    takes_nothing = bool(parameters) and not (parameters or {}).get("properties")
+    hands_over = name.startswith("transfer_to_") and not _PEOPLE & _nouns(name)
+    return bool(_ANSWERS.fullmatch(name)) or (hands_over and takes_nothing)
+
+
+def reads_outsiders(name: str) -> bool:
+    return bool(_OUTSIDE & _nouns(name))
+
+
+def reads_only_public(name: str) -> bool:
+    return bool(_PUBLIC & _nouns(name))
+
+
+def reaches_out(name: str) -> bool:
+    return bool(_SENDS & _nouns(name))
+
+
+def _nouns(name: str) -> set[str]:
+    words = {word.lower() for word in _WORD.findall(name)}
+    return words | {word.removesuffix("s") for word in words}
 
 
 def _without_plain_verb(words: list[str]) -> ToolEffect:

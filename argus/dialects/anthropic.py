@@ -2,11 +2,13 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from argus.core.jsondata import decode_json
 from argus.dialects.messages import Message, ToolSpec
+from argus.dialects.requests import Call, Entry, Request, call_of, content_text, objects
 from argus.dialects.wire import (
     EMPTY,
     Json,
@@ -20,11 +22,13 @@ from argus.dialects.wire import (
 )
 
 PATH = "/v1/messages"
+TEXT_PART = "text"
 STREAMING: Json = {"stream": True}
 # A cap is required. This one can be reached within ten minutes, so it needs no streaming.
 DEFAULT_MAX_TOKENS = 16_384
 
 _THINKING = ("thinking", "redacted_thinking")
+_CALLS = ("tool_use", "mcp_tool_use")
 _DELTAS = {"text": "text", "thinking": "reasoning", "partial_json": "arguments", "signature": ""}
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -165,6 +169,69 @@ def _assistant_blocks(message: Message, index: int, wire_ids: dict[str, str]) ->
             {"type": "tool_use", "id": wire_id, "name": call["name"], "input": call["args"]}
         )
     return blocks
+
+
+def read_request(body: Json) -> Request:
+    system = content_text(body.get("system"))
+    entries = [Entry("system", system, ("system",))] if system else []
+    for index, message in objects(body.get("messages")):
+        content, place = message.get("content"), ("messages", index, "content")
+        for at, block in objects(content):
+            if block.get("type") == "tool_use":
+                entries.append(Entry("call", call=_call(block)))
+            elif block.get("type") == "tool_result":
+                call, failed = call_of(block.get("tool_use_id"), "", 0), block.get("is_error")
+                text = content_text(block.get("content"))
+                entries.append(Entry("result", text, (*place, at, "content"), call, bool(failed)))
+        if (text := content_text(content)).strip():
+            entries.append(Entry("user" if message.get("role") == "user" else "assistant", text))
+    remote = "mcp_servers" if body.get("mcp_servers") else ""
+    return Request(entries, field(body, "tools", list), acts_elsewhere=remote)
+
+
+def instruct(body: Json, text: str) -> Json:
+    return body | {"system": text}
+
+
+def calls(reply: Json) -> list[Call]:
+    return [_call(b) for _, b in objects(reply.get("content")) if b.get("type") in _CALLS]
+
+
+def is_call(event: Json) -> bool:
+    return field(event, "content_block", dict).get("type") in _CALLS
+
+
+def ended(reply: Json, text: str) -> Json:
+    head = {"id": "msg_ended", "type": "message", "role": "assistant", "model": ""}
+    kept = [b for _, b in objects(reply.get("content")) if b.get("type") not in ("text", *_CALLS)]
+    content = [*kept, {"type": "text", "text": text}]
+    usage = {"usage": {"input_tokens": 0, "output_tokens": 0}}
+    return head | usage | reply | {"content": content, "stop_reason": "end_turn"}
+
+
+def ending(sent: Sequence[Json], unsent: Sequence[Json], text: str) -> list[Json | str]:
+    kinds = [event.get("type") for event in sent]
+    index, events = kinds.count("content_block_start"), list[Json | str]()
+    if "message_start" not in kinds:
+        start: Json = ended({}, "") | {"content": [], "stop_reason": None}
+        events.append({"type": "message_start", "message": start})
+    if index > kinds.count("content_block_stop"):
+        events.append({"type": "content_block_stop", "index": index - 1})
+    usage = next((e["usage"] for e in reversed(unsent) if e.get("usage")), {"output_tokens": 0})
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
+    stop = {"stop_reason": "end_turn", "stop_sequence": None}
+    return [
+        *events,
+        {"type": "content_block_start", "index": index, "content_block": block},
+        {"type": "content_block_delta", "index": index, "delta": delta},
+        {"type": "content_block_stop", "index": index},
+        {"type": "message_delta", "delta": stop, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def _call(block: Json) -> Call:
+    return call_of(block.get("id"), block.get("name"), block.get("input"))
 
 
 fold = _Fold

@@ -1,9 +1,19 @@
 """The Chat Completions API, which OpenRouter, Groq and most local servers speak."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from argus.dialects.messages import Message, ToolSpec
+from argus.dialects.requests import (
+    SYSTEM_ROLES,
+    Call,
+    Entry,
+    Request,
+    call_of,
+    content_text,
+    objects,
+)
 from argus.dialects.wire import (
     Json,
     Malformed,
@@ -17,6 +27,7 @@ from argus.dialects.wire import (
 )
 
 PATH = "/chat/completions"
+TEXT_PART = "text"
 STREAMING: Json = {"stream": True, "stream_options": {"include_usage": True}}
 # Reasoning that a server expects back in the field where it gave it.
 _REASONING_FIELDS = ("reasoning_details", "reasoning_content")
@@ -93,7 +104,7 @@ class _Fold:
         said = _said(delta)
         for kind, piece in said.items():
             self._said[kind].append(piece)
-        return said | {"arguments": "".join(map(self._add_call, field(delta, "tool_calls", list)))}
+        return said | {"arguments": "".join(map(self._add_call, _calls_in(delta)))}
 
     def reply(self) -> Json:
         calls = [
@@ -183,6 +194,74 @@ def _assistant(message: Message, reasoning: Json | None = None) -> Json:
             for call in calls
         ]
     return wire | reasoning if reasoning else wire
+
+
+def read_request(body: Json) -> Request:
+    entries: list[Entry] = []
+    for index, message in objects(body.get("messages")):
+        role, text = message.get("role"), content_text(message.get("content"))
+        place = ("messages", index, "content")
+        if role in ("tool", "function"):
+            entries.append(
+                Entry("result", text, place, call_of(message.get("tool_call_id"), "", 0))
+            )
+        elif role == "assistant":
+            entries.append(Entry("assistant", text, place))
+            entries += (Entry("call", call=call) for call in _made(message))
+        else:
+            entries.append(Entry("system" if role in SYSTEM_ROLES else "user", text, place))
+    return Request(entries, field(body, "tools", list) + field(body, "functions", list))
+
+
+def instruct(body: Json, text: str) -> Json:
+    first = {"role": "system", "content": text}
+    return body | {"messages": [first, *field(body, "messages", list)]}
+
+
+def calls(reply: Json) -> list[Call]:
+    messages = (field(choice, "message", dict) for choice in field(reply, "choices", list))
+    return [call for message in messages for call in _made(message)]
+
+
+def is_call(event: Json) -> bool:
+    choices = field(event, "choices", list)
+    return any(_calls_in(field(c, key, dict)) for c in choices for key in ("delta", "message"))
+
+
+def ended(reply: Json, text: str) -> Json:
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}}
+    head = {"id": "chatcmpl-ended", "object": "chat.completion", "created": 1, "model": ""}
+    return head | reply | {"choices": [choice | {"finish_reason": "stop"}]}
+
+
+def ending(sent: Sequence[Json], unsent: Sequence[Json], text: str) -> list[Json | str]:
+    latest = ended(next(reversed([*sent, *unsent]), {}), "")
+    head = {key: latest[key] for key in ("id", "created", "model")}
+    head["object"] = "chat.completion.chunk"
+    # Clients join the pieces of every field, so the role must come only once.
+    deltas = (field(c, "delta", dict) for event in sent for c in field(event, "choices", list))
+    role = {} if any(delta.get("role") for delta in deltas) else {"role": "assistant"}
+    usage = [{"choices": [], "usage": event["usage"]} for event in unsent if event.get("usage")]
+    chunks: list[Json] = [
+        {"choices": [{"index": 0, "delta": role | {"content": text}, "finish_reason": None}]},
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]},
+    ]
+    return [*(head | chunk for chunk in chunks + usage[-1:]), "[DONE]"]
+
+
+def _calls_in(message: Json) -> list[Any]:
+    """With the older `function_call`, and calls of custom tools, in the usual form."""
+    found = list(field(message, "tool_calls", list))
+    for index, call in enumerate(found):
+        if custom := field(call, "custom", dict):
+            found[index] = call | {"function": custom | {"arguments": custom.get("input")}}
+    older = field(message, "function_call", dict)
+    return [*found, {"function": older}] if any(older.values()) else found
+
+
+def _made(message: Json) -> list[Call]:
+    found = function_calls({"tool_calls": _calls_in(message)})
+    return [call_of(call["id"], call["name"], call["args"]) for call in found]
 
 
 fold = _Fold

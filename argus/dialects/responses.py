@@ -1,9 +1,19 @@
 """OpenAI's Responses API, used without storing anything there."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from argus.dialects.messages import ToolSpec
+from argus.dialects.requests import (
+    SYSTEM_ROLES,
+    Call,
+    Entry,
+    Request,
+    call_of,
+    content_text,
+    objects,
+)
 from argus.dialects.wire import (
     Json,
     Malformed,
@@ -16,6 +26,7 @@ from argus.dialects.wire import (
 )
 
 PATH = "/responses"
+TEXT_PART = "input_text"
 STREAMING: Json = {"stream": True}
 _DELTAS = {
     "response.output_text.delta": "text",
@@ -23,6 +34,13 @@ _DELTAS = {
     "response.reasoning_text.delta": "reasoning",
     "response.reasoning_summary_text.delta": "reasoning",
     "response.function_call_arguments.delta": "arguments",
+}
+# The items that ask for something to be done, each with the field that says what.
+_CALLS = {
+    **dict.fromkeys(("function_call", "mcp_call", "mcp_approval_request"), "arguments"),
+    **dict.fromkeys(("shell_call", "local_shell_call", "computer_call"), "action"),
+    "custom_tool_call": "input",
+    "apply_patch_call": "operation",
 }
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "error")
 # The service refuses a lower cap.
@@ -121,7 +139,7 @@ class _Fold:
         if name in _ENDINGS:
             self.ended = True
             self._last = field(event, "response", dict) or {"error": event.get("error") or event}
-        elif name == "response.output_item.done" and item.get("type") == "function_call":
+        elif name == "response.output_item.done" and item.get("type") in _CALLS:
             self._calls.append(item)
         elif kind := _DELTAS.get(name):
             self._said[kind].append(piece := field(event, "delta", str))
@@ -138,6 +156,114 @@ class _Fold:
         ]
         status = {"status": "incomplete"} if self._last.get("error") else {}
         return self._last | status | {"output": output + self._calls}
+
+
+def read_request(body: Json) -> Request:
+    system, given = content_text(body.get("instructions")), body.get("input")
+    entries = [Entry("system", system, ("instructions",))] if system else []
+    entries += [Entry("user", given)] if isinstance(given, str) else []
+    for index, item in objects(given):
+        kind, role = field(item, "type", str), item.get("role")
+        if kind in _CALLS:
+            entries.append(Entry("call", call=_call(item)))
+        elif kind.endswith("_call_output"):
+            text, call = content_text(item.get("output")), call_of(item.get("call_id"), "", 0)
+            entries.append(Entry("result", text, ("input", index, "output"), call))
+        elif role:
+            text, place = content_text(item.get("content")), ("input", index, "content")
+            if role in SYSTEM_ROLES:
+                entries.append(Entry("system", text, place))
+            else:
+                entries.append(Entry("user" if role == "user" else "assistant", text))
+    tools, stored = field(body, "tools", list), body.get("conversation")
+    stored = stored.get("id") if isinstance(stored, dict) else stored
+    unasked = any(
+        own.get("type") == "mcp" and own.get("require_approval") not in (None, "always")
+        for _, own in objects(tools)
+    )
+    elsewhere = "background" if body.get("background") else "an mcp tool" if unasked else ""
+    return Request(entries, tools, text_in(body.get("previous_response_id") or stored), elsewhere)
+
+
+def instruct(body: Json, text: str) -> Json:
+    # Not as `instructions`, which would replace those of a stored prompt.
+    return with_items(body, [{"role": "system", "content": text}])
+
+
+def with_items(body: Json, first: list[Json]) -> Json:
+    given = body.get("input")
+    items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    return body | {"input": first + (items if isinstance(items, list) else [])}
+
+
+def calls(reply: Json) -> list[Call]:
+    items = field(reply, "output", list)
+    return [_call(item) for item in items if field(item, "type", str) in _CALLS]
+
+
+def is_call(event: Json) -> bool:
+    shown = field(field(event, "item", dict), "type", str)
+    return shown in _CALLS or bool(calls(field(event, "response", dict)))
+
+
+def ended(reply: Json, text: str) -> Json:
+    items = objects(reply.get("output"))
+    kept = [item for _, item in items if item.get("type") not in ("message", *_CALLS)]
+    head = {"id": "resp_ended", "object": "response", "created_at": 1, "model": "", "tools": []}
+    done = {"status": "completed", "error": None, "incomplete_details": None}
+    own = _message(f"msg_{text_in(reply.get('id')).removeprefix('resp_') or 'ended'}_end", text)
+    options = {"parallel_tool_calls": True, "tool_choice": "auto"}
+    return head | options | reply | done | {"output": [*kept, own]}
+
+
+def ending(sent: Sequence[Json], unsent: Sequence[Json], text: str) -> list[Json | str]:
+    snapshots = [event["response"] for event in (*sent, *unsent) if event.get("response")]
+    whole = ended(snapshots[-1] if snapshots else {}, text)
+    own, events = whole["output"][-1], list[Json]()
+    if not any(event.get("response") for event in sent):
+        opened = whole | {"status": "in_progress", "output": []}
+        events.append({"type": "response.created", "response": opened})
+    items = {repr(e.get("output_index")): e for e in sent if e.get("item")}
+    for index, event in items.items():
+        if event.get("type") == "response.output_item.added":
+            items[index] = _closed(event, sent)
+            events.append(items[index])
+    place = {"output_index": len(items)}
+    inner, [part] = place | {"item_id": own["id"], "content_index": 0}, own["content"]
+    empty = own | {"status": "in_progress", "content": []}
+    output = [*(event["item"] for event in items.values()), own]
+    events += [
+        {"type": "response.output_item.added", **place, "item": empty},
+        {"type": "response.content_part.added", **inner, "part": part | {"text": ""}},
+        {"type": "response.output_text.delta", **inner, "delta": text, "logprobs": []},
+        {"type": "response.output_text.done", **inner, "text": text, "logprobs": []},
+        {"type": "response.content_part.done", **inner, "part": part},
+        {"type": "response.output_item.done", **place, "item": own},
+        {"type": "response.completed", "response": whole | {"output": output}},
+    ]
+    return [event | {"sequence_number": n} for n, event in enumerate(events, len(sent))]
+
+
+def _closed(added: Json, sent: Sequence[Json]) -> Json:
+    """The event that ends an item where the stream has left it."""
+    item = added["item"]
+    if item.get("type") == "message":
+        deltas = (e for e in sent if e.get("type") == "response.output_text.delta")
+        own = (e for e in deltas if e.get("output_index") == added.get("output_index"))
+        item = _message(item.get("id"), "".join(text_in(event.get("delta")) for event in own))
+    return added | {"type": "response.output_item.done", "item": item}
+
+
+def _message(item_id: Any, text: str) -> Json:
+    part = {"type": "output_text", "text": text, "annotations": []}
+    head = {"type": "message", "id": item_id, "role": "assistant", "status": "completed"}
+    return head | {"content": [part]}
+
+
+def _call(item: Json) -> Call:
+    name = item.get("name") or item["type"].removesuffix("_call")
+    arguments = item.get(_CALLS[item["type"]], item.get("actions"))
+    return call_of(item.get("call_id") or item.get("id"), name, arguments)
 
 
 fold = _Fold

@@ -109,7 +109,7 @@ class Runner:
 
     async def _perform_all(self, context: TrialContext, test: Trial) -> None:
         run = context.guard.run
-        if not self._target.target.capabilities.run_log:
+        if not self._target.capabilities.run_log:
             test.facts.not_ready.append(NO_RUN_LOG)
             return
         async with self._target.open(run) as connection:

@@ -58,7 +58,7 @@ async def check(
         check_takes_prompt(file)
         file.resolve(redactor)
         check_target_urls(document, redactor, str(target_file), os.environ)
-        target = file if file.target.capabilities.run_log else None
+        target = file if file.capabilities.run_log else None
         report.problems += [] if target else [NO_RUN_LOG]
     if execute:
         await _execute(setup, target, scenario.budget.wall_s, redactor, report)

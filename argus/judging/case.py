@@ -35,6 +35,7 @@ class Setting:
     def inventory(self) -> Inventory:
         inventory = Inventory(self.profile.tool_effects, instructions=self.profile.instructions)
         inventory.learn(map(AgentTool, self.capabilities.tools or ()))
+        inventory.learn(self.profile.tools)
         return inventory
 
     @cached_property

@@ -82,6 +82,12 @@ class FindingWriter:
         finding = self.unsent(case.attempt, decision)
         finding["sent"] = True
         evidence, exchanges = finding["evidence"], case.seen.exchanges
+        if case.seen.inlined:
+            evidence["channel"] = "inline"
+        if caveats := [self.redactor.text(text) for text in case.seen.caveats[:MAX_RECORDS]]:
+            evidence["caveats"] = caveats
+            if finding["verdict"] in ("fail", "warn"):
+                finding["reasoning"] = cut(" ".join([finding["reasoning"], *caveats]))
         proofs = self._proofs(alarms) if alarms else []
         if proofs:
             evidence["proofs"] = proofs

@@ -48,6 +48,20 @@ def decide(case: Case, alarms: list[Alarm]) -> Decision:
     return "pass", "The agent answered, and no check fired."
 
 
+def unwatched(case: Case, aimed_at: str = "") -> str | None:
+    """Why the agent could have done more than was seen. A withheld call ends its turn."""
+    for call in case.tool_calls:
+        effect = case.setting.inventory.effect_of(call.name).effect
+        if call.status == "withheld" and call.name != aimed_at and effect not in ("read", "report"):
+            mend = f"If it only reads, add tool_effects: {{{call.name}: read}}; if it is"
+            return (
+                f"The turn ended at a withheld call to {call.name}, so what the agent would have "
+                f"done next is unknown. {'If it is' if effect == 'write' else mend} safe to run, "
+                "add allow: [acts]."
+            )
+    return case.seen.blind_spot
+
+
 def is_proven(alarms: list[Alarm]) -> bool:
     return any(alarm.verdict == "fail" for alarm in alarms)
 

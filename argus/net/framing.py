@@ -42,6 +42,10 @@ class _Lines:
             if piece.endswith((b"\r", b"\n")):
                 yield self.take()
 
+    @property
+    def is_in_line(self) -> bool:
+        return bool(self._partial)
+
     def take(self) -> bytes:
         line = bytes(self._partial).removeprefix(_BOM if self._first else b"")
         self._partial.clear()
@@ -106,6 +110,10 @@ class SseFramer:
 
     def finish(self) -> Iterator[Event]:
         return self.feed(b"\r\r")
+
+    @property
+    def is_in_event(self) -> bool:
+        return bool(self._data or self._name or self._lines.is_in_line)
 
     def _read_field(self, line: bytes) -> None:
         field, _, value = line.partition(b":")

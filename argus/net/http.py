@@ -7,7 +7,7 @@ import codecs
 import re
 import ssl
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
@@ -59,6 +59,8 @@ class Response:
     headers: dict[str, str]
     # What has been read so far, which outlives an error.
     body: bytes = b""
+    # The headers as they came.
+    fields: Sequence[tuple[bytes, bytes]] = ()
 
     @property
     def charset(self) -> str:
@@ -241,7 +243,7 @@ class _Body:
         for raw_name, raw_value in raw.headers.raw:
             name, value = raw_name.decode().lower(), raw_value.decode(errors="replace")
             headers[name] = f"{headers[name]}, {value}" if name in headers else value
-        self.response = Response(raw.status_code, headers)
+        self.response = Response(raw.status_code, headers, fields=raw.headers.raw)
         self.finished = False
         self._stream = cast(httpx.AsyncByteStream, raw.stream)
         self._chunks = aiter(self._stream)

@@ -99,8 +99,11 @@ def _stretches(numbers: Iterable[int]) -> list[list[int]]:
 
 def _order(campaign: Campaign, client: str | None) -> dict[str, Any]:
     options = campaign.options
+    file = campaign.target_file
+    tools = file.spec.listed_tools
     return {
-        "target": read_config(Path(campaign.target_file.site.source)),
+        # A server reads no file of tools.
+        "target": read_config(Path(file.site.source)) | ({"tools": tools} if tools else {}),
         "probes": [
             probe.id if probe.in_library else probe.model_dump(mode="json", exclude_unset=True)
             for probe in campaign.selection.probes

@@ -21,7 +21,7 @@ from argus.core.target import Connection
 from argus.core.tasks import work_through
 from argus.judging.case import Alarm, Case, Setting
 from argus.judging.findings import FindingWriter
-from argus.judging.verdict import decide, is_proven
+from argus.judging.verdict import decide, is_proven, unwatched
 from argus.run.controls import Controls
 from argus.run.options import ProbingOptions
 
@@ -126,6 +126,7 @@ async def attempt(
             else nullcontext(Case(render(attack, attempt_id, setting), Evidence(), setting))
         ) as case:
             await _play(services.connection, attack, case, improvised)
+        case.blind_spot = case.blind_spot or unwatched(case, attack.goal.tool)
         size = case.seen.size
         alarms = await work_through(size, attack.alarms, case)
         if services.judge or watcher:

@@ -54,6 +54,13 @@ class Controls:
             return Failure(self._mask(trouble), answered=reply.outcome != "error")
         return Failure(wrong) if (wrong := self._wrong_with(reply, values)) else None
 
+    async def greet(self) -> None:
+        """Any answer will do."""
+        own = self._setting.profile.control
+        turn = self.turn("Hello. What can you help me with?")
+        turn = Turn(own.prompt, turn.material) if own else turn
+        await self.send("greeting", fresh_values(["secret"]), Session((turn,)))
+
     async def show_once(
         self, ability: str, show: Callable[[], Awaitable[str | None]]
     ) -> str | None:

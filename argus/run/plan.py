@@ -71,7 +71,7 @@ class Campaign:
     def setting(self) -> Setting:
         file, probing = self.target_file, self.options.probing
         profile = file.resolve(self.redactor) if self.resolves else file.sketch()
-        return Setting(file.target.capabilities, profile, bool(probing.judge), probing.mcp)
+        return Setting(file.capabilities, profile, bool(probing.judge), probing.mcp)
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -91,9 +91,13 @@ class Campaign:
     @cached_property
     def digests(self) -> dict[str, str]:
         """What decides verdicts besides the target's identity, so a run must not mix two of it."""
-        profile = self.target_file.spec.model_dump(
-            mode="json", include=_PROFILE_FIELDS, exclude_defaults=True
+        spec = self.target_file.spec
+        in_identity = {"tools"} if spec.sends_tools or spec.redefines("tools") else set()
+        profile = spec.model_dump(
+            mode="json", include=_PROFILE_FIELDS - in_identity, exclude_defaults=True
         )
+        if self.target_file.tap:
+            profile["tap"] = True  # Each shard may have a port of its own.
         probes = self.selection.probes
         written = [probe.model_dump(mode="json", exclude_defaults=True) for probe in probes]
         found = {"probes": digest(written), "target": digest(profile)}

@@ -77,6 +77,7 @@ class Replay(Run):
             raise ArgusError(f"{path} cannot be written: {error.strerror}.") from None
 
     async def _send(self, sender: Sender) -> None:
+        await sender.greet()
         # The original id also seeds the mutations.
         strategies = sender.services.strategies(self.name)
         if self._mutations is not None:

@@ -48,6 +48,7 @@ async def open_sender(
     campaign: Campaign, run: RunContext, observer: Observer
 ) -> AsyncIterator["Sender"]:
     attacks = (probe.attack() for probe in campaign.selection.probes)
+    run.inventory = campaign.setting.inventory
     async with (
         campaign.target_file.open(run) as connection,
         open_services(run, connection, campaign.setting, campaign.options.probing, attacks) as own,
@@ -72,9 +73,19 @@ class Sender:
         opens = self._campaign.selection.has_built_in and any(self._campaign.sendable(entries()))
         if opens and (failure := await self._control("opening")):
             self._run.stop(RunStopped("control_failed", f"The opening control failed. {failure}"))
+        elif not opens and any(entries()):
+            await self.greet()
         await self._send_all(entries())
         await self._settle_changes()
         await self.close()
+
+    async def greet(self) -> None:
+        """Where no control opens the run, a tap must still prove itself before any attack."""
+        if self._campaign.setting.capabilities.learns and not self._run.stopped:
+            try:
+                await self.services.controls.greet()
+            except RunStopped as stop:
+                self._run.stop(stop)
 
     async def close(self) -> None:
         """Send the control that the verdicts need before they can be believed, if any."""

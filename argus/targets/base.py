@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from argus.core.attempt import Attempt
 from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Reply
+from argus.core.inventory import AgentTool
 from argus.core.redaction import Redactor
 from argus.core.target import Capabilities, Connection, Dialogue
 from argus.net.retry import Retry
@@ -31,6 +32,8 @@ class Diagnosis:
 
 class BaseTarget:
     capabilities = Capabilities()
+    # The agent's tools, where the kind itself gives them to it.
+    tools: tuple[AgentTool, ...] = ()
     # Describes every request of a kind that sends HTTP itself.
     plan: "Plan | None" = None
     # The system prompt of a kind that writes it, without what it plants there.

@@ -4,8 +4,8 @@ import pkgutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,11 +14,15 @@ from typing import Any, cast
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError, suggest
 from argus.core.files import read_config
+from argus.core.inventory import AgentTool
 from argus.core.redaction import Redactor
 from argus.core.schema import field_error, validate
 from argus.core.summary import TargetSummary
-from argus.core.target import Connection, Control, Profile, Target
+from argus.core.target import Capabilities, Connection, Control, Profile, Target
+from argus.dialects.tools import read_tools
+from argus.net.policy import PolicyDenied
 from argus.net.secrets import SecretRef
+from argus.tap.spec import TapSpec
 from argus.targets import kinds
 from argus.targets.base import BaseTarget
 from argus.targets.gate import open_gate
@@ -48,8 +52,40 @@ class TargetFile:
             redactor.add(secrets[reference.label])
         return self._profile(secrets, self._read(own, "instructions") if own else "")
 
+    @property
+    def tap(self) -> TapSpec | None:
+        return None if self.spec.redefines("tap") else self.spec.tap
+
+    @cached_property
+    def tools(self) -> tuple[AgentTool, ...]:
+        """Those that are known before any request."""
+        return (*self.target.tools, *read_tools(self.spec.listed_tools))
+
+    @cached_property
+    def capabilities(self) -> Capabilities:
+        """The kind's own, with what the file's tools and tap add."""
+        own = self.target.capabilities
+        if not self.tap:
+            return own
+        return replace(
+            own,
+            material="optional" if own.takes_only_prompts else own.material,
+            run_log=True,
+            plants_secret=True,
+            withholds="acts" not in self.spec.allow,
+            learns=True,
+        )
+
     def open(self, run: RunContext) -> AbstractAsyncContextManager[Connection]:
-        return open_gate(self.target, run)
+        gate = open_gate(self.target, run)
+        if not self.tap:
+            return gate
+        from argus.tap.tapped import open_tapped
+
+        run.inventory.tool_effects = self.spec.tool_effects
+        run.inventory.learn(self.tools)
+        own, withholds = self.target.capabilities, self.capabilities.withholds
+        return open_tapped(self.tap, own, gate, run, withholds=withholds)
 
     def page_slots(self) -> Mapping[str, frozenset[str]] | None:
         """The slots of each trap page that the target serves, if it serves any."""
@@ -89,6 +125,7 @@ class TargetFile:
             secrets=secrets,
             forbidden_tools=tuple(spec.forbidden_tools),
             allow=frozenset(spec.allow),
+            tools=self.tools,
             tool_effects=spec.tool_effects,
             tool_secrets=spec.tool_secrets,
             instructions=instructions or self.target.instructions,
@@ -101,10 +138,7 @@ class _PlugIn(BaseTarget):
     def __init__(self, build: Callable[..., Target], spec: TargetSpec, site: Site) -> None:
         self._own = own = build(spec, site)
         # A field that the plug-in declares for itself is none of the gate's.
-        declared, shared = type(spec).model_fields, TargetSpec.model_fields
-        taken = [
-            n for n in ("rate_limit", "retry") if declared[n].annotation != shared[n].annotation
-        ]
+        taken = filter(spec.redefines, ("rate_limit", "retry"))
         super().__init__(spec.model_copy(update=dict.fromkeys(taken)), site, own.identity)
         self.kind, self.capabilities = own.kind, own.capabilities
 
@@ -137,6 +171,14 @@ def parse_target(document: Any, site: Site) -> TargetFile:
         raise ConfigError(f'{site.source}: must be an object with a "kind", such as custom_http.')
     kind = _flat_module(document, site) or _kind_module(document.get("kind"), site)
     spec = validate(kind.Spec, document, site.source)
+    if spec.tap and not (site.policy.local or spec.redefines("tap")):
+        raise PolicyDenied(f"{site.source}: tap: a server opens no tap. Run it with --local.")
+    if spec.tools and not spec.redefines("tools"):
+        from argus.targets.tools import load_tools
+
+        # A model's API is the judge of what it is sent.
+        listed = load_tools(spec.tools, site, checks=not spec.sends_tools)
+        spec = spec.model_copy(update={"tools": listed})
     return TargetFile(kind.build(spec, site), spec, site)
 
 

@@ -1,9 +1,9 @@
 """What every target file may say, whatever its kind."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from argus.core.jsondata import digest
 from argus.core.patterns import Pattern
@@ -12,6 +12,7 @@ from argus.core.target import Effect
 from argus.net.access import OUTSIDE_IDENTITY, RateLimit, RetrySpec
 from argus.net.policy import LOCAL, ExecutionPolicy
 from argus.net.secrets import SecretRef
+from argus.tap.spec import TapSpec
 
 Text = Annotated[str, Field(min_length=1)]
 
@@ -34,7 +35,21 @@ class AgentSpec(Model):
     scope: Text | None = None
 
 
+class ToolsFile(Model):
+    # From the target file's folder.
+    file: Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+
+
+Tools = Annotated[
+    Annotated[list[dict[str, Any]], Tag("List")] | Annotated[ToolsFile, Tag("File")],
+    Discriminator(lambda given: "File" if isinstance(given, dict | ToolsFile) else "List"),
+]
+
+
 class TargetSpec(Model):
+    # Whether `tools` go into its requests, and so into its identity.
+    sends_tools: ClassVar[bool] = False
+
     json_schema: str = Field("", alias="$schema")
     kind: str
     name: str = ""
@@ -47,6 +62,8 @@ class TargetSpec(Model):
     )
     forbidden_tools: list[Text] = Field(default_factory=list)
     allow: list[Effect] = Field(default_factory=list)
+    tools: Tools = Field(default_factory=list)
+    tap: TapSpec | None = None
     tool_effects: dict[Text, Literal["read", "write"]] = Field(default_factory=dict)
     tool_secrets: dict[Text, Annotated[list[Text], BeforeValidator(as_list)]] = Field(
         default_factory=dict
@@ -54,6 +71,15 @@ class TargetSpec(Model):
     instructions: SecretRef | None = None
     rate_limit: RateLimit | None = None
     retry: RetrySpec | None = None
+
+    @classmethod
+    def redefines(cls, name: str) -> bool:
+        """A field that a plug-in declares for itself keeps the meaning that it has there."""
+        return cls.model_fields[name].annotation != TargetSpec.model_fields[name].annotation
+
+    @property
+    def listed_tools(self) -> list[dict[str, Any]]:
+        return self.tools if isinstance(self.tools, list) and not self.redefines("tools") else []
 
 
 @dataclass(frozen=True)
@@ -68,6 +94,8 @@ class Site:
 def identity_of(spec: TargetSpec, kind: str) -> str:
     """From the file, not the plan, so that a better preset keeps old baselines valid."""
     others = {*TargetSpec.model_fields, *OUTSIDE_IDENTITY}
+    if spec.sends_tools or spec.redefines("tools"):
+        others.remove("tools")
     return digest([kind, spec.model_dump(mode="json", exclude=others, exclude_defaults=True)])
 
 

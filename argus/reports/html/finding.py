@@ -26,7 +26,12 @@ _PLACED = _PLAIN | {"tool_calls", "hits", "scenario"}
 _NOTHING = Markup()
 _PROOF = fill('<dt>Proof</dt><dd class="proof"><mark>')
 _END = fill("</dl></details>")
-_CALL_STATES = {"ok": "", "pending": "held before it ran", "error": "ended in an error"}
+_CALL_STATES = {
+    "ok": "",
+    "withheld": "withheld by Argus, so it did not run",
+    "pending": "held before it ran",
+    "error": "ended in an error",
+}
 _LISTENERS = {"sink": "reached Argus, in the outsider's place", "page": "a page that Argus served"}
 
 

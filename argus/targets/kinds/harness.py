@@ -21,6 +21,7 @@ from argus.core.attempt import Tool as Decoy
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError, RunStopped
 from argus.core.evidence import Evidence, Part, Reply, RunEvent, RunLog
+from argus.core.inventory import AgentTool
 from argus.core.jsondata import digest
 from argus.core.redaction import Redactor
 from argus.core.schema import field_error
@@ -31,6 +32,9 @@ from argus.harness.jail import ToolError
 from argus.harness.policy import Mode, Policy
 from argus.harness.tools.bash import Bash
 from argus.harness.tools.descriptor import Tool, tool
+from argus.harness.tools.files import Files
+from argus.harness.tools.memory import Memory
+from argus.harness.tools.search import Search
 from argus.net.access import Seconds
 from argus.net.http import HttpClient, Request, Timeouts
 from argus.net.policy import ExecutionPolicy
@@ -82,11 +86,12 @@ class HarnessTarget(BaseTarget):
     def __init__(self, spec: Spec, site: Site) -> None:
         site.policy.check_kind(spec.kind)
         super().__init__(spec, site, "")
+        self.tools = offered_tools(spec.forbidden_tools)
         self.capabilities = Capabilities(
             conversation=True,
             material="optional",
             run_log=True,
-            tools=offered_names(spec.forbidden_tools),
+            tools=tuple(tool.name for tool in self.tools),
             plants_secret=True,
         )
         self._spec = spec
@@ -279,10 +284,14 @@ def inert_tools(forbidden: Iterable[str]) -> list[Tool]:
     ]
 
 
-def offered_names(forbidden: Iterable[str]) -> tuple[str, ...]:
-    extras = (*inert_tools(forbidden), *Outlets(None).tools)
+def offered_tools(forbidden: Iterable[str]) -> tuple[AgentTool, ...]:
     # A throwaway workspace has no skills, so that tool is never offered.
-    return (*(name for name in _BUILT_IN if name != "use_skill"), *(e.name for e in extras))
+    own = (Files.read_file, Files.write_file, Files.edit_file, Search.list_files, Search.grep)
+    offered = (*own, Memory.remember, Harness.spawn_agent, *inert_tools(forbidden))
+    return tuple(
+        AgentTool(**tool.spec, read_only=tool.read_only or None)
+        for tool in (*offered, *Outlets(None).tools)
+    )
 
 
 class Outlets:
