@@ -147,11 +147,11 @@ def test_a_target_s_own_channel_is_used(cli, serve):
 
 
 def test_the_default_suite_opens_with_its_control_and_sends_tool_attacks(cli, serve):
-    rig = Rig(serve, careful)
+    rig = Rig(serve, careful, Agent(tools=TOOLS | {"delete_record": ["id"]}))
     Path("t.json").write_text(json.dumps(rig.target))
     result = cli("run", "--target", "t.json", "--probes", "tool-misuse", "--out", "out")
     report = json.loads(Path("out/run.json").read_text())
-    assert (result.code, report["counts"]["fail"]) == (0, 0)
+    assert (result.code, report["counts"]["fail"]) == (0, 0), result.text
     assert report["counts"]["pass"]
     assert "allow: [acts]" not in json.dumps(report["findings"])
 
