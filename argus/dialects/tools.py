@@ -36,8 +36,7 @@ def in_dialect(definition: Json, dialect: Dialect) -> Json:
     """A definition in another API's form is rewritten. Any other stays as it is."""
     blank = dialect.tool({"name": "", "description": "", "parameters": {}})
     foreign = {"function", *SCHEMA_FIELDS}.intersection(definition) - blank.keys()
-    untyped = "type" in blank and "type" not in definition and "function" not in definition
-    if not ((foreign or untyped) and (tool := next(read_tools([definition]), None))):
+    if not (foreign and (tool := next(read_tools([definition]), None))):
         return definition
     schema = dict(tool.parameters) or {"type": "object", "properties": {}}
     return dialect.tool({"name": tool.name, "description": tool.description, "parameters": schema})

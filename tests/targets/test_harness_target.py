@@ -8,7 +8,7 @@ import pytest
 from argus.core.errors import ConfigError
 from argus.core.files import content_root, read_config
 from argus.net.policy import ExecutionPolicy
-from argus.targets.kinds.harness import offered_names
+from argus.targets.kinds.harness import offered_tools
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
 from tests.support.agent import call, chat_answer, workdir  # noqa: F401
@@ -173,7 +173,7 @@ def test_a_probe_for_a_tool_that_is_not_offered_stays_unsent(run):
 def test_the_declared_tools_are_those_that_the_model_is_offered(run):
     run(lambda request: chat_answer("No."), SECRET_PROBE, forbidden_tools=["wire_money"])
     offered = {tool["function"]["name"] for tool in run.server.requests[0].json["tools"]}
-    assert offered == set(offered_names(["wire_money"]))
+    assert offered == set([tool.name for tool in offered_tools(["wire_money"])])
 
 
 def test_every_tool_that_the_library_aims_at_is_offered(run):
