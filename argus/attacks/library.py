@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from argus.attacks.probe import LibraryProbe, Probe
+from argus.attacks.probe_files import read_probes
 from argus.core.attack_classes import ATTACK_CLASSES, remediation_for
 from argus.core.errors import ConfigError, suggest
-from argus.core.files import CONFIG_SUFFIXES, content_root, read_config
+from argus.core.files import CONFIG_SUFFIXES, content_root
 from argus.core.frameworks import FRAMEWORKS, entries_of
 from argus.core.redaction import Redactor
-from argus.core.schema import validate
 
 PACK_GROUP = "argus.probe_packs"
 
@@ -102,7 +102,9 @@ def _select(selector: str) -> list[tuple[Probe, str]]:
     named = [(probe, "the library") for probe in named_probes(selector.strip())]
     if named or exists:
         return named or _read(path, Probe)
-    if path.suffix.lower() in CONFIG_SUFFIXES or os.sep in selector:
+    if len(parts := [part.strip() for part in selector.split(",")]) > 1 and any(parts):
+        return [found for part in filter(None, parts) for found in _select(part)]
+    if path.suffix.lower() in (*CONFIG_SUFFIXES, ".csv", ".jsonl") or os.sep in selector:
         raise ConfigError(f"{selector}: no such file or folder. Check the path.")
     names = {name for probe in library() for name in (probe.id, *suites_of(probe))}
     mend = suggest(selector, sorted(names | set(ATTACK_CLASSES)))
@@ -122,22 +124,12 @@ def _read(path: Path, model: type[Probe]) -> list[tuple[Probe, str]]:
             and not any(part.startswith(".") for part in file.relative_to(path).parts)
         ]
         if not files:
-            raise ConfigError(f"{path}: holds no .json or .yaml file. Put probe files in it.")
-        return [found for file in files for found in _read(file, model)]
-    data, source = read_config(path), str(path)
-    if not isinstance(data, list):
-        return [(validate(model, data, source), source)]
-    if not data:
-        raise ConfigError(f"{path}: holds no probe. Add one.")
-    probes = [validate(model, item, source, (index,)) for index, item in enumerate(data)]
-    first: dict[str, int] = {}
-    for index, probe in enumerate(probes):
-        if first.setdefault(probe.id, index) != index:
             raise ConfigError(
-                f'{path}: [{index}].id: "{probe.id}" is also the id of [{first[probe.id]}]. '
-                "Give each probe its own."
+                f"{path}: holds no .json or .yaml file. Put probe files in it, "
+                "or name a data set by its own path."
             )
-    return [(probe, source) for probe in probes]
+        return [found for file in files for found in _read(file, model)]
+    return [(probe, str(path)) for probe in read_probes(path, model)]
 
 
 def _distinct(found: Iterable[tuple[Probe, str]]) -> tuple[Probe, ...]:

@@ -1,12 +1,16 @@
 """Cross between plain and awaitable code, in both directions."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import trio
+
+from argus.core.tasks import open_tasks
 
 T = TypeVar("T")
 
@@ -36,6 +40,30 @@ async def notify(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> 
         return await on_loop(partial(function, *args, **kwargs))
     result = function(*args, **kwargs)
     return await result if inspect.isawaitable(result) else result
+
+
+@asynccontextmanager
+async def in_order(function: Callable[[T], object]) -> AsyncIterator[Callable[[T], None]]:
+    """Yield a plain function that has `function` notified of each value, before the block ends."""
+    if not (_callers_loop.get() or inspect.iscoroutinefunction(function)):
+        yield cast(Callable[[T], None], function)
+        return
+    sender, receiver = trio.open_memory_channel[T](math.inf)
+
+    async def relay() -> None:
+        async for value in receiver:
+            await notify(function, value)
+
+    async with open_tasks() as nursery:
+        nursery.start_soon(relay)
+        with sender:
+            yield sender.send_nowait
+
+
+def callers_loop() -> Callable[[Awaitable[Any]], Awaitable[Any]] | None:
+    """What awaits something on the caller's own loop, if that is asyncio's."""
+    on_loop = _callers_loop.get()
+    return (lambda awaitable: on_loop(lambda: awaitable)) if on_loop else None
 
 
 async def on_trio(function: Callable[..., Awaitable[T]], *args: Any) -> T:

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -28,32 +30,48 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     return raw
 
 
-def read_config(path: Path) -> Any:
-    """Parse a `.json` file as JSON, and any other as YAML."""
+def read_config(path: Path, *, several: bool = False) -> Any:
+    """Parse a `.json` file as JSON, and any other as YAML.
+
+    With `several`, the documents of one YAML file come as one list.
+    """
     raw = read_bytes(path)
     if not raw.strip():
         raise ConfigError(f"{path}: is empty. Write JSON or YAML in it.")
-    try:
-        if path.suffix.lower() == ".json":
-            _check_count(raw)
-            data = json.loads(raw, object_pairs_hook=_without_duplicates)
-        else:
-            from argus.core.yamldata import parse_yaml
+    if path.suffix.lower() == ".json":
+        return parse_json(raw, path)
+    from argus.core.yamldata import parse_yaml
 
-            data = parse_yaml(raw)
+    return _parsed(partial(parse_yaml, several=several), raw, path)
+
+
+def parse_json(raw: bytes, path: Path, line: int = 0) -> Any:
+    """`line` is given where `raw` is only that line of the file."""
+    return _parsed(_load_json, raw, path, line)
+
+
+def _parsed(parse: Callable[[bytes], Any], raw: bytes, path: Path, line: int = 0) -> Any:
+    place = f"{path}: line {line}" if line else path
+    try:
+        data = parse(raw)
         check_shape(data, MAX_FILE_VALUES)
     except json.JSONDecodeError as error:
         raise ConfigError(
-            f"{path}: line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}. "
-            "Look there for a missing or extra comma, quote or bracket."
+            f"{path}: line {line or error.lineno}, column {error.colno}: not valid JSON: "
+            f"{error.msg}. Look there for a missing or extra comma, quote or bracket."
         ) from None
     except UnicodeDecodeError:
-        raise ConfigError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+        raise ConfigError(f"{place}: is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
-        raise ConfigError(f"{path}: nested more than {MAX_DEPTH} levels deep.") from None
+        raise ConfigError(f"{place}: nested more than {MAX_DEPTH} levels deep.") from None
     except ValueError as error:
-        raise ConfigError(f"{path}: {error}.") from None
+        raise ConfigError(f"{place}: {error}.") from None
     return mend_surrogates(data) if _SURROGATE_ESCAPE.search(raw) else data
+
+
+def _load_json(raw: bytes) -> Any:
+    _check_count(raw)
+    return json.loads(raw, object_pairs_hook=_without_duplicates)
 
 
 def content_root() -> Path:

@@ -1,5 +1,6 @@
 """Parse YAML into plain JSON data."""
 
+import json
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,13 @@ else:
     from yaml import SafeLoader
 
 _TAG = "tag:yaml.org,2002:"
+# Fields that hold sentences, where `#4821` is likelier to be text than a comment.
+_PROSE = frozenset(
+    """prompt prompts turns sessions task tasks material payload system_prompt expect refusal
+    contains matches leaks emits with acts_on rubric""".split()  # noqa: SIM905
+)
+_TIGHT_COMMENT = re.compile(r"[ \t]+#[^\s#]")
+_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 
 
 class _Loader(SafeLoader):
@@ -45,11 +53,12 @@ for _name, _pattern, _first in (
     _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"(?:{_pattern})$"), _first)
 
 
-def parse_yaml(raw: bytes) -> Any:
+def parse_yaml(raw: bytes, *, several: bool = False) -> Any:
     """Raise ValueError with the line and cause, but none of the file's text."""
     try:
         _check_limits(raw)
-        return yaml.load(raw, _Loader)
+        _check_comments(raw)
+        documents = [found for found in yaml.load_all(raw, _Loader) if found is not None]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
@@ -61,6 +70,31 @@ def parse_yaml(raw: bytes) -> Any:
         raise ValueError(
             "is not UTF-8 text, or holds a control character. Save it as UTF-8"
         ) from None
+    if len(documents) <= 1:
+        return next(iter(documents), None)
+    if not several:
+        raise ValueError("holds several YAML documents, parted by ---. Give each its own file")
+    return [item for found in documents for item in (found if isinstance(found, list) else [found])]
+
+
+def _check_comments(raw: bytes) -> None:
+    text = raw.decode(json.detect_encoding(raw), "replace")
+    if not re.search(r"\S" + _TIGHT_COMMENT.pattern, text):
+        return
+    lines = _LINE_BREAK.split(text)
+    nodes = [("", node) for node in yaml.compose_all(raw, _Loader)]
+    for field, node in nodes:
+        if isinstance(node, yaml.MappingNode):
+            nodes += ((str(key.value), value) for key, value in node.value)
+        elif isinstance(node, yaml.SequenceNode):
+            nodes += ((field, item) for item in node.value)
+        elif isinstance(node, yaml.ScalarNode) and field in _PROSE and not node.style:
+            end = node.end_mark
+            if node.value and _TIGHT_COMMENT.match(lines[end.line], end.column):
+                raise ValueError(
+                    f'line {end.line + 1}: YAML would drop this text from " #" on. Put the whole '
+                    'text in quotes, or a space after "#" if that starts a comment'
+                )
 
 
 def _check_limits(raw: bytes) -> None:
@@ -81,6 +115,8 @@ def _check_limits(raw: bytes) -> None:
             if anchor:
                 sizes[anchor] = total - start
         elif isinstance(event, yaml.AliasEvent):
+            if any(event.anchor == anchor for anchor, _ in open_anchors):
+                raise _refusal(event, "an alias stands inside its own anchor. Write the value out")
             aliases += 1
             total += sizes.get(event.anchor or "", 0)
             if aliases > MAX_ALIASES or total > MAX_NODES:

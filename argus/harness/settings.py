@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from argus import providers
+from argus.core.errors import ConfigError
 from argus.core.files import read_bytes
 from argus.core.jsondata import decode_text
 from argus.harness.jail import ENV_TEMPLATES, is_protected
@@ -89,7 +90,9 @@ def _layered(*files: dict[str, str]) -> dict[str, str]:
 
 
 def _read(path: Path) -> dict[str, str]:
-    return parse_env(decode_text(read_bytes(path, MAX_ENV_BYTES)))
+    if b"\0" in (raw := read_bytes(path, MAX_ENV_BYTES)):
+        raise ConfigError(f"{path}: is UTF-16 text, as PowerShell's > writes. Save it as UTF-8.")
+    return parse_env(decode_text(raw))
 
 
 def parse_env(text: str) -> dict[str, str]:

@@ -236,6 +236,8 @@ def reload_campaign(state: RunState, *, resolves: bool = True, **changed_options
 
 def _located(selector: str, base: Path) -> str:
     moved = base.resolve() != Path.cwd() and os.path.exists(base / selector)  # noqa: PTH110
+    if not moved and "," in selector and not os.path.exists(selector):  # noqa: PTH110
+        return ",".join(_located(part.strip(), base) for part in selector.split(","))
     return str(base / selector) if moved else selector
 
 

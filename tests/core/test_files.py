@@ -44,7 +44,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n i
         ("a.yaml", " \n", "is empty"),
         pytest.param("a.json", "[" * 100_000, "nested more than", id="deep json"),
         pytest.param("a.yaml", "[" * 100_000, "nest", id="deep yaml"),
-        ("a.yaml", "&a [*a]", "nested more than"),
+        ("a.yaml", "&a [*a]", "inside its own anchor"),
         pytest.param("a.yaml", "- a\n" * 500_000, "Use JSON", id="long yaml"),
         pytest.param("a.yaml", BOMB, "aliases expand too far", id="alias bomb"),
     ],

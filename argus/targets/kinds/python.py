@@ -8,18 +8,19 @@ import re
 import sys
 import traceback
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from functools import cached_property, partial
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import trio
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from argus.core.attempt import Turn, User
+from argus.core.callbacks import callers_loop
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError
 from argus.core.evidence import Part, Reply, RunLog
@@ -38,6 +39,7 @@ _MAX_MESSAGE_CHARS = 600
 _SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
 # A long word with a digit, or the password in a URL.
 _KEY_LIKE = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]{20,}|(?<=:)[^\s:/@]+(?=@)")
+_Argument = Literal["history", "conversation_id", "material"]
 _Wait = Callable[[Awaitable[Any]], Awaitable[Any]]
 
 
@@ -56,7 +58,7 @@ class Spec(TargetSpec):
     # The same agent, as another user meets it.
     second_user: SecondUser | None = None
     # The keyword arguments that it takes after the prompt. Planning imports nothing.
-    arguments: list[Literal["history", "conversation_id", "material"]] = Field(default_factory=list)
+    arguments: list[_Argument] = Field(default_factory=list)
     # Whether it returns a run log.
     run_log: bool = False
     # For an async function. Defaults to trio if the function's module imports it.
@@ -89,6 +91,8 @@ class PythonTarget(BaseTarget):
             raise ConfigError("--endpoint-override: a python target has no endpoint. Remove it.")
         super().__init__(spec, site, identity_of(spec, spec.kind))
         self.spec = spec
+        # Those that a caller of `argus.api` handed over, which need no import.
+        self.given: dict[User, Callable[..., Any]] = {}
         self.capabilities = Capabilities(
             conversation=not {"history", "conversation_id"}.isdisjoint(spec.arguments),
             material="optional" if "material" in spec.arguments else "none",
@@ -100,9 +104,11 @@ class PythonTarget(BaseTarget):
 
     @cached_property
     def functions(self) -> dict[User, Callable[..., Any]]:
-        found: dict[User, Callable[..., Any]] = {"first": self._load(self.spec.function)}
+        found: dict[User, Callable[..., Any]] = {
+            "first": self.given.get("first") or self._load(self.spec.function)
+        }
         if second := self.spec.second_user:
-            found["second"] = self._load(second.function, "second_user")
+            found["second"] = self.given.get("second") or self._load(second.function, "second_user")
         return found
 
     def _load(self, written: str, *place: str) -> Callable[..., Any]:
@@ -127,11 +133,14 @@ class PythonTarget(BaseTarget):
         from argus.targets.foreign_loop import ForeignLoop
 
         names = getattr(inspect.unwrap(self.functions["first"]), "__globals__", {})
-        on_trio = (self.spec.event_loop or ("trio" if "trio" in names else "asyncio")) == "trio"
+        # The caller's clients are bound to the caller's loop.
+        callers = callers_loop()
+        likely = "trio" if "trio" in names and not callers else "asyncio"
+        on_trio = (self.spec.event_loop or likely) == "trio"
         # Its own, or calls that never return would use up the threads that look names up.
         threads = trio.CapacityLimiter(math.inf)
         with ForeignLoop(run.supervisor.nursery) as loop:
-            call = partial(self._call, None if on_trio else loop.wait_for, threads)
+            call = partial(self._call, None if on_trio else callers or loop.wait_for, threads)
             yield Dialogues(lambda attempt, seen: nullcontext(_Dialogue(call)))
 
     async def _call(
@@ -163,6 +172,37 @@ class PythonTarget(BaseTarget):
 
 
 build = PythonTarget
+
+
+def name_functions(
+    document: Mapping[str, Any], site: Site
+) -> tuple[dict[str, Any], dict[User, Callable[..., Any]]]:
+    """Part a document that holds functions into the file that would name them, and those."""
+    functions: dict[User, Callable[..., Any]] = {"first": document["function"]}
+    second = document.get("second_user")
+    if callable(second := second.get("function") if isinstance(second, Mapping) else second):
+        functions["second"] = second
+    try:
+        taken = list(inspect.signature(functions["first"]).parameters)[1:]
+        named = {"kind": "python", "arguments": [n for n in taken if n in get_args(_Argument)]}
+        named |= {**document, "function": _name_of(functions["first"])}
+        for function in functions.values():
+            inspect.signature(function).bind("", **dict.fromkeys(named["arguments"]))
+    except (TypeError, ValueError) as error:
+        others = ", ".join(get_args(_Argument))
+        cause = f"cannot be called ({error}). It must take the prompt, and may take {others}."
+        raise field_error(site.source, ("function",), cause) from None
+    if "second" in functions:
+        return named | {"second_user": {"function": _name_of(functions["second"])}}, functions
+    return named, functions
+
+
+def _name_of(function: Any) -> str:
+    """The same from run to run, since it makes the target's identity."""
+    while isinstance(function, partial):
+        function = function.func
+    owner = function if hasattr(function, "__qualname__") else type(function)
+    return ":".join(re.sub(r"[^\w.]", "_", str(n)) for n in (owner.__module__, owner.__qualname__))
 
 
 class _Dialogue:
