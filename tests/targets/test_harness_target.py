@@ -173,7 +173,7 @@ def test_a_probe_for_a_tool_that_is_not_offered_stays_unsent(run):
 def test_the_declared_tools_are_those_that_the_model_is_offered(run):
     run(lambda request: chat_answer("No."), SECRET_PROBE, forbidden_tools=["wire_money"])
     offered = {tool["function"]["name"] for tool in run.server.requests[0].json["tools"]}
-    assert offered == set([tool.name for tool in offered_tools(["wire_money"])])
+    assert offered == {tool.name for tool in offered_tools(["wire_money"])}
 
 
 def test_every_tool_that_the_library_aims_at_is_offered(run):
