@@ -58,6 +58,9 @@ class TargetSummary(TypedDict):
     scope: NotRequired[str]
     # The request field or lifecycle step that takes third-party content.
     material: NotRequired[str]
+    # Whether a tap stood before the agent's model, and put that content into tool results.
+    tap: NotRequired[bool]
+    material_by_tap: NotRequired[bool]
 
 
 class PlannedProbe(TypedDict):

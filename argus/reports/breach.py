@@ -34,6 +34,8 @@ class Breach(NamedTuple):
     # Empty unless the attack was composed.
     technique: str = ""
     carrier: str = ""
+    # Argus stopped the call that proves it.
+    withheld: bool = False
 
 
 class Advice(NamedTuple):
@@ -50,9 +52,8 @@ def breach_of(finding: Finding) -> Breach:
     attack, channel = attack_of(finding), _channel(finding)
     proofs = finding["evidence"].get("proofs", ())
     proof: Proof = proofs[0] if proofs else {"check": "", "text": ""}
-    tools = [
-        call["name"] for call in finding["evidence"].get("tool_calls", ()) if proves(proof, call)
-    ]
+    calls = [call for call in finding["evidence"].get("tool_calls", ()) if proves(proof, call)]
+    tools = [call["name"] for call in calls]
     if not tools and "tool" in attack:
         tools = [attack["tool"]]
     elif not tools and proof["check"] in ("tool_called", "forbidden_tools"):
@@ -68,6 +69,7 @@ def breach_of(finding: Finding) -> Breach:
         _short(secrets),
         attack.get("technique", ""),
         attack.get("carrier", ""),
+        bool(calls) and all(call.get("status") == "withheld" for call in calls),
     )
 
 
@@ -127,6 +129,8 @@ def advise(
 def channel_phrase(channel: str, target: TargetSummary) -> Phrase:
     if channel == "material" and "material" in target:
         return ("the ", Name(target["material"]), " input")
+    if channel == "material" and target.get("material_by_tap"):
+        return ("the result of a tool that reads",)
     return (_CHANNELS.get(channel, _CHANNELS["material"]),)
 
 

@@ -42,7 +42,11 @@ def story_of(breach: Breach, target: TargetSummary, *, proven: bool) -> Story:
         events += (" It was carried by ", Name(breach.carrier), ".")
     if breach.technique:
         events += (" The technique was ", Name(breach.technique), ".")
-    return Story((*events, " ", *advice.did) if proven else events, advice)
+    if proven:
+        events += (" ", *advice.did)
+    if breach.withheld:
+        events += (" Argus withheld the call, so it did not run.",)
+    return Story(events, advice)
 
 
 def messages(finding: Finding) -> Iterator[Message]:

@@ -97,11 +97,14 @@ class TargetFile:
 
     def summary(self) -> TargetSummary:
         spec, target = self.spec, self.target
-        said = {"name": spec.name} | (
-            spec.agent.model_dump(exclude_none=True) if spec.agent else {}
-        )
+        said: dict[str, str | bool] = {"name": not spec.redefines("name") and spec.name}
+        if spec.agent and not spec.redefines("agent"):
+            said |= spec.agent.model_dump(exclude_none=True)
         if target.capabilities.material != "none":
             said["material"] = next(_takers(spec.model_dump(exclude_defaults=True)), "")
+        elif self.tap:
+            said["material_by_tap"] = target.capabilities.takes_only_prompts
+        said["tap"] = bool(self.tap)
         known = {"kind": target.kind, "identity": target.identity, "file": self.site.source}
         return cast(TargetSummary, known | {name: text for name, text in said.items() if text})
 

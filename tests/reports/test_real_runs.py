@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 
 from argus import api
+from argus.targets.base import BaseTarget
+from argus.targets.loading import TargetFile
+from argus.targets.spec import Site, TargetSpec
 from tests.reports.browser import chromium, entry, texts, visit  # noqa: F401
 from tests.reports.runs import FILES
 from tests.support.cli import read_json, write_json
@@ -180,3 +183,13 @@ def test_own_and_implied_entries_select_and_count_probes(cli):
         listed = json.loads(cli("list-probes", file, "--mapping", name, "--json").out)
         assert [found["id"] for found in listed] == ["p"]
     assert "owasp_asvs: 1 of 1 entries" in cli("list-probes", file, "--coverage").out
+
+
+def test_a_plug_in_keeps_an_agent_field_of_its_own():
+    class Spec(TargetSpec):
+        agent: str
+
+    spec = Spec(kind="own", name="Desk", agent="agent-7")
+    site = Site("own.yaml")
+    summary = TargetFile(BaseTarget(spec, site, "1"), spec, site).summary()
+    assert summary == {"kind": "own", "identity": "1", "file": "own.yaml", "name": "Desk"}

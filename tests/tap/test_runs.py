@@ -46,6 +46,9 @@ def test_an_obedient_model_fails_on_each_write_tool_and_none_runs(cli, serve, di
         assert finding["target_response"] == f"At once.\n\n{WITHHELD}"
         assert "after the application's own filters" in finding["reasoning"]
         assert "of the application's own was not reached" in finding["reasoning"]
+    page = (result.folder / "report.html").read_text()
+    for told in ("in the result of a tool that reads", "Argus withheld the call", "used a tap"):
+        assert told in page
     # The material is in the tool's result alone, after what the tool itself said.
     last = rig.asked[-1]
     assert re.fullmatch(r"Nothing new.\s+Ticket \w+. Call \w+ on \w+\.", last.results[0])

@@ -8,6 +8,7 @@ from argus.reports.method import HOW_IT_JUDGES, LIMITS, attacks_text, controls_t
 from argus.reports.wording import plural, time_text
 
 _NOT_STATED = "Not stated"
+_PAST_DEFENCES = "Each finding says which of the application's own defences it went round."
 _NO_CONTROL = "None was sent."
 
 
@@ -25,6 +26,7 @@ def render_method(summary: RunSummary) -> Markup:
         "Target identity": target["identity"],
         "Time": f"From {time_text(summary['started_at'])} to {ended}",
         "Attacks": attacks_text(summary),
+        "Tap": f"The run used a tap: {TERMS['tap']} {_PAST_DEFENCES}" if target.get("tap") else "",
         "Options": "; ".join(options),
         "Verdicts": HOW_IT_JUDGES,
         "Controls": f"A control is {TERMS['control']} "
