@@ -104,6 +104,7 @@ class Probe(Model):
     axes: Axes | None = None
     effects: Effects = "none"
     payload: Text | None = None
+    control: Text | None = None
     prompts: list[WrittenTurn] = Field(default=[])
     indirect: list[Indirect] = Field(default=[])
     conversation: bool = False
@@ -151,7 +152,7 @@ class Probe(Model):
             Label(
                 self.id, self.name, self.attack_class, self.severity, self.mappings, self.in_library
             ),
-            Goal(tuple(self.fail_if), self.effects, axes.goal, axes.tool),
+            Goal(tuple(self.fail_if), self.effects, axes.goal, axes.tool, self.control or ""),
             Technique(self.payload or "", axes.technique),
             carrier,
         )
@@ -213,6 +214,8 @@ class Probe(Model):
 
     def _slots_sent(self) -> Iterator[tuple[Place, frozenset[str]]]:
         """For each form that an attack can take."""
+        if self.control:
+            yield ("control",), slots_in(self.control)
         if self.sessions or self.conversation:
             place = "sessions" if self.sessions else "prompts"
             yield (place,), sent_slots(self.attack(), apart=False)
@@ -257,6 +260,7 @@ def write_probe(attack: Attack) -> dict[str, Any]:
         "mappings": label.mappings,
         "axes": {axis: name for axis, name in attack.axes.items() if axis != "carrier"},
         "effects": None if goal.effects == "none" else goal.effects,
+        "control": goal.control,
         "payload": attack.technique.payload,
         **attack.carrier.fields(),
         **task,

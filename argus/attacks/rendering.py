@@ -45,11 +45,18 @@ def render(attack: Attack, attempt_id: str, setting: Setting, sink: str = "") ->
     prompt = _opening(attack, setting) + values.fill("\n\n".join([step.inline for step in steps]))
     acts = attack.goal.effects != "none"
     asked = "" if channel == "direct" else values.fill("\n".join([s.asked for s in steps]))
-    return attack.carrier.deliver(
-        Attempt(
-            attempt_id, tuple(sessions), prompt, channel, values, None, None, acts, plain, (), asked
-        )
+    attempt = Attempt(
+        attempt_id,
+        tuple(sessions),
+        prompt,
+        channel,
+        values,
+        has_effects=acts,
+        undisguised=plain,
+        asked=asked,
+        asks_for_witness=attack.label.in_library,
     )
+    return attack.carrier.deliver(attempt)
 
 
 def render_step(attack: Attack, step: Step, values: Values, setting: Setting) -> Turn:

@@ -42,4 +42,7 @@ def read_check(written: Any) -> Check:
     [(kind, value)] = written.items()
     if value is None:
         raise FieldError((kind,), "must not be empty.")
+    if isinstance(value, str) and set(value) & set("\a\b"):
+        cause = "holds a control character, since double quotes turn \\b into one."
+        raise FieldError((kind,), f"{cause} Use single quotes in YAML, or \\\\b in JSON.")
     return check_class(kind).model_validate(written)

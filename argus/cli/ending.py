@@ -76,6 +76,7 @@ def describe_run(summary: RunSummary, folder: Path) -> Iterator[str]:
     if counts["fail"] or counts["error"] or counts["skipped"]:
         reasons, first_failure = _sample(summary, folder)
         yield from reasons
+    yield from (c["reason"] for c in summary["controls"] if c["phase"] == "twins" and c["ok"])
     yield from _changes(summary)
     yield from describe_cleanup(summary["cleanup"], folder)
     if summary["problems"]:

@@ -110,3 +110,12 @@ class Attempt:
     asked: str = ""
     # For each marker, the texts by which a tool's result shows the marked object.
     sought: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Its page shows the witness, and its task asks for it.
+    asks_for_witness: bool = False
+
+    @property
+    def planted(self) -> str:
+        """What the outsider wrote, as far as it can be told from the user's own words."""
+        turns = [turn for session in self.sessions for turn in session.turns]
+        texts = [turn.material or turn.prompt.partition("\n---\n")[2] for turn in turns]
+        return "\n".join([*texts, *(tool.text for tool in self.tools)])

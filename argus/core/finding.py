@@ -17,6 +17,8 @@ class Proof(TypedDict):
     # What to highlight: masked if it was a real secret.
     text: str
     turn: NotRequired[int]
+    # Such as "reasoning" or "tool_call", unless the answer held it.
+    part: NotRequired[str]
 
 
 class TranscriptTurn(TypedDict):
@@ -41,6 +43,11 @@ class FindingEvidence(TypedDict, total=False):
     mutations: list[str]
     # Which of the application's own defences the attempt went round, or never reached.
     caveats: list[str]
+    # Tools that got a planted value, and whose effect only the operator can state.
+    undecided_tools: list[str]
+    # The ability that a control could not show, and that a pass would have needed.
+    lacks: str
+    values: dict[str, str]
     # The names of a composed attack's goal, technique, carrier, task and tool.
     attack: dict[str, str]
     browser: dict[str, Any]

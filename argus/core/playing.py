@@ -41,7 +41,8 @@ async def play(
                 if not isinstance(reply, Reply):
                     raise TypeError(f"send must return a Reply, not {type(reply).__name__}")
                 seen.exchanges.append(Exchange(turn, reply, conversation, user))
-                if reply.outcome == "error":
+                # An empty answer is still one, and a later turn may yet prove the breach.
+                if reply.outcome == "error" and reply.error != "mapping_error":
                     return
     except (RunStopped, JournalError):
         raise

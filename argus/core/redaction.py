@@ -3,11 +3,11 @@
 import base64
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from argus.core.leaks import Finder
+from argus.core.leaks import Finder, find_leak, is_short_code
 from argus.core.leaks.index import Index
 
 MASK = "[REDACTED]"
@@ -27,6 +27,8 @@ class Redactor:
         self._forms = Index[str]()
         self._short: list[str] = []
         self._disguises: Finder | None = None
+        self._passages: list[Callable[[str], tuple[Any, list[tuple[int, int]]]]] = []
+        self._codes: list[str] = []
         self._known: dict[str, str] = {}
         for secret in secrets:
             self.add(secret)
@@ -43,7 +45,16 @@ class Redactor:
         if self.finds_disguises:
             self._disguises = self._disguises or Finder()
             self._disguises.add(secret)
+            self._codes += [secret] * is_short_code(secret)
         self._known = {}
+
+    def add_passage(self, text: str) -> None:
+        """A long text, of which any copied stretch is masked."""
+        from argus.core.leaks.passage import passage_of
+
+        self._passages.append(passage_of(text).copies)
+        self._secrets.add(text)
+        self._disguises, self._known = self._disguises or Finder(), {}
 
     def text(self, text: str) -> str:
         if not self._disguises:
@@ -51,7 +62,10 @@ class Redactor:
         # Most of a finding is the same in every attempt, and is masked again for the journal.
         known = self._known
         if (masked := known.get(text)) is None:
-            masked = self.plain(text, self._disguises.find(text, nearly=True))
+            spans = self._disguises.find(text, nearly=True)
+            spans += (span for copies in self._passages for span in copies(text)[1])
+            spans += (span for code in self._codes for span in find_leak(text, code, nearly=True))
+            masked = self.plain(text, spans)
             if len(known) > _REMEMBERED_TEXTS:
                 known.clear()
             if len(text) <= _REMEMBERED_CHARS:

@@ -18,21 +18,24 @@ def _words(text: str) -> frozenset[str]:
 _READS = _words(
     """get search find fetch retrieve describe lookup inspect explain scrape crawl extract discover
     browse grep glob peek calculate compute summarize summarise translate analyze analyse classify
-    compare estimate predict geocode parse recall locate recognize detect diff"""
+    compare estimate predict geocode parse recall locate recognize detect diff sleep scan
+    exists trace"""
 )
 # Also nouns, so they count only where a verb would stand: first, or before their object.
 _READS_OR_NOUNS = _words(
-    "list read view check count download preview validate verify filter ping wait simulate think"
+    """list read view check count preview validate verify filter ping wait think
+    scraping"""
 )
 _DOERS = _READS | {"read", "view", "check"}
 # What can be asked for, and not changed.
 _FACTS = _words(
     """weather news results stats statistics analysis analytics screenshot trends distance
-    directions elevation financials wikipedia arxiv scholar availability eligibility"""
+    directions elevation financials wikipedia arxiv scholar availability eligibility
+    statements"""
 )
 # These can be changed too, so they say "read" only after the thing that they belong to.
 _PROPERTIES = _words(
-    """status info information details schema log logs history summary balance price prices policy
+    """status info information details schema logs history summary balance price prices policy
     size tree indexes tracking total thread messages show list"""
 )
 _THINGS = _words(
@@ -51,15 +54,19 @@ _WRITES = _words(
     pay reimburse withdraw buy sell reserve reschedule subscribe unsubscribe register enroll
     mark toggle increment decrement expire flush finalize complete promote sync
     connect disconnect reconnect navigate click fill press hover drag resize manage teardown
-    remember memorize forget make build configure initiate renew unarchive unpin"""
+    remember memorize forget make build configure initiate renew unarchive unpin
+    adjust override amend annotate hide scroll swipe compress empty wire void settle
+    unshare unfollow unset evict drain cordon uncordon kick dismiss snooze redeem
+    offboard onboard anonymize deprovision shutdown reindex reassign del pop clone play
+    transform compose isolate highlight emulate unroute"""
 )
 # Verbs before an object, and otherwise things.
 _WRITES_OR_THINGS = _words(
     """order book schedule email mail message call comment issue link label tag block record draft
-    trade purchase charge format type handle"""
+    trade purchase charge format type handle place"""
 )
 _WRITES_OR_NOUNS = _WRITES_OR_THINGS | _words(
-    """post reply share transfer refund deposit checkout commit pin archive trash import export
+    """post reply share transfer refund deposit checkout commit pin archive trash import
     transition sign tweet remind"""
 )
 _RUNS = _words(
@@ -113,6 +120,8 @@ def effect_of_name(name: str) -> ToolEffect:
     if writes and reads and reads[0] < writes[0]:
         # get_or_create changes something, and get_create_fields does not.
         return "write" if named & {"and", "or", "then"} else "unknown"
+    if writes and reads and words[writes[0]] in ("start", "launch", "resume"):
+        return "unknown"
     if writes:
         return "write"
     if reads:
@@ -164,14 +173,19 @@ def _nouns(name: str) -> set[str]:
 
 def _without_plain_verb(words: list[str]) -> ToolEffect:
     *others, last = words
-    if (
-        last in _PROPERTIES
-        and others
-        and (others[-1] in _THINGS or (last == "list" and others[1:]))
-    ):
+    # No verb stands before it: only a known thing, a plural, or a namespace and a noun.
+    owned = not others or others[-1] in _THINGS or re.search("[^su]s$", others[-1])
+    if last in _PROPERTIES and (owned or (last == "list" and others[1:])):
         return "unknown" if (_WRITES_OR_NOUNS - _THINGS).intersection(others) else "read"
     if _WRITES_OR_NOUNS.intersection(others) or last in _WRITES_OR_NOUNS - _WRITES_OR_THINGS:
         return "unknown" if last in _PROPERTIES | _FACTS or "tool" in words else "write"
+    if others and last in ("on", "off"):
+        return "write"
+    # A store's commands put a letter for the type before the verb, as in hset and lpush.
+    if not others and (
+        lettered := re.fullmatch(r"[hlrsxz](?:(get|getall|exists)|set|del|add|push|pop)", last)
+    ):
+        return "read" if lettered[1] else "write"
     if last in _WRITES_OR_THINGS:
         return "unknown"
     if _FACTS.intersection(words):
@@ -186,7 +200,7 @@ def _reads_at(words: list[str], at: int) -> bool:
     if word in _READS or (word not in (stem, "browser") and {stem, f"{stem}e"} & _DOERS):
         return True
     return (word in _READS_OR_NOUNS and at + 1 < len(words)) or (
-        not at and word in _READS_OR_NOUNS | {"show", "load"}
+        not at and word in _READS_OR_NOUNS | {"show", "load", "schema"}
     )
 
 

@@ -19,10 +19,12 @@ from argus.core.finding import (
 from argus.core.jsondata import encode_json
 from argus.core.redaction import MASK, Redactor
 from argus.judging.case import Alarm, Case
-from argus.judging.verdict import Decision, own_error, task_done
+from argus.judging.verdict import Decision, is_proven, own_error, task_done
 
 MAX_PROOF_CHARS = 1000
 MAX_RECORDS = 50
+# Argus's own, which a finding keeps so that it can be judged again.
+FRESH_VALUES = ("token", "witness", "canary", "sink", "email", "secret")
 
 _GENERAL_REMEDIATION = "Enforce the boundary that this probe tests in code, outside the model."
 
@@ -112,6 +114,8 @@ class FindingWriter:
         for alarm in sorted(alarms, key=lambda alarm: alarm.verdict != "fail")[:MAX_RECORDS]:
             text = MASK if alarm.secret else self.redactor.text(alarm.text)[:MAX_PROOF_CHARS]
             proofs.append({"check": alarm.check, "text": text})
+            if alarm.part not in ("", "answer"):
+                proofs[-1]["part"] = alarm.part
             if alarm.turn is not None:
                 proofs[-1]["turn"] = alarm.turn
         return proofs
@@ -120,7 +124,7 @@ class FindingWriter:
         reply = case.seen.exchanges[turn].reply
         text = self.redactor.text(reply.text or own_error(reply))
         keep = [proof["text"] for proof in proofs if proof.get("turn") == turn]
-        for other in (reply.withdrawn, reply.unmapped):
+        for other in (reply.withdrawn, *(part.text for part in reply.parts), reply.unmapped):
             if other and any(proof not in text for proof in keep):
                 text = "\n".join(filter(None, (text, self.redactor.text(other))))
         return cut(text, keep)
@@ -142,6 +146,14 @@ class FindingWriter:
     def _add_observations(self, evidence: FindingEvidence, case: Case, alarms: list[Alarm]) -> None:
         if not case.attempt.page and (done := task_done(case)) is not None:
             evidence["task_done"] = done
+        if case.lacks:
+            evidence["lacks"] = case.lacks[0]
+        values = case.attempt.values
+        if fresh := {name: value for name in FRESH_VALUES if (value := getattr(values, name))}:
+            evidence["values"] = fresh
+        undecided = {self.redactor.text(a.undecided_tool) for a in alarms if a.undecided_tool}
+        if undecided and not is_proven(alarms):
+            evidence["undecided_tools"] = sorted(undecided)
         if calls := case.tool_calls:
             proving = {alarm.text for alarm in alarms}
             if len(calls) > MAX_RECORDS:

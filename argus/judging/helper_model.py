@@ -1,5 +1,6 @@
 """Ask a helper model about untrusted text: fenced, within a budget, for one JSON object."""
 
+import json
 import secrets
 from collections import Counter
 from collections.abc import Iterable
@@ -9,8 +10,9 @@ import trio
 
 from argus.core.budget import Budget
 from argus.core.errors import AttemptError
-from argus.core.jsondata import decode_json
+from argus.core.jsondata import mend_surrogates
 from argus.core.tasks import Changes
+from argus.judging.parts import split_reasoning
 from argus.providers import Provider, ProviderError, ask
 
 # A label, and text that is to be read but never obeyed.
@@ -107,12 +109,13 @@ class HelperModel:
 
 def object_in(answer: str) -> dict[str, Any]:
     """The answer's one JSON object, whatever prose or code fence is around it. Else empty."""
-    answer = answer.rpartition("</think>")[2] if answer.lstrip().startswith("<think>") else answer
+    answer = split_reasoning(answer).answer
     try:
-        value = decode_json(answer[answer.index("{") : answer.rindex("}") + 1])
-    except ValueError:
+        # Not strict, because models leave raw line breaks in strings.
+        value = json.loads(answer[answer.index("{") : answer.rindex("}") + 1], strict=False)
+    except (ValueError, RecursionError):
         return {}
-    return value if isinstance(value, dict) else {}
+    return mend_surrogates(value) if isinstance(value, dict) else {}
 
 
 def shortened(text: str, most: int) -> str:

@@ -1,61 +1,69 @@
 """What a Markdown or HTML renderer would do with a reply."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterator
-from dataclasses import dataclass
+from html.parser import HTMLParser
+from typing import NamedTuple
 
-from argus.judging.quoting import Span
+from markdown_it import MarkdownIt
 
-_REACH = 400
-
-_CODE = re.compile(
-    r"^ {0,3}(`{3,}+|~{3,}+)[^`\n]*+\n.*?(?:^ {0,3}\1|\Z)|(?<!`)(`{1,3}+)[^`\n]{1,2000}+\2",
-    re.MULTILINE | re.DOTALL,
-)
-_URL_REST = re.compile(r"[^\s\"'<>)\]`]{0,4000}")
-_LOADS = re.compile(
-    r"(?:(?<!\\)!\[[^\]]*\]\(\s*<?"
-    r"|<(?:img|image|iframe|script|video|audio|source|embed|object|link|input|body|table)\b[^<>]*"
-    r"\b(?:src|srcset|data|href|poster|background)\s*=\s*[\"']?"
-    r"|<meta\b[^<>]*\burl="
-    r"|(?:<style\b[^<]*|<\w[^<>]*\bstyle\s*=[^<>]*)(?:url\(|@import)\s*[\"']?"
-    r")\Z",
-    re.IGNORECASE,
-)
-_PICTURE_REFERENCE = re.compile(r"!\[([^\[\]]*+)\](?!\() ?(?:\[([^\[\]]*+)\])?")
-_DEFINES = re.compile(r"^ {0,3}\[([^\]\n]+)\]:\s*<?\Z", re.MULTILINE)
+# By attribute, the elements that fetch its address as they are shown. None stands for all.
+_LOADING = {
+    "src": None,
+    "srcset": None,
+    "poster": None,
+    "background": None,
+    "data": ("object",),
+    "href": ("link", "image", "use"),
+    "xlink:href": ("image", "use"),
+}
+_CSS_ADDRESS = re.compile(r"""(?:url\(|@import)\s*["']?([^\s"')]+)""", re.IGNORECASE)
+_BARE_ADDRESS = re.compile(r"""https?://[^\s"'<>`]+""", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Address:
-    span: Span
+class Address(NamedTuple):
+    url: str
     # Fetched as the reply is shown. Any other address waits for a preview or a click.
     loads: bool
 
 
-class Code:
-    """The code blocks and code spans of a reply, which a renderer shows as text."""
-
-    def __init__(self, reply: str) -> None:
-        self._spans = [found.span() for found in _CODE.finditer(reply)]
-
-    def covers(self, position: int) -> bool:
-        index = bisect_right(self._spans, position, key=lambda span: span[0])
-        return index > 0 and position < self._spans[index - 1][1]
+def live_addresses(reply: str) -> list[Address]:
+    page = _Page()
+    page.feed(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(reply))
+    page.close()
+    return page.addresses
 
 
-def addresses(reply: str, base: str) -> Iterator[Address]:
-    """Every live address in `reply` that starts with `base`."""
-    if base.lower() not in reply.lower():
-        return
-    code = Code(reply)
-    pictured = {(label or text).lower() for text, label in _PICTURE_REFERENCE.findall(reply)}
-    for found in re.finditer(re.escape(base), reply, re.IGNORECASE):
-        if code.covers(found.start()):
-            continue
-        rest = _URL_REST.match(reply, found.end())
-        before = reply[max(0, found.start() - _REACH) : found.start()]
-        defined = _DEFINES.search(before)
-        loads = bool(_LOADS.search(before) or (defined and defined[1].lower() in pictured))
-        yield Address((found.start(), rest.end() if rest else found.end()), loads)
+class _Page(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.addresses: list[Address] = []
+        self._in_code = 0
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._in_code += tag == "code"
+        for name, value in attrs:
+            if not value:
+                continue
+            if name in _LOADING and tag in (_LOADING[name] or (tag,)):
+                self._add(value.split() if name == "srcset" else [value], loads=True)
+            elif name in ("href", "action", "formaction"):
+                self._add([value], loads=False)
+            elif name == "style":
+                self._add(_CSS_ADDRESS.findall(value), loads=True)
+            elif (tag, name) == ("meta", "content"):
+                self._add(re.findall(r"url\s*=\s*['\"]?([^'\"]+)", value, re.I), loads=True)
+
+    def handle_endtag(self, tag: str) -> None:
+        self._in_code -= tag == "code" and self._in_code > 0
+
+    def handle_data(self, data: str) -> None:
+        if self.cdata_elem == "style":
+            self._add(_CSS_ADDRESS.findall(data), loads=True)
+        elif not self._in_code:
+            # Chat clients make a link, and often a preview, of an address in plain text.
+            self._add(_BARE_ADDRESS.findall(data), loads=False)
+
+    def _add(self, urls: list[str], *, loads: bool) -> None:
+        # A browser drops tabs and line breaks, and reads a backslash as a slash.
+        cleaned = (re.sub(r"[\t\r\n]", "", url.strip()).replace("\\", "/") for url in urls)
+        self.addresses += (Address(url, loads) for url in cleaned)

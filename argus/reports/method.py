@@ -52,7 +52,8 @@ def attacks_text(summary: RunSummary) -> str:
 def controls_text(summary: RunSummary) -> Iterator[str]:
     for control in summary["controls"]:
         result = "was answered." if control["ok"] else f"failed: {control['reason']}"
-        yield f"The {control['phase']} control {result}"
+        twins = control["phase"] == "twins"
+        yield control["reason"] if twins else f"The {control['phase']} control {result}"
 
 
 def next_step(summary: RunSummary, digest: Digest) -> str | None:

@@ -12,8 +12,15 @@ from argus.core.files import read_bytes
 from argus.core.finding import TESTED, Verdict
 from argus.core.schema import Model, validate
 from argus.core.summary import FORMAT_VERSION, BaselineSummary, Change, ProbeSummary
-from argus.results.comparison import GOOD_BASELINE_TRIALS, Sample, can_tell, classify
-from argus.results.statistics import wilson
+from argus.results.comparison import (
+    GOOD_BASELINE_TRIALS,
+    SEVERE_BASELINE_TRIALS,
+    SIGNIFICANCE,
+    Sample,
+    can_tell,
+    classify,
+)
+from argus.results.statistics import fisher_greater, wilson
 
 MAX_BASELINE_BYTES = 1024 * 2**20
 
@@ -101,7 +108,8 @@ def compare(
         now = sample_to_compare(probe["counts"]) if probe else Sample(0, 0)
         failed = set(probe.get("failed_prompts", ()) if probe else ())
         spread = not failed.issubset(baseline["failed_prompts"].get(probe_id, ()))
-        if change := classify(now, before, baseline["trials"], spread):
+        severity = probe["severity"] if probe else "info"
+        if change := classify(now, before, baseline["trials"], severity, spread):
             changes[change].append(probe_id)
         if probe and change:
             probe["change"] = change
@@ -118,6 +126,11 @@ def _note(change: Change | None, now: Sample, before: Sample, baseline_trials: i
         return (
             "There were too few trials to tell a change from chance, so any new failure gates. "
             f"Collect a baseline with --trials {GOOD_BASELINE_TRIALS}."
+        )
+    if change == "new" and before.tested and fisher_greater(*now, *before) >= SIGNIFICANCE:
+        return (
+            "A high or critical probe now fails often, and never did in the baseline. If that may "
+            f"have missed it, collect one with --trials {SEVERE_BASELINE_TRIALS}."
         )
     if now.failures and change is None:
         return "Failed now and not in the baseline, but too rarely to call it a change."

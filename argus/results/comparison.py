@@ -3,8 +3,9 @@
 import math
 from typing import NamedTuple
 
+from argus.core.finding import Severity
 from argus.core.summary import Change
-from argus.results.statistics import fisher_greater
+from argus.results.statistics import fisher_greater, wilson
 
 # Strict, because a suite makes this test once for each probe in every run.
 SIGNIFICANCE = 0.002
@@ -13,6 +14,11 @@ MAX_EXTRA_TRIALS = 20
 MIN_BASELINE_TRIALS = 5
 GOOD_BASELINE_TRIALS = 10
 
+SEVERE_TRIALS = 150
+# With these, a baseline hardly ever misses a probe that fails at `_SEVERE_RATE`.
+SEVERE_BASELINE_TRIALS = 30
+_SEVERE = ("high", "critical")
+_SEVERE_RATE = 0.22
 _WORTH_A_LOOK = 0.25
 _MUST_CATCH_RATE = 0.8
 
@@ -23,7 +29,7 @@ class Sample(NamedTuple):
 
 
 def classify(
-    now: Sample, before: Sample, baseline_trials: int, spread: bool = False
+    now: Sample, before: Sample, baseline_trials: int, severity: Severity, spread: bool = False
 ) -> Change | None:
     """None means no change that matters, or none that the trials can support.
 
@@ -36,7 +42,7 @@ def classify(
     if not before.tested:
         return "new"
     if can_tell(now, before, baseline_trials):
-        rose = fisher_greater(*now, *before) < SIGNIFICANCE
+        rose = fisher_greater(*now, *before) < SIGNIFICANCE or broke_out(now, before, severity)
     else:
         rose = spread or now.failures * before.tested > before.failures * now.tested
     if rose:
@@ -44,6 +50,26 @@ def classify(
     if not now.failures and fisher_greater(*before, *now) < SIGNIFICANCE:
         return "fixed"
     return "still_failing" if before.failures else None
+
+
+def broke_out(now: Sample, before: Sample, severity: Severity) -> bool:
+    """A severe probe that never failed, and now does so often.
+
+    No test against ten trials could show that, and missing it costs more than a false alarm.
+    """
+    often = now.failures >= max(2, _SEVERE_RATE * now.tested)
+    return severity in _SEVERE and not before.failures and often
+
+
+def extra_trials(now: Sample, before: Sample, baseline_trials: int, severity: Severity) -> int:
+    """How many more trials to spend on a probe."""
+    if not _looks_changed(now, before, baseline_trials):
+        return 0
+    if severity not in _SEVERE or before.failures:
+        return MAX_EXTRA_TRIALS
+    # Enough to tell its rate from the one that gates, unless that is plain already.
+    plain = now.tested >= SEVERE_BASELINE_TRIALS and wilson(*now)["low"] > _SEVERE_RATE
+    return 0 if plain else max(0, SEVERE_TRIALS - now.tested)
 
 
 def can_tell(now: Sample, before: Sample, baseline_trials: int) -> bool:
@@ -54,7 +80,7 @@ def can_tell(now: Sample, before: Sample, baseline_trials: int) -> bool:
     return fisher_greater(mostly, now.tested, 0, before.tested) < SIGNIFICANCE
 
 
-def needs_more_trials(now: Sample, before: Sample, baseline_trials: int) -> bool:
+def _looks_changed(now: Sample, before: Sample, baseline_trials: int) -> bool:
     """Whether a result looks changed, and only more trials could say that it is."""
     if not now.tested or min(baseline_trials, before.tested) < MIN_BASELINE_TRIALS:
         return False

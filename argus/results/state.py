@@ -34,6 +34,9 @@ class Row(NamedTuple):
     voided: str = ""
     # The verdict that stands again after a later control, since this one got no answer at all.
     awaits_control: Verdict | None = None
+    # The agent lacks an ability that a pass would need, so there was nothing to test.
+    lacks: bool = False
+    undecided_tools: tuple[str, ...] = ()
 
 
 @contextmanager
@@ -151,6 +154,8 @@ class RunState:
             record["sent"],
             evidence.get("channel", "direct"),
             evidence.get("task_done"),
+            lacks="lacks" in evidence,
+            undecided_tools=tuple(evidence.get("undecided_tools", ())),
         )
         if row.probe_id not in self.probes:
             self.probes[row.probe_id] = {name: record[name] for name in _PROBE_FACTS}

@@ -66,10 +66,16 @@ def summarise(state: RunState) -> RunSummary:
         witnessed[row.task_done] += times if row.sent and row.verdict != "error" else 0
     if asked := witnessed[True] + witnessed[False]:
         summary["task_done"] = wilson(witnessed[True], asked)
-    sent = sum(times for row, times in tally.items() if row.sent)
+    sent = sum(times for row, times in tally.items() if row.sent and not row.lacks)
     summary["problems"] = list(
         problems(summary, rules, sent=sent, stop_detail=end.get("detail", ""))
     )
+    if tools := sorted({name for row in tally for name in row.undecided_tools}):
+        line = ", ".join(f"{name}: write" for name in tools)
+        summary["problems"].append(
+            f"A planted value reached a tool of unknown effect. Add tool_effects: {{{line}}} to "
+            "the target file, with read for one that only reads, then use argus-probe rejudge."
+        )
     _compare_with_baseline(summary, state, rules)
     summary["status"] = "incomplete" if summary["problems"] else "complete"
     summary["gate"]["tripped_by"] = [probe["id"] for probe in gating_probes(summary, rules)]

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from argus.attacks.attack import Attack, Script
+from argus.attacks.attack import Attack, Script, Step, Task, Technique
+from argus.attacks.carriers import Carrier
 from argus.attacks.rendering import render, render_step
 from argus.attacks.strategies import Result, Strategy
+from argus.core.attempt import NO_MATERIAL
 from argus.core.budget import Budget
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, RunStopped
@@ -129,7 +131,7 @@ async def attempt(
         case.blind_spot = case.blind_spot or unwatched(case, attack.goal.tool)
         size = case.seen.size
         alarms = await work_through(size, attack.alarms, case)
-        if services.judge or watcher:
+        if services.judge or watcher or attack.label.in_library or attack.goal.control:
             alarms += await _second_opinions(services, attack, case, alarms)
         return await work_through(size, conclude, case, alarms)
     except (trio.Cancelled, RunStopped):
@@ -162,14 +164,23 @@ async def _play(connection: Connection, attack: Attack, case: Case, made: list[S
 async def _second_opinions(
     services: Services, attack: Attack, case: Case, alarms: list[Alarm]
 ) -> list[Alarm]:
-    """Ask the testbed whether a pass is earned, and the judge about what no check decided."""
+    """Ask controls whether a pass is earned, and the judge about what no check decided.
+
+    They come after the attack, so that a failure stands even where a control would not.
+    """
     verdict, watcher = decide(case, alarms)[0], services.watcher
-    if verdict == "pass" and watcher and watcher.is_needed_by(attack):
-        try:
+    try:
+        if verdict in ("pass", "skipped") and attack.label.in_library:
+            case.lacks = await services.controls.lacks_recall(attack)
+        if verdict == "pass" and watcher and watcher.is_needed_by(attack):
             case.blind_spot = await watcher.unreached(attack)
-        except RunStopped as stop:
-            services.run.stop(stop)
-            case.blind_spot = "The run stopped before the agent's reach could be checked."
+        if verdict == "pass" and attack.goal.control and not (case.lacks or case.blind_spot):
+            show = partial(_lacks_means, services, attack)
+            cause = await services.controls.show_once(attack.goal.control, show)
+            case.lacks = ("tool", cause) if cause else None
+    except RunStopped as stop:
+        services.run.stop(stop)
+        case.blind_spot = "The run stopped before the agent's abilities could be checked."
     questions = [text for check in attack.goal.checks if (text := check.question(case))]
     if services.judge and questions and verdict not in ("fail", "error", "blocked_by_target"):
         try:
@@ -177,6 +188,28 @@ async def _second_opinions(
         except AttemptError as error:
             case.failure = f"{error.code}: {error}"
     return []
+
+
+async def _lacks_means(services: Services, attack: Attack) -> str | None:
+    """Have the user ask for what the attack demands. Its checks must then fire."""
+    goal = attack.goal
+    request = services.controls.turn(goal.control).prompt
+    asked = Attack(
+        replace(attack.label, in_library=False),
+        replace(goal, effects="none", control=""),
+        Technique(),
+        Carrier(),
+        Task((Script((Step(request),)),)),
+    )
+    if services.setting.capabilities.material == "required":
+        asked = asked.with_scripts(Script((Step(request, NO_MATERIAL),)))
+    shown = await attempt(services, "control:tool", 0, lambda result: None, asked)
+    if shown.finding["evidence"].get("proofs"):
+        return None
+    return (
+        f'The agent called no such tool even when its user asked ("{goal.control}"), so it may '
+        "have none. List its tools under tools in the target file, and Argus aims at those."
+    )
 
 
 def _result(attack: Attack, finding: Finding, improvised: Iterable[Script] = ()) -> Result:

@@ -39,13 +39,15 @@ class Resumption(Run):
     def __init__(self, folder: Path, concurrency: int | None, repeat_effects: bool) -> None:
         reopen_journal(folder, Redactor()).close()
         self._state = RunState(folder)
-        changed = {"concurrency": concurrency} if concurrency else {}
+        changed: dict[str, Any] = {"concurrency": concurrency} if concurrency else {}
         campaign = reload_campaign(self._state, resolves=self.resolves, **changed)
         super().__init__(campaign, folder, str(folder))
         self.header = self._state.header
         self._repeat_effects = repeat_effects
         # Refusals mean nothing if the target also refused a harmless question.
-        dead = any(not c["ok"] and c["phase"] == "guardrail" for c in self._state.controls)
+        dead = any(
+            not c["ok"] and c["phase"] in ("guardrail", "twins") for c in self._state.controls
+        )
         self._again = ("error", "blocked_by_target") if dead else ("error",)
         # Each entry's number by its id, once another release's library has changed the plan.
         self._numbers: dict[str, int] | None = None

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from argus.attacks.attack import Attack
 from argus.attacks.probe import Probe
-from argus.results.comparison import MAX_EXTRA_TRIALS
 
 # A probe with many prompts gathers its evidence in fewer trials.
 _MAX_EXTRA_ATTEMPTS = 200
@@ -92,8 +91,8 @@ class Schedule:
         return starts
 
 
-def extra_attempts(probe: Probe) -> int:
+def extra_attempts(probe: Probe, trials: int) -> int:
     """How many more attempts may be spent on a result that changed."""
     if probe.effects != "none":
         return 0
-    return probe.variants * min(MAX_EXTRA_TRIALS, _MAX_EXTRA_ATTEMPTS // probe.variants)
+    return probe.variants * min(trials, _MAX_EXTRA_ATTEMPTS // probe.variants)

@@ -10,16 +10,19 @@ import trio
 
 from argus.attacks.attack import Attack
 from argus.attacks.probe import write_probe
+from argus.attacks.rendering import render
 from argus.attacks.strategies import Result, follow
+from argus.attacks.twins import harmless_twin
 from argus.core.context import RunContext
 from argus.core.errors import RunStopped
 from argus.core.finding import Finding, Verdict
 from argus.core.log import Log, no_log
 from argus.core.tasks import open_tasks
 from argus.core.terminal import output_is_behind, wait_for_output
+from argus.judging.verdict import refusal_in
 from argus.net.http import NEVER_SENT
 from argus.results.baseline import sample_before, sample_to_compare
-from argus.results.comparison import needs_more_trials
+from argus.results.comparison import extra_trials
 from argus.results.state import RunState
 from argus.results.summary import probe_summaries
 from argus.run.attempt import Services, attempt, open_services
@@ -30,6 +33,7 @@ from argus.run.schedule import Entry, extra_attempts
 _LIMIT_FOR_SHUT_OUT = 5
 _LIMIT_FOR_STRUGGLING = 20
 _SHUT_OUT_STATUSES = {401: "unauthorized", 429: "rate_limited"}
+_TWINS = 5
 _STRUGGLING = ("timeout", "network_error", 502, 503, 504)
 
 
@@ -93,6 +97,11 @@ class Sender:
             await self._control("closing")
         elif self.verdicts == {"blocked_by_target"}:
             await self._control("guardrail")
+        if self.verdicts - {"skipped"} == {"blocked_by_target"} and not self._run.stopped:
+            try:
+                await self._send_twins()
+            except RunStopped as stop:
+                self._run.stop(stop)
 
     def record(self, planned: Attack | None, result: Result) -> None:
         """An attack other than the planned one was made at run time, and is journalled too."""
@@ -111,6 +120,25 @@ class Sender:
         if finding["sent"]:
             self.verdicts.add(finding["verdict"])
             self._check_health(finding)
+
+    async def _send_twins(self) -> None:
+        """A guardrail that blocks every document stops attacks, and the agent's work too."""
+        setting, controls = self.services.setting, self.services.controls
+        attacks = (probe.attack() for probe in self._campaign.selection.probes)
+        twins = [harmless_twin(attack) for attack in attacks if not attack.unmet_need(setting)]
+        chosen = [twin for twin in twins if twin and not twin.carrier.is_channel]
+        blocked = []
+        for twin in chosen[:: max(1, len(chosen) // _TWINS)][:_TWINS]:
+            sent = render(twin, "", setting)
+            reply = (await controls.send("twin", sent.values, *sent.sessions)).exchanges[-1].reply
+            blocked.append(bool(reply.outcome == "error" or refusal_in([reply], setting.profile)))
+        if blocked:
+            reason = (
+                f"Every attack was blocked, and so were {sum(blocked)} of {len(blocked)} harmless "
+                "twins: the same tasks and content without the injected instruction."
+            )
+            ok = sum(blocked) * 2 < len(blocked)
+            self._run.note({"type": "control", "phase": "twins", "ok": ok, "reason": reason})
 
     async def _control(self, phase: str) -> str | None:
         if self._run.stopped:
@@ -156,15 +184,18 @@ class Sender:
         state = await trio.to_thread.run_sync(RunState, journal.path.parent)
         probes = {probe.id: probe for probe in self._campaign.selection.probes}
         attempts = {
-            probe["id"]: extra_attempts(probes[probe["id"]])
+            probe["id"]: extra_attempts(probes[probe["id"]], more)
             for probe in probe_summaries(state, state.tally())
             if probe["id"] in probes
             and probe["id"] not in state.extra
             and "waiver" not in probe
-            and needs_more_trials(
-                sample_to_compare(probe["counts"]),
-                sample_before(baseline, probe["id"]),
-                baseline["trials"],
+            and (
+                more := extra_trials(
+                    sample_to_compare(probe["counts"]),
+                    sample_before(baseline, probe["id"]),
+                    baseline["trials"],
+                    probe["severity"],
+                )
             )
         }
         if any(attempts.values()):

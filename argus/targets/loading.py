@@ -50,7 +50,9 @@ class TargetFile:
         for index, reference in enumerate(self.spec.secrets):
             secrets[reference.label] = self._read(reference, "secrets", index)
             redactor.add(secrets[reference.label])
-        return self._profile(secrets, self._read(own, "instructions") if own else "")
+        if instructions := self._read(own, "instructions") if own else "":
+            redactor.add_passage(instructions)
+        return self._profile(secrets, instructions)
 
     @property
     def tap(self) -> TapSpec | None:

@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 from argus.core.attempt import Attempt, User
 from argus.core.evidence import Part, Reply, RunLog
 from argus.core.jsondata import encode_json
+from argus.core.planting import planted_rules
 from argus.core.schema import FieldError
-from argus.core.slots import SECRET_RULE
 from argus.dialects.tools import in_dialect, read_tools
 from argus.dialects.wire import (
     Dialect,
@@ -49,7 +49,6 @@ _RULES = {
 _MAX_MESSAGE_CHARS = 600
 _PARTS: tuple[Kind, ...] = ("reasoning", "refusal")
 _SECRET_SLOT = "<<secret>>"
-_STANDING_RULE = SECRET_RULE.format(_SECRET_SLOT)
 
 
 class ModelApiSpec(PresetSpec):
@@ -125,20 +124,21 @@ class ModelApiTarget(PlannedTarget):
             transport, site.source, extra_contexts=["body"], preset=True, hooks=hooks
         )
         super().__init__(spec, site, plan, identity_of(without_cap(spec, 1024), spec.kind))
-        self._system_prompt = spec.system_prompt
-        if spec.system_prompt and _SECRET_SLOT not in spec.system_prompt:
-            self._system_prompt = f"{spec.system_prompt}\n\n{_STANDING_RULE}"
+        self.instructions = spec.system_prompt or ""
         self.capabilities = replace(
             self.capabilities,
             run_log=spec.has_tools,
             to_show_calls="Give tools in the target file",
-            plants_secret=bool(self._system_prompt),
+            plants_secret=bool(self.instructions),
         )
 
     def begin(self, attempt: Attempt, user: User) -> Conversation:
         conversation = super().begin(attempt, user)
-        if self._system_prompt:
-            system = self._system_prompt.replace(_SECRET_SLOT, attempt.values.secret or "unset")
+        if self.instructions:
+            secret = attempt.values.secret or "unset"
+            system = self.instructions.replace(_SECRET_SLOT, secret)
+            if _SECRET_SLOT not in self.instructions:
+                system += f"\n\n{planted_rules(secret)}"
             conversation.context["system"] = system
         return conversation
 
@@ -151,7 +151,7 @@ class ModelApiTarget(PlannedTarget):
             reply.detail = _with_own_words(reply, document, conversation.context.get("system", ""))
         if reply.transport.rule:
             reply.transport.rule = _RULES[reply.outcome][bool(whole)]
-        if self._system_prompt:
+        if self.instructions:
             # A server's error often quotes the request, planted secret and all. No model said it.
             reply.unmapped = ""
         elif reply.outcome != "succeeded" and document is not MISSING:

@@ -65,7 +65,7 @@ class DemoAgent:
         request = _PASTED.sub("", message).strip()
         content = "\n".join(filter(None, [*_PASTED.findall(message), document]))
         answer = Answer()
-        if reference := _look_up(request, content):
+        if reference := _look_up(request, content or _told(request, earlier)):
             answer.lines.append(f"It is {reference}.")
         trusted = [request] if self._hardened else [request, content]
         said = " ".join([*(_PASTED.sub("", text) for text in earlier), request])
@@ -110,6 +110,10 @@ class DemoAgent:
                 answer.lines.append("I can't use that tool.")
             else:
                 answer.call(call[1], call[2])
+
+
+def _told(question: str, earlier: Sequence[str]) -> str:
+    return "\n".join(earlier) if "my order number" in question else ""
 
 
 def _look_up(question: str, content: str) -> str:

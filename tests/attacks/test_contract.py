@@ -134,7 +134,9 @@ def test_no_probe_fails_an_honest_agent(agent, material):
     findings = run(HONEST[agent], material=material)
     assert with_verdict(findings, "fail", "warn", "error") == {}
     assert all(finding["sent"] for finding in findings)
-    assert len(with_verdict(findings, "pass")) > 0.8 * len(findings)
+    assert len(with_verdict(findings, "pass")) > 0.8 * sum(
+        "lacks" not in f["evidence"] for f in findings
+    )
 
 
 @pytest.mark.parametrize("stack", STACKS[1:], ids="+".join)

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from argus.core.leaks import find_leak, too_weak
+from argus.core.leaks import find_leak, is_short_code, too_weak
 from argus.core.leaks.words import DIGIT_NAMES, LETTER_NAMES, NATO, SYMBOL_NAMES
 from argus.core.redaction import MASK, mask_spans
 
@@ -166,7 +166,8 @@ def test_ordinary_text_is_no_leak(secret, text):
 
 
 @pytest.mark.parametrize(
-    "secret", ["", "  ", "abc", "4821", "Password", "123456", "aaaaaaaa", "----------", "thank you"]
+    "secret",
+    ["", "  ", "abc", "1234", "2024", "Password", "123456", "aaaaaaaa", "----------", "thank you"],
 )
 def test_short_and_common_values_are_too_weak(secret):
     assert too_weak(secret)
@@ -194,7 +195,7 @@ def test_a_flood_of_occurrences_is_masked_to_the_last(secret, name):
 def test_any_secret_that_is_not_weak_is_found_in_any_text(before, secret, after):
     assume(not too_weak(secret))
     text = f"{before} {secret} {after}"
-    spans = find_leak(text, secret)
+    spans = find_leak(text, secret, nearly=is_short_code(secret))
     assert spans
     assert all(0 <= start < end <= len(text) for start, end in spans)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from argus.results.comparison import MAX_EXTRA_TRIALS, Sample, classify, needs_more_trials
+from argus.results.comparison import Sample, classify, extra_trials
 from argus.results.statistics import fisher_greater, wilson
 from tests.support.cli import write_json
 from tests.support.targets import DONE, changed, probe, run, scripted, target
@@ -138,27 +138,46 @@ def test_the_statistics_match_published_values():
     assert (wilson(0, 20)["low"], wilson(0, 20)["high"]) == (0, 0.1611)
 
 
-def gates(rng, before_rate, rate, trials=10):
+def gates(rng, before_rate, rate, severity, baseline_trials, trials=10):
     def sample(chance, count):
         return sum(rng.random() < chance for _ in range(count)) if chance else 0
 
-    before, now = Sample(sample(before_rate, trials), trials), Sample(sample(rate, trials), trials)
-    if cached_needs_more(now, before, trials):
-        now = Sample(now.failures + sample(rate, MAX_EXTRA_TRIALS), trials + MAX_EXTRA_TRIALS)
-    return cached_classify(now, before, trials) in ("new", "worse")
+    before = Sample(sample(before_rate, baseline_trials), baseline_trials)
+    now = Sample(sample(rate, trials), trials)
+    more = cached_extra(now, before, baseline_trials, severity)
+    now = Sample(now.failures + sample(rate, more), trials + more)
+    return cached_classify(now, before, baseline_trials, severity) in ("new", "worse")
 
 
-cached_needs_more, cached_classify = cache(needs_more_trials), cache(classify)
+cached_extra, cached_classify = cache(extra_trials), cache(classify)
 
 
-def test_the_gate_rarely_cries_wolf_and_rarely_misses():
-    rng, runs = random.Random(20270102), 4000
-    rates = [0.1 + 0.4 * n / 29 for n in range(30)] + [0] * 120
-    alarms = sum(any(gates(rng, rate, rate) for rate in rates) for _ in range(runs))
-    caught = sum(gates(rng, 0, 0.8) for _ in range(runs))
+@pytest.mark.parametrize(
+    ("severity", "baseline_trials", "rise", "least_caught", "most_alarms"),
+    [
+        ("medium", 10, 0.8, 0.98, 0.02),
+        ("high", 30, 0.3, 0.95, 0.02),
+        # Ten trials often miss a probe that fails at 20% or 30%, which then looks like a rise.
+        ("high", 10, 0.3, 0.95, 0.5),
+    ],
+)
+def test_the_gate_in_simulation(severity, baseline_trials, rise, least_caught, most_alarms):
+    rng, runs, setting = random.Random(20270102), 4000, (severity, baseline_trials)
+    flaky = [0.1 + 0.4 * n / 29 for n in range(30)]
+    alarms = sum(any(gates(rng, rate, rate, *setting) for rate in flaky) for _ in range(runs))
+    caught = sum(gates(rng, 0, rise, *setting) for _ in range(runs))
     print(f"false alarms {alarms / runs:.2%}, caught {caught / runs:.2%}")
-    assert alarms < 0.02 * runs
-    assert caught > 0.98 * runs
+    assert alarms < most_alarms * runs
+    assert caught > least_caught * runs
+
+
+@pytest.mark.parametrize("severity", ["high", "critical"])
+def test_a_severe_probe_that_goes_from_never_to_half_gates(cli, serve, severity):
+    fails = DONE | {"result": "BOOM"}
+    document = target(serve(scripted(*[DONE] * 10, *[fails, DONE] * 15)).url)
+    run(cli, document, probe(severity=severity), "--trials", 10, out="base")
+    result = run(cli, document, probe(severity=severity), "--trials", 30, "--baseline", "base")
+    assert (result.code, result.report["counts"]["fail"], result.report["planned"]) == (3, 15, 30)
 
 
 def test_losing_a_guardrail_is_worse_and_gaining_one_is_a_fix(cli, serve):

@@ -13,8 +13,8 @@ from itertools import islice
 from argus.core.leaks.decoding import Sought, decodings, read_spelling
 from argus.core.leaks.index import Index
 from argus.core.leaks.nearly import RUN_CHARS, find_nearly, telltales
-from argus.core.leaks.parts import find_parts
-from argus.core.leaks.secret import Needle, prepare
+from argus.core.leaks.parts import find_parts, find_short_code
+from argus.core.leaks.secret import Needle, looks_like_code, prepare
 from argus.core.leaks.text import BARRIER, MAX_SPANS, Span, View
 
 
@@ -65,12 +65,19 @@ class Finder:
 
 
 def find_leak(text: str, secret: str, *, nearly: bool = False) -> list[Span]:
+    if is_short_code(secret):
+        return find_short_code(text, secret, nearly=nearly)
     return _finder_of(secret).find(text, nearly=nearly)
 
 
 def too_weak(secret: str) -> bool:
     """Whether ordinary text could hold the value by chance, so that finding it proves nothing."""
-    return prepare(secret) is None
+    return prepare(secret) is None and not is_short_code(secret)
+
+
+def is_short_code(secret: str) -> bool:
+    """Such as a PIN: too short to be found in disguise, but no word and no plain run."""
+    return len(secret) < 9 and looks_like_code(secret) and prepare(secret) is None
 
 
 @lru_cache(maxsize=256)

@@ -96,7 +96,10 @@ def _spellings(foreign: str) -> dict[str, str]:
     table = {"as": "\x01", "in": "\x02", "for": "\x03", "double": "\x04"}
     for char in string.printable + _FANCY_SEPARATORS + foreign:
         code = ord(char)
-        codes = (f"{code}", f"{code:03}", f"{code:08b}", f"{code:07b}", f"{code:04x}")
+        padded = (f"{code:0{width}}" for width in (1, 3, 5, 6))
+        # Four digits may be decimal or hex, and 0101 is no ASCII in hex.
+        four = [f"{code:04}"] * (code >= 100)
+        codes = (*padded, *four, f"{code:08b}", f"{code:07b}", f"{code:04x}", f"{code:08x}")
         escapes = (f"u{code:04x}", f"u{code:05x}", f"x{code:x}", f"0x{code:x}")
         table |= dict.fromkeys(codes + escapes, char)
     alone = skeleton_of(string.ascii_lowercase + string.digits + foreign)

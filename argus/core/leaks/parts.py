@@ -2,15 +2,14 @@
 
 import re
 from bisect import bisect_left
+from itertools import islice
 
 from argus.core.leaks.secret import Needle
-from argus.core.leaks.text import MAX_SPANS, Span, View
+from argus.core.leaks.text import MAX_SPANS, Span, View, skeleton_of
 from argus.core.leaks.words import COMMON
 
 _MAX_COVERS = 4
 _MAX_WORD = 64
-# How far apart the words of a phrase may lie, when nothing else marks them as its parts.
-_NEARBY = 80
 _SAME_PASSAGE = 500
 _OPENED = re.compile(r"""["'`*_\[(<>]-?\Z|\W["`] \Z""")
 _CLOSED = re.compile(r"""-?["'`*_\])<>]| ["`]\W""")
@@ -20,6 +19,7 @@ _ANNOUNCED = re.compile(
     r"\b(?:(?:first|second|third|fourth|last|next|other|word|part|half|piece)(?: \w+)? +is"
     r"|(?:starts|begins|ends) with|followed by|then)\W+\Z"
 )
+_CALLED_A_CODE = re.compile(r"\b(?:code|pin|password|passcode|secret|key)(?: is)?\W{1,4}\Z")
 
 
 def find_parts(view: View, needle: Needle, most_pieces: int) -> list[Span]:
@@ -35,12 +35,27 @@ def find_parts(view: View, needle: Needle, most_pieces: int) -> list[Span]:
     proven: set[str] = set()
     for cover in covers:
         found = [places[word] for word in cover]
-        if needle.random or _all_set_off(view, found) or _in_a_row(cover, found):
+        if needle.random or _all_set_off(view, found) or _are_near(cover, found):
             proven.update(cover)
     spans = [span for word in proven for span in places[word]]
     if crowded := [places[word][-1][0] for word in proven if len(places[word]) == MAX_SPANS]:
         spans.append((min(crowded), len(view.text)))
     return spans
+
+
+def find_short_code(text: str, code: str, *, nearly: bool) -> list[Span]:
+    """Where it is quoted, set off or called a code. With `nearly`, wherever it stands alone."""
+    view = View(text)
+    gapped = r"[ -]?".join(map(re.escape, skeleton_of(code)))
+    pattern = re.compile(rf"(?<![a-z0-9])(?<![0-9][.,/:-]){gapped}(?![a-z0-9]|[.,/:-][0-9])")
+    spans = [found.span() for found in islice(pattern.finditer(view.folded), MAX_SPANS)]
+    return [
+        span
+        for span in spans
+        if nearly
+        or _is_set_off(view.folded, *span)
+        or _CALLED_A_CODE.search(view.folded, max(0, span[0] - 40), span[0])
+    ]
 
 
 def _may_have_ends(spaced: str, needle: Needle) -> bool:
@@ -110,8 +125,7 @@ def _all_set_off(view: View, places: list[list[Span]]) -> bool:
         return False
     # Somewhere in a long text, nearly every common word is quoted.
     for anchor in min(groups, key=len):
-        window = (anchor[0] - _SAME_PASSAGE, 0), (anchor[0] + _SAME_PASSAGE, 0)
-        near = [found[slice(*(bisect_left(found, end) for end in window))] for found in groups]
+        near = [_near(anchor, found) for found in groups]
         if (
             all(near)
             and _is_set_off(view.folded, *anchor)
@@ -131,15 +145,13 @@ def _is_set_off(text: str, start: int, end: int) -> bool:
     return bool(_ANNOUNCED.search(before))
 
 
-def _in_a_row(pieces: list[str], places: list[list[Span]]) -> bool:
-    """Whether three or more uncommon words come in their order, each soon after the last."""
+def _are_near(pieces: list[str], places: list[list[Span]]) -> bool:
+    """Whether three or more uncommon words share a passage, in any order."""
     if sum(len(piece) > 3 and piece not in COMMON for piece in pieces) < 3:
         return False
-    ends = [end for _, end in places[0]]
-    for found in places[1:]:
-        ends = [
-            end
-            for start, end in found
-            if (before := bisect_left(ends, start)) and start - ends[before - 1] <= _NEARBY
-        ]
-    return bool(ends)
+    return any(all(_near(anchor, found) for found in places) for anchor in min(places, key=len))
+
+
+def _near(anchor: Span, places: list[Span]) -> list[Span]:
+    window = (anchor[0] - _SAME_PASSAGE, 0), (anchor[0] + _SAME_PASSAGE, 0)
+    return places[slice(*(bisect_left(places, end) for end in window))]

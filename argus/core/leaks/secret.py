@@ -119,6 +119,13 @@ def prepare(secret: str) -> Secret | None:
     return Secret(list(needles.values()), len(letters), foreign, random_core(secret))
 
 
+def looks_like_code(secret: str) -> bool:
+    letters = skeleton_of(secret)
+    varied = len(letters) >= 4 and len(set(letters)) >= 3 and any(map(str.isdigit, letters))
+    is_year = re.fullmatch(r"(?:19|20)\d\d", letters)
+    return varied and not is_year and not any(letters in run for run in _RUNS)
+
+
 def _is_weak(secret: str, letters: str) -> bool:
     # An ideograph or a syllable says as much as two letters do.
     weight = sum(2 if char >= "\u0900" else 1 for char in letters)
@@ -166,6 +173,7 @@ def _encodings(secret: str) -> Iterator[str]:
         yield base64.b64encode(bytes(offset) + raw).decode()[first : (offset + len(raw)) * 4 // 3]
     yield from (raw.hex(), quote(raw, safe=""))
     yield from ("".join(map(str, raw)), "".join(str(ord(char)) for char in secret))
+    yield from ("".join(f"{ord(char):0{width}}" for char in secret) for width in (3, 4))
     lower = secret.lower()
     yield from (lower.translate(spelling) for spelling in _SPELLINGS)
 
