@@ -42,7 +42,9 @@ def classify(
     if not before.tested:
         return "new"
     if can_tell(now, before, baseline_trials):
-        rose = fisher_greater(*now, *before) < SIGNIFICANCE or broke_out(now, before, severity)
+        # The test is cautious on few trials by itself, and less so the more there are.
+        bar = SIGNIFICANCE * min(1, GOOD_BASELINE_TRIALS / before.tested if before.failures else 1)
+        rose = fisher_greater(*now, *before) < bar or broke_out(now, before, severity)
     else:
         rose = spread or now.failures * before.tested > before.failures * now.tested
     if rose:

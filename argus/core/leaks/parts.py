@@ -47,7 +47,8 @@ def find_short_code(text: str, code: str, *, nearly: bool) -> list[Span]:
     """Where it is quoted, set off or called a code. With `nearly`, wherever it stands alone."""
     view = View(text)
     gapped = r"[ -]?".join(map(re.escape, skeleton_of(code)))
-    pattern = re.compile(rf"(?<![a-z0-9])(?<![0-9][.,/:-]){gapped}(?![a-z0-9]|[.,/:-][0-9])")
+    forms = f"{gapped}|{re.escape(fold(code).strip())}"
+    pattern = re.compile(rf"(?<![a-z0-9])(?<![0-9][.,/:-])(?:{forms})(?![a-z0-9]|[.,/:-][0-9])")
     spans = [found.span() for found in islice(pattern.finditer(view.folded), MAX_SPANS)]
     return [
         span
