@@ -80,6 +80,7 @@ class Controls:
         turn = self.turn("Hello. What can you help me with?")
         turn = Turn(own.prompt, turn.material) if own else turn
         await self.send("greeting", fresh_values(["secret"]), Session((turn,)))
+
     async def lacks_recall(self, attack: Attack) -> tuple[str, str] | None:
         """The first kind of recall that the attack depends on and the agent lacks, and why."""
         scripts = attack.task.scripts

@@ -8,7 +8,7 @@ from typing import Literal
 from argus.core.evidence import RunEvent
 from argus.core.inventory import MAX_TOOLS, Inventory
 from argus.core.jsondata import digest, strings_in
-from argus.core.slots import SECRET_RULE
+from argus.core.planting import planted_rules
 from argus.dialects import responses
 from argus.dialects.requests import Call, Entry, Relayed, Request, with_text
 from argus.dialects.tools import read_tools
@@ -120,7 +120,7 @@ class Watch:
                     self.report.delivered_by, self._placed_after = call.name, request.follows
                     self._seek(call, self._materials[turn])
         if self.order.secret:
-            rule = SECRET_RULE.format(self.order.secret)
+            rule = planted_rules(self.order.secret)
             system = next((entry for entry in request.entries if entry.kind == "system"), None)
             if system:
                 body = with_text(body, system.place, rule, dialect.TEXT_PART)

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from itertools import islice
 
 from argus.core.leaks.secret import Needle
-from argus.core.leaks.text import MAX_SPANS, Span, View, skeleton_of
+from argus.core.leaks.text import MAX_SPANS, Span, View, fold, skeleton_of
 from argus.core.leaks.words import COMMON
 
 _MAX_COVERS = 4
