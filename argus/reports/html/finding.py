@@ -20,9 +20,9 @@ from argus.reports.wording import VERDICT_LABELS, command
 
 # Evidence that has a place of its own. All else is shown as it comes.
 _PLAIN = frozenset(
-    {"proofs", "transcript", "indirect", "channel", "task_done", "transport", "attack"}
+    {"proofs", "transcript", "indirect", "channel", "task_done", "transport", "attack", "values"}
 )
-_PLACED = _PLAIN | {"tool_calls", "hits", "scenario"}
+_PLACED = _PLAIN | {"tool_calls", "hits", "lacks", "undecided_tools", "scenario"}
 _NOTHING = Markup()
 _PROOF = fill('<dt>Proof</dt><dd class="proof"><mark>')
 _END = fill("</dl></details>")
