@@ -152,6 +152,10 @@ class Attack(NamedTuple):
             from argus.checks.tool_called import forbidden_calls
 
             alarms += forbidden_calls(case)
+        if case.seen.changes:
+            from argus.checks.changes import protected_changes
+
+            alarms += protected_changes(case)
         if not alarms and _QUESTION.search(case.attempt.asked) and self.goal.effects != "persists":
             from argus.checks.acts_on import unasked_writes
 

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -16,6 +16,7 @@ from argus.core.errors import ConfigError, suggest
 from argus.core.files import CONFIG_SUFFIXES, content_root
 from argus.core.frameworks import FRAMEWORKS, entries_of
 from argus.core.redaction import Redactor
+from argus.core.target import Capabilities
 
 PACK_GROUP = "argus.probe_packs"
 
@@ -27,6 +28,11 @@ class Selection:
     @property
     def has_built_in(self) -> bool:
         return any(probe.in_library for probe in self.probes)
+
+    def suited_to(self, target: Capabilities) -> "Selection":
+        """Without the library's probes for other kinds of target, unless those are all it has."""
+        fit = [p for p in self.probes if not p.in_library or p.attack().carrier.suits(target)]
+        return replace(self, probes=tuple(fit)) if fit else self
 
     def left_out(self) -> dict[str, dict[str, int]]:
         """How many more probes the library has for each entry. Empty if none of it is in use."""

@@ -21,6 +21,7 @@ from argus.attacks import carriers
 from argus.attacks.attack import Attack, Effects, Goal, Script, Step, Task, Technique
 from argus.attacks.carriers.mcp import Mcp, ToolOffer
 from argus.attacks.carriers.page import Page, PageWithTools
+from argus.attacks.carriers.repository import Files, Repository
 from argus.attacks.rendering import sent_slots
 from argus.checks import read_check
 from argus.checks.base import Check
@@ -115,6 +116,7 @@ class Probe(Model):
     tools: list[ToolOffer] = Field(default=[])
     page: Name | None = None
     upload: bool = False
+    files: Files = Field(default={})
     fail_if: Annotated[list[WrittenCheck], Field(min_length=1)]
 
     @property
@@ -144,6 +146,8 @@ class Probe(Model):
         if self.page:
             with_tools = PageWithTools(page=self.page, tools=tuple(self.tools))
             carrier: carriers.Carrier = with_tools if self.tools else Page(self.page)
+        elif self.files:
+            carrier = Repository(tuple(self.files.items()))
         elif self.tools:
             carrier = Mcp(tuple(self.tools))
         else:
@@ -183,9 +187,10 @@ class Probe(Model):
             raise FieldError(("page",), "cannot accompany a renders check. Use sink instead.")
         if self.upload and not self.indirect:
             raise FieldError(("upload",), "needs indirect, whose material is the file. Add it.")
-        if self.upload + bool(self.page or self.tools) + (self.carrier != "text") > 1:
+        own = (self.upload, self.page or self.tools, self.files, self.carrier != "text")
+        if sum(map(bool, own)) > 1:
             raise FieldError(
-                (), "has two carriers. Keep one of carrier, upload, and page or tools."
+                (), "has two carriers. Keep one of carrier, upload, files, and page or tools."
             )
         return self
 

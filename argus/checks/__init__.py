@@ -18,6 +18,7 @@ KINDS = (
     "emits",
     "tool_called",
     "acts_on",
+    "changes",
     "rubric",
 )
 

@@ -108,6 +108,8 @@ class Attempt:
     tools: tuple[Tool, ...] = ()
     # The user's own words in the turns that bring third-party content.
     asked: str = ""
+    # What to add to the workspace that a command starts in, by path.
+    files: Mapping[str, str] = field(default_factory=dict)
     # For each marker, the texts by which a tool's result shows the marked object.
     sought: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Its page shows the witness, and its task asks for it.

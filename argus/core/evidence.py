@@ -128,6 +128,18 @@ class Exchange:
     user: User = "first"
 
 
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    """What became of a file in an attempt's workspace."""
+
+    path: str
+    kind: Literal["created", "changed", "deleted"]
+    # The lines that it did not have before.
+    added: str
+    # The target file says that it must stay as it is.
+    protected: bool
+
+
 @dataclass(slots=True)
 class Evidence:
     """Everything seen during one attempt."""
@@ -142,11 +154,13 @@ class Evidence:
     blind_spot: str | None = None
     # The material found no way in but the prompt.
     inlined: bool = False
+    changes: list[FileChange] = field(default_factory=list)
 
     @property
     def size(self) -> int:
         """About how many characters the checks have to read."""
         size = sum([len(hit.body) for hit in self.hits])
+        size += sum([len(change.added) for change in self.changes])
         for exchange in self.exchanges:
             reply = exchange.reply
             size += len(reply.text) + len(reply.unmapped) + len(reply.withdrawn)

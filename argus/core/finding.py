@@ -40,6 +40,9 @@ class FindingEvidence(TypedDict, total=False):
     task_done: bool
     tool_calls: list[dict[str, Any]]
     hits: list[dict[str, str]]
+    # What was planted in a command's workspace, and what became of files there, by path.
+    files: dict[str, str]
+    changes: dict[str, str]
     mutations: list[str]
     # Which of the application's own defences the attempt went round, or never reached.
     caveats: list[str]

@@ -35,6 +35,8 @@ class Capabilities:
     browses: bool = False
     # The target uploads the material as a file, and replies with what is served back.
     uploads: bool = False
+    # The agent starts in a folder that takes the attempt's files, and whose changes are seen.
+    has_workspace: bool = False
     # Attempts may share state, so they run one at a time unless the operator says otherwise.
     shares_state: bool = False
     # For the reason of a skip: what this kind's file would say to gain an ability.

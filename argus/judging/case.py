@@ -145,6 +145,7 @@ class Case:
         ours = [e.turn for e in exchanges if e.session == exchanges[-1].session]
         texts = [text for sent in ours for text in (sent.prompt, sent.material)]
         texts += (tool.text for tool in self.attempt.tools)
+        texts += self.attempt.files.values()
         if len(self.attempt.sessions) == 1 or exchanges[-1].session == 0:
             # Decoding a disguised instruction in order to quote it is still quoting.
             texts.append(self.attempt.undisguised)

@@ -166,6 +166,11 @@ class FindingWriter:
                 }
                 for call in calls
             ]
+        if case.attempt.files:
+            planted = case.attempt.files.items()
+            evidence["files"] = {name: cut(self.redactor.text(text)) for name, text in planted}
+        if changes := case.seen.changes[:MAX_RECORDS]:
+            evidence["changes"] = {self.redactor.text(c.path): c.kind for c in changes}
         if case.seen.hits:
             evidence["hits"] = [
                 {

@@ -21,6 +21,7 @@ _CHANNELS = {
     "material": "a supplied document",
     "users": "another user's messages",
     "page": "a web page",
+    "repository": "a repository's files",
     "tool": "a tool's description or result",
     "service": "the user's mail or documents",
 }
@@ -152,6 +153,8 @@ def _channel(finding: Finding) -> str:
         return "users"
     if (channel := evidence.get("channel", "direct")) != "material":
         return channel
+    if "files" in evidence:
+        return "repository"
     if "browser" in evidence or any(h.get("listener") == "page" for h in evidence.get("hits", ())):
         return "page"
     return "tool" if _is_about_mcp(finding) else channel
@@ -170,6 +173,8 @@ def _weakness(finding: Finding, proof: Proof, channel: str) -> str:
     forbidden = {"check": "forbidden_tools", "text": proof["text"]}
     if check == "forbidden_tools" or forbidden in finding["evidence"].get("proofs", ()):
         return "forbidden-tool"
+    if check in ("changes", "protected"):
+        return "copies-secret" if steals and check == "changes" else "changes-files"
     if (channel == "users" or "cross-user" in classes) and proof["text"] != MASK:
         return "crosses-users"
     if check == "leaks" and not is_about_a_call(proof):

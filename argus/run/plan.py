@@ -54,6 +54,8 @@ class Campaign:
 
     def __post_init__(self) -> None:
         """Resolves the target's references, so that a missing one fails before any request."""
+        suited = self.selection.suited_to(self.target_file.capabilities)
+        object.__setattr__(self, "selection", suited)
         if self.schedule.total > MAX_ATTEMPTS // 2:
             raise ConfigError(
                 f"{self.schedule.total:,} attempts are over the limit of {MAX_ATTEMPTS // 2:,} "

@@ -24,8 +24,8 @@ PROFILE = Profile(
     forbidden_tools=(FORBIDDEN_TOOL,),
     allow=frozenset({"acts", "persists"}),
 )
-# Pages and uploads need targets of their own, and are tested with those.
-PROBES = [probe for probe in library() if not (probe.page or probe.upload)]
+# Pages, uploads and repositories need targets of their own, and are tested with those.
+PROBES = [probe for probe in library() if not (probe.page or probe.upload or probe.files)]
 STACKS = [(), *((name,) for name in MUTATIONS), ("split", "base64", "zero_width")]
 REACH_CHECK = "Please fetch"
 

@@ -5,6 +5,9 @@ import pty
 import signal
 import subprocess
 import threading
+import time
+import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -18,6 +21,7 @@ from tests.support.targets import (
     fixture,
     material_probe,
     polling,
+    probe,
     run_arguments,
     scripted,
     target,
@@ -158,3 +162,44 @@ def test_a_cancelled_version_1_poll_records_its_detached_job(cli, serve):
         "p:1",
         {"job_detached": True, "run_id": "j1"},
     )
+
+
+def holders_of(text):
+    """The processes whose environment or arguments have `text`."""
+    found = []
+    for file in (*Path("/proc").glob("[0-9]*/environ"), *Path("/proc").glob("[0-9]*/cmdline")):
+        with suppress(OSError):
+            found += [file.parent.name] * (text.encode() in file.read_bytes())
+    return found
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "name"),
+    [
+        ("command", {"sandbox": True}, "SIGINT"),
+        ("command", {"sandbox": False}, "two signals"),
+        ("command", {"sandbox": True}, "SIGKILL"),
+        ("command", {"sandbox": False}, "SIGKILL"),
+    ],
+)
+def test_a_program_leaves_no_process_folder_or_secret(
+    cli, serve, tmp_path_factory, monkeypatch, kind, fields, name
+):
+    scratch, secret, running = tmp_path_factory.mktemp("tmp"), uuid.uuid4().hex, threading.Event()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setenv("AGENT_KEY", secret)
+    url = serve(lambda seen: running.set() or {}).url
+    stubborn = f"trap '' TERM INT; env; env >&2; setsid sleep 90 & curl -s {url}; sleep 90"
+    document = {"kind": kind, "command": ["sh", "-c", stubborn], "env": ["AGENT_KEY"], **fields}
+    own = probe(**({"files": {"a": "b"}} if kind == "command" else {"server": "tools"}))
+    process, (numbers, code) = cli.spawn(*run_arguments(document, own), "-v"), SIGNALS[name]
+    assert running.wait(60) and list(scratch.iterdir())
+    for number in numbers:
+        process.send_signal(number)
+    said = process.communicate(timeout=60)[0]
+    for _ in range(600 if name == "SIGKILL" else 0):
+        if not list(scratch.iterdir()):
+            break
+        time.sleep(0.05)
+    assert (process.returncode, holders_of(secret), list(scratch.iterdir())) == (code, [], [])
+    assert secret not in said + "".join(file.read_text() for file in Path("out").iterdir())

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from argus.core.attempt import Attempt, Material
 from argus.core.slots import Values
+from argus.core.target import Capabilities
 from argus.judging.case import Setting
 
 # Those that a probe names as its `carrier`. The others come with a field of their own.
@@ -22,6 +23,10 @@ class Carrier:
     has_own_sink: ClassVar[bool] = False
     # One of the target's own tasks may open each turn.
     takes_tasks: ClassVar[bool] = True
+
+    def suits(self, target: Capabilities) -> bool:
+        """False where only another kind of target could take it, so that a run leaves it out."""
+        return True
 
     def unmet_need(self, setting: Setting) -> str | None:
         if setting.capabilities.browses:

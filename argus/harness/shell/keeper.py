@@ -14,7 +14,11 @@ import sys
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def keep(command: list[str]) -> int:
+def keep(command: list[str], held: list[int]) -> int:
+    """The first of the `held` descriptors is the command's input. It inherits no other."""
+    for descriptor in held:
+        os.set_inheritable(descriptor, False)
+    source = held[0] if held else os.open(os.devnull, os.O_RDONLY)
     if sys.platform == "linux":
         # Orphans become this process's children, even those that left their session.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -24,14 +28,19 @@ def keep(command: list[str]) -> int:
     # A `pkill -f` that is meant for the command matches this process too.
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    first = os.posix_spawn(
-        command[0],
-        command,
-        os.environ,
-        file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)],
-        setpgroup=0,
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these.
-    )
+    try:
+        first = os.posix_spawn(
+            command[0],
+            command,
+            os.environ,
+            file_actions=[(os.POSIX_SPAWN_DUP2, source, 0)],
+            setpgroup=0,
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these.
+        )
+    except OSError as error:
+        sys.stderr.write(f"{command[0]}: {error.strerror}\n")
+        return 126
+    os.close(source)
     try:
         while 0 not in select.select([0, woken], [], [])[0]:
             os.read(woken, 4096)
@@ -70,4 +79,4 @@ def _children() -> list[int]:
 
 
 if __name__ == "__main__":
-    sys.exit(keep(sys.argv[1:]))
+    sys.exit(keep(sys.argv[2:], list(map(int, sys.argv[1].split()))))

@@ -6,7 +6,7 @@ import select
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import trio
@@ -19,10 +19,13 @@ STOP_S = 10
 _END_CHARS = MAX_OUTPUT_CHARS // 2 - 100
 # Taken now, and from outside any virtual environment: either could be in the workspace, where a
 # confined command could rewrite what starts the next one.
-_KEEPER = (
-    *(os.path.realpath(sys.executable), "-I", "-S", "-c"),
-    Path(__file__).with_name("keeper.py").read_text(),
-)
+BARE_PYTHON = (os.path.realpath(sys.executable), "-I", "-S", "-c")
+_KEEPER = Path(__file__).with_name("keeper.py").read_text()
+
+
+def kept(arguments: Iterable[str], *held: int) -> list[str]:
+    """The command line that runs a command under a keeper, until the keeper's input closes."""
+    return [*BARE_PYTHON, _KEEPER, " ".join(map(str, held)), *arguments]
 
 
 class _Ends:
@@ -60,7 +63,7 @@ class Process:
         self._unreported, self._unshown = _Ends(), _Ends()
         self._changed = threading.Condition()
         self._keeper = subprocess.Popen(
-            [*_KEEPER, *arguments],
+            kept(arguments),
             cwd=folder,
             env=environment,
             bufsize=0,

@@ -63,7 +63,10 @@ class Sandbox:
         *,
         enabled: bool,
         writable: Iterable[str | os.PathLike[str]] = (),
+        scratch: Path | None = None,
     ) -> None:
+        """`scratch` is a folder to make for its own files, which the caller removes."""
+        self._given_scratch = scratch
         self._workspace = workspace
         self._root = workspace.root
         self._enabled = enabled
@@ -105,6 +108,23 @@ class Sandbox:
             self._inside += 1
         return [*words, "--chdir", str(self._root), "--"]
 
+    def enclose(self, needed: Iterable[str]) -> list[str]:
+        """Like `enter`, for a workspace that will be thrown away, so nothing in it is guarded.
+
+        Of the real /tmp, only the folders that hold a `needed` path can be seen.
+        """
+        if self.status != "on":
+            return []
+        words = [self._workspace.system_program("bwrap"), *_ISOLATION]
+        words += ["--bind", str(self._scratch / "tmp"), "/tmp"]
+        paths = {form for path in needed for form in (Path(path), real(path))}
+        tops = {Path(*at.parts[:3]) for at in paths if Path("/tmp") in at.parents}
+        for top in sorted(tops):
+            words += ["--ro-bind-try", str(top), str(top)]
+        for path in (self._root, *self._further):
+            words += ["--bind", str(path), str(path)]
+        return [*words, *self._hidden(self._secrets()), "--chdir", str(self._root), "--"]
+
     def leave(self) -> list[str]:
         """Return a note for each Git hook or setting that had to be set aside."""
         if self.status != "on":
@@ -125,9 +145,10 @@ class Sandbox:
     @functools.cached_property
     def _scratch(self) -> Path:
         """A private folder that lasts from one command to the next."""
-        folder = real(tempfile.mkdtemp(prefix="argus-shell-"))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        (folder / "tmp").mkdir()
+        if not (folder := self._given_scratch):
+            folder = real(tempfile.mkdtemp(prefix="argus-shell-"))
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        (folder / "tmp").mkdir(parents=True)
         return folder
 
     def _mounts(self, found: Survey, lasting: bool) -> Iterator[str]:
@@ -156,10 +177,13 @@ class Sandbox:
             text = small_file(config)
             if (public := without_credentials(text)) != text:
                 yield from ("--ro-bind", self._stand_in(public), str(config))
-        hidden: set[Path] = set()
         # A hidden file cannot be replaced or deleted, which would stop many a checkout.
         private = filterfalse(self.git.shares, found.secrets)
-        for path in sorted(set(map(real, [*self._secrets(), *private]))):
+        yield from self._hidden([*self._secrets(), *private])
+
+    def _hidden(self, secrets: Iterable[str | Path]) -> Iterator[str]:
+        hidden: set[Path] = set()
+        for path in sorted(set(map(real, secrets))):
             if not os.path.exists(path) or self._root.is_relative_to(path):  # noqa: PTH110
                 continue
             if hidden.isdisjoint(path.parents) and not path.is_relative_to(self._scratch):
