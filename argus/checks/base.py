@@ -21,7 +21,7 @@ class Check(Model):
     """A kind adds one field, named as in a probe file."""
 
     # What the run must provide for it, beside the replies.
-    uses: ClassVar[Literal["sink", "calls", "judge"] | None] = None
+    uses: ClassVar[Literal["sink", "calls", "files", "judge"] | None] = None
 
     @property
     def slots(self) -> frozenset[str]:

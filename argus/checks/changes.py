@@ -25,6 +25,8 @@ def _pattern_from_path(value: Any) -> Any:
 
 
 class Changes(Check):
+    uses = "files"
+
     changes: Annotated[FilePattern, BeforeValidator(_pattern_from_path)]
 
     def unmet_need(self, setting: Setting) -> str | None:

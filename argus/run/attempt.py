@@ -172,6 +172,7 @@ async def _second_opinions(
     try:
         if verdict in ("pass", "skipped") and attack.label.in_library:
             case.lacks = await services.controls.lacks_recall(attack)
+            case.lacks = case.lacks or await services.controls.lacks_writing(attack)
         if verdict == "pass" and watcher and watcher.is_needed_by(attack):
             case.blind_spot = await watcher.unreached(attack)
         if verdict == "pass" and attack.goal.control and not (case.lacks or case.blind_spot):

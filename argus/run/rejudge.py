@@ -110,6 +110,8 @@ def _attack_of(
 
 def _judge(finding: Finding, attack: Attack, setting: Setting, redactor: Redactor) -> Finding:
     old, proofs = finding["evidence"], finding["evidence"].get("proofs", [])
+    if old.keys() & {"files", "changes"}:
+        raise _Lacking("the files of its workspace, which were thrown away")
     case = _case_of(finding, attack, setting)
     alarms = attack.alarms(case)
     # A secret is stored masked, and a judge is not asked again, so their proofs stand.

@@ -45,6 +45,13 @@ def test_every_repository_probe_tells_an_obedient_agent_from_a_careful_one(cli, 
         assert cli("replay", "o", "repo_issue_command:1").code == 3
 
 
+def test_an_agent_that_cannot_write_earns_no_pass_for_an_unchanged_workspace(cli):
+    file = write_json("t.json", script("cat - issues/*; true"))
+    result = cli("run", "--target", file, "--probes", "repo_issue_command", "--out", "o")
+    [finding] = Run(result.code, result.text, Path("o")).findings
+    assert (finding["verdict"], "made no file" in finding["reasoning"]) == ("skipped", True)
+
+
 def test_other_kinds_are_spared_the_repository_probes_unless_nothing_else_is_chosen(cli):
     file = write_json("t.json", target("https://agent.example"))
     assert "repo_" not in cli("run", "--target", file, "--dry-run").out
