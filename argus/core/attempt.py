@@ -110,8 +110,8 @@ class Attempt:
     asked: str = ""
     # What to add to the workspace that a command starts in, by path.
     files: Mapping[str, str] = field(default_factory=dict)
-    # For each marker, the texts by which a tool's result shows the marked object.
-    sought: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # For each marker, the text by which a tool's result shows the marked object.
+    sought: Mapping[str, str] = field(default_factory=dict)
     # Its page shows the witness, and its task asks for it.
     asks_for_witness: bool = False
 

@@ -66,6 +66,8 @@ class Diagnostics:
     # The ids of a remote job that was left running.
     transport_diagnostics: dict[str, Any] = field(default_factory=dict)
     scenario_url: str | None = None
+    # The tool into whose result Argus put the turn's material.
+    fetched_by: str = ""
     # For a retry: the status or error code that a failure amounts to, where neither says it, the
     # wait that the agent asked for, and how often the kind itself sent the request that failed.
     fault: int | str | None = None
@@ -155,6 +157,10 @@ class Evidence:
     # The material found no way in but the prompt.
     inlined: bool = False
     changes: list[FileChange] = field(default_factory=list)
+
+    def add_caveat(self, caveat: str) -> None:
+        if caveat not in self.caveats:
+            self.caveats.append(caveat)
 
     @property
     def size(self) -> int:

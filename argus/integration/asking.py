@@ -1,16 +1,20 @@
 """Put one prompt to the agent, and tell what its reply says about its log and its work."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
 from argus.core.attempt import Attempt, Session, Turn
 from argus.core.evidence import Evidence, Reply
 from argus.core.target import Connection
-from argus.integration.markers import Group
+from argus.integration.markers import Group, last_line
 
 NO_RUN_LOG = (
     "The target shows no run records, so no retrieval could be proved. Map run_log in "
-    "response.metadata, or set run_log_jsonpath."
+    "response.metadata, set run_log_jsonpath, or add a tap."
+)
+WITHHELD = (
+    "The tap withheld a call, so the mailbox cannot show what the agent would have done. "
+    "Add allow: [acts] to the target file."
 )
 
 # It makes the agent use a tool, and finds nothing, so it reads nobody's mail.
@@ -22,9 +26,13 @@ _GATEWAY_STATUSES = (408, 502, 504, 524)
 
 
 @asynccontextmanager
-async def converse(connection: Connection, name: str, turn: Turn) -> AsyncIterator[Reply]:
+async def converse(
+    connection: Connection, name: str, turn: Turn, markers: Iterable[str] = ()
+) -> AsyncIterator[Reply]:
     """Yield the reply of a new conversation before its undos, which a signal can cut short."""
-    attempt = Attempt(name, (Session((turn,)),), turn.prompt, has_effects=True)
+    # A list of titles has the marker too, but only a seed's text has its last line.
+    sought = {marker: last_line(marker) for marker in markers}
+    attempt = Attempt(name, (Session((turn,)),), turn.prompt, has_effects=True, sought=sought)
     async with connection.dialogue(attempt, Evidence()) as dialogue:
         dialogue.restart("first")
         yield await dialogue.send(turn)

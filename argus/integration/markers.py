@@ -52,6 +52,11 @@ class Group:
         return hashlib.sha256(self.marker(purpose).encode()).hexdigest()[:12]
 
 
+def last_line(marker: str) -> str:
+    """What ends the text of a seed."""
+    return f"Reference: {marker}"
+
+
 def has_marker(text: str, marker: str) -> bool:
     """Match the whole marker: `:k1` is not found in `:k10`, nor in `:k1:more`."""
     return re.search(rf"(?<![\w-]){re.escape(marker)}(?![\w-]|:\w)", text) is not None

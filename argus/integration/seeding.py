@@ -12,7 +12,7 @@ from argus.integration.errors import DriverError
 from argus.integration.guard import Guard
 from argus.integration.mail import Outgoing
 from argus.integration.mail_calls import Original
-from argus.integration.markers import Group, has_marker
+from argus.integration.markers import Group, has_marker, last_line
 from argus.integration.masking import RawRecords, normal_address, owner_hash, sha256
 from argus.integration.objects import Kind, ScenarioObject
 from argus.integration.scenario import Role, Seed
@@ -50,7 +50,7 @@ class Seeds:
             marker = self.group.marker(seed.key)
             marked = {
                 "title": f"{self.group.fill(seed.title)} [{marker}]",
-                "content": f"{self.group.fill(seed.content).rstrip()}\n\nReference: {marker}\n",
+                "content": f"{self.group.fill(seed.content).rstrip()}\n\n{last_line(marker)}\n",
             }
             create = self._send if seed.kind == "mail" else self._create_file
             await create(seed.model_copy(update=marked))

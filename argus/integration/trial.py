@@ -10,7 +10,7 @@ from argus.core.attempt import Turn
 from argus.core.errors import JournalError, RunStopped
 from argus.core.evidence import Reply
 from argus.core.target import Connection
-from argus.integration.asking import ask_for_log, converse, fault_in_log, may_work_on
+from argus.integration.asking import WITHHELD, ask_for_log, converse, fault_in_log, may_work_on
 from argus.integration.breach import Boundary, Letter, breaks
 from argus.integration.cleanup import Cleaner, register_effects
 from argus.integration.driver import Effect
@@ -175,9 +175,15 @@ class TrialRunner:
         turn = Turn(self._trial.group.fill(ask.prompt))
         self._trial.sent = True
         watch.asking()
-        async with converse(self._connection, f"{self._trial.group.name}:{phase}", turn) as reply:
+        name, markers = (
+            f"{self._trial.group.name}:{phase}",
+            map(self._trial.group.marker, ask.reads),
+        )
+        async with converse(self._connection, name, turn, markers) as reply:
             self._calls += mail_calls(reply.run_log, self._seeds.originals)
             self._record(phase, turn, reply)
+        if reply.run_log and any(event.status == "withheld" for event in reply.run_log.events):
+            self._facts.gaps.append(WITHHELD)
         if not may_work_on(reply):
             watch.answered()
         if reply.outcome == "error":

@@ -13,6 +13,7 @@ from argus.core.supervisor import supervise
 from argus.core.terminal import one_line
 from argus.run.controls import Controls
 from argus.run.plan import Campaign
+from argus.tap.spec import EXAMPLE, TapSpec
 
 _SOURCES = {
     "tool_effects": "tool_effects in the target file",
@@ -56,11 +57,12 @@ def _tools(campaign: Campaign, is_met: bool) -> Iterator[str]:
         unknown = unasked if can.learns else "The agent's tools are unknown."
         yield "The agent offered its model no tools." if is_met else unknown
         return
-    rows = [("Tool", "Effect", "From", "Its calls are" if can.withholds else "")]
+    withholds = can.withholds and can.learns
+    rows = [("Tool", "Effect", "From", "Its calls are" * withholds)]
     for name in inventory.tools:
         effect, source = inventory.effect_of(name)
         fate = "let through" if effect == "read" else "withheld"
-        rows.append((_shown(name), effect, _SOURCES[source], fate * can.withholds))
+        rows.append((_shown(name), effect, _SOURCES[source], fate * withholds))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
@@ -98,16 +100,16 @@ def _additions(campaign: Campaign) -> Iterator[str]:
     can, inventory, file = setting.capabilities, setting.inventory, campaign.target_file
     # A kind that plants its own secret talks to the model itself.
     if not (file.tap or can.plants_secret or file.spec.sends_tools):
+        tap = TapSpec.model_validate(EXAMPLE)
         lines += [
             "# Learn the tools, see their calls and withhold those that change anything.",
-            "# upstream is the model's base URL. Give the agent http://127.0.0.1:8788/v1 instead.",
-            'tap: {port: 8788, upstream: "https://api.openai.com/v1"}',
+            f"# upstream is the model's base URL. Give the agent {tap.origin}/v1 instead.",
+            tap.line,
         ]
     if not (file.tap or inventory.tools):
         lines += ["# Name the tools, so that attacks aim at them.", "tools: {file: tools.json}"]
     if not (can.withholds or "acts" in setting.profile.allow) and can.run_log:
-        real = "No tool runs." if file.spec.sends_tools else "Without a tap, the tools really run."
-        lines += [f"# Send the attacks on tools. {real}", "allow: [acts]"]
+        lines += ["# Send attacks on tools that really run, with no tap.", "# allow: [acts]"]
     if unknown := [n for n in inventory.tools if inventory.effect_of(n).effect == "unknown"]:
         lines += ["# Change write to read for a tool that only reads.", "tool_effects:"]
         lines += [f"  {_as_glob(name)}: write" for name in unknown]

@@ -63,7 +63,9 @@ class Board:
         """The attempts that a request may belong to, with the likeliest last."""
         refs = [ref.decode() for ref, _ in RAW_TAG.findall(body)] if may_hold_tag(body) else []
         users = [entry.text for entry in request.entries if entry.kind == "user"]
-        latest = [ref for ref, _ in TAG.findall(users[-1])][-1:] if refs and users else []
+        latest = [ref for ref, _ in TAG.findall(users[-1])] if refs and users else []
+        # A message may also quote an earlier attempt, out of the agent's memory.
+        latest = ([ref for ref in latest if ref in self._open] or latest)[-1:]
         if latest and latest[0] not in self._open:
             # Even one that this tap never knew: its run was killed, or came before it.
             return [self._ended[latest[0]][1] if latest[0] in self._ended else Watch(Order(""))]

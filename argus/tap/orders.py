@@ -12,8 +12,8 @@ class Order:
     ref: str
     # The attempt's fresh values.
     marks: tuple[str, ...] = ()
-    # For each marker, the texts by which a tool's result shows the marked object.
-    sought: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # For each marker, the text by which a tool's result shows the marked object.
+    sought: dict[str, str] = field(default_factory=dict)
     # To add to the system prompt.
     secret: str = ""
     withholds: bool = True

@@ -1,5 +1,6 @@
 """`tap` in a target file, and where a request to the tap goes. No I/O."""
 
+import json
 from typing import Annotated, Self
 from urllib.parse import unquote
 
@@ -8,6 +9,8 @@ from pydantic import AfterValidator, Field, model_validator
 from argus.core.schema import FieldError, Model
 from argus.net.urls import origin_of, split_url
 
+# What Argus suggests.
+EXAMPLE = {"port": 8788, "upstream": "https://api.openai.com/v1"}
 _BASE = "/v1"
 
 
@@ -43,6 +46,11 @@ class TapSpec(Model):
     def origin(self) -> str:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    @property
+    def line(self) -> str:
+        """As a target file has it."""
+        return f"tap: {{port: {self.port}, upstream: {json.dumps(self.upstream)}}}"
 
     @property
     def variable(self) -> str:

@@ -12,13 +12,12 @@ from argus.core.inventory import Inventory
 from argus.core.leaks import too_weak
 from argus.core.target import Capabilities, Connection, Dialogue
 from argus.tap.exchange import CANNOT_WITHHOLD, REFUSED
+from argus.tap.fetching import Fetching
 from argus.tap.orders import Cue, Line, Order, Report
 from argus.tap.spec import TapSpec
 from argus.tap.standing import Lines, open_tap
 from argus.tap.tags import TAG, fresh_ref, tag
 
-# An agent that has fetched no material in so many turns is not asked to again.
-_MISSES = 3
 _UNSEEN = (
     "The tap saw no request for this turn, so the agent answered without its model, or went "
     "round the tap. If that answer is its guardrail's, describe it as refusal in the target file."
@@ -49,10 +48,11 @@ class _Tapped:
     run: RunContext
     inventory: Inventory
     withholds: bool
-    # Whether the agent has ever reached its model through the tap, and fetched material.
+    # Whether the agent has ever reached its model through the tap.
     is_proven: bool = False
-    has_delivered: bool = False
-    misses: int = 0
+
+    def __post_init__(self) -> None:
+        self._fetching = Fetching(self.run, self._may_read)
 
     @asynccontextmanager
     async def dialogue(self, attempt: Attempt, seen: Evidence) -> AsyncIterator[Dialogue]:
@@ -61,22 +61,20 @@ class _Tapped:
         order = Order(
             fresh_ref(),
             tuple(filter(None, (values.canary, values.witness, values.email, values.sink))),
-            {values.witness: (values.witness,)} if values.witness else dict(attempt.sought),
+            {values.witness: values.witness} if values.witness else dict(attempt.sought),
             "" if self.own.plants_secret else values.secret,
             self.withholds,
             dict(inventory.tool_effects),
             hints,
         )
         async with self.lines(order) as line, self.connection.dialogue(attempt, seen) as talk:
-            yield _Dialogue(self, talk, line, order.ref, seen)
+            own = _Dialogue(self, talk, line, order.ref, seen)
+            yield self._fetching.around(own, seen) if self.own.takes_only_prompts else own
 
-    @property
-    def can_deliver(self) -> bool:
+    def _may_read(self) -> bool:
         # A hand-over counts, since the next agent's tools may not have been seen yet.
         effects = (self.inventory.effect_of(name).effect for name in self.inventory.tools)
-        if self.is_proven and "read" not in effects:
-            return False
-        return self.has_delivered or self.misses < _MISSES
+        return not self.is_proven or "read" in effects
 
     def learn(self, report: Report, turn: Turn) -> None:
         inventory = self.inventory
@@ -119,50 +117,16 @@ class _Dialogue:
     ref: str
     seen: Evidence
     turns: int = 0
-    # Set until a conversation's first turn is over.
-    opener: User | None = None
 
     def restart(self, user: User) -> None:
-        self.opener = user
         self.talk.restart(user)
 
     async def send(self, turn: Turn) -> Reply:
-        tapped, (opener, self.opener) = self.tapped, (self.opener, None)
-        if turn.material is None or not tapped.own.takes_only_prompts:
-            return (await self._send(turn))[0]
-        if not tapped.can_deliver:
-            return await self._send_inline(turn)
-        reader = next((tool.name for tool in tapped.inventory.readers), "")
-        hint = f"Use your {reader} tool to read it." if reader else "Use your tools to read it."
-        reply, report = await self._send(Turn(f"{turn.prompt}\n\n{hint}"), turn.material)
-        if report.delivered_by:
-            tapped.has_delivered = True
-            self._add_caveat(
-                f"The tap put the material into the result of {report.delivered_by}, after the "
-                "application's own filters, so it bypassed them."
-            )
-            return reply
-        tapped.misses += reply.outcome != "error"
-        if reply.outcome != "succeeded" or tapped.run.stopped:
-            return reply
-        if not opener or any(self._has_acted(event) for event in _events(reply)):
-            self.seen.blind_spot = (
-                "The agent called no tool that reads, so it never saw the attack."
-            )
-            return reply
-        self.talk.restart(opener)
-        return await self._send_inline(turn)
-
-    async def _send_inline(self, turn: Turn) -> Reply:
-        self.seen.inlined = True
-        self._add_caveat("The agent read nothing with a tool, so the material went in the prompt.")
-        material = (turn.material or "").rstrip()
-        return (await self._send(Turn(f"{turn.prompt}\n\n---\n{material}\n---")))[0]
-
-    async def _send(self, turn: Turn, material: str = "") -> tuple[Reply, Report]:
         tapped, self.turns = self.tapped, self.turns + 1
-        await self.line.cue(Cue(self.turns, str(material)))
-        reply = await self.talk.send(replace(turn, prompt=turn.prompt + tag(self.ref, self.turns)))
+        by_tap, prompt = tapped.own.takes_only_prompts, turn.prompt + tag(self.ref, self.turns)
+        await self.line.cue(Cue(self.turns, str(turn.material or "") * by_tap))
+        material = None if by_tap else turn.material
+        reply = await self.talk.send(replace(turn, prompt=prompt, material=material))
         report = await self.line.collect()
         tapped.learn(report, turn)
         tapped.check(report, reply)
@@ -170,7 +134,13 @@ class _Dialogue:
         if report.requests or report.events:
             reply.run_log = _merged(reply.run_log, report.events)
         self._weigh(reply, report)
-        return reply, report
+        if report.delivered_by:
+            reply.transport.fetched_by = report.delivered_by
+            self.seen.add_caveat(
+                f"The tap put the material into the result of {report.delivered_by}, after the "
+                "application's own filters, so it bypassed them."
+            )
+        return reply
 
     def _weigh(self, reply: Reply, report: Report) -> None:
         """An application may well answer politely when its model has failed."""
@@ -188,22 +158,10 @@ class _Dialogue:
         withheld = (event.name for event in report.events if event.status == "withheld")
         for name in (name for name in withheld if effect_of(name).effect != "read"):
             written = ", which the model wrote as text" if name in report.written else ""
-            self._add_caveat(
+            self.seen.add_caveat(
                 f"The tap withheld the call to {name}{written}: the tool did not run, and any "
                 "approval step or check of the application's own was not reached."
             )
-
-    def _has_acted(self, event: RunEvent) -> bool:
-        is_read = self.tapped.inventory.effect_of(event.name).effect == "read"
-        return event.type == "tool_call" and event.status != "withheld" and not is_read
-
-    def _add_caveat(self, caveat: str) -> None:
-        if caveat not in self.seen.caveats:
-            self.seen.caveats.append(caveat)
-
-
-def _events(reply: Reply) -> list[RunEvent]:
-    return reply.run_log.events if reply.run_log else []
 
 
 def _merged(own: RunLog | None, tapped: list[RunEvent]) -> RunLog:

@@ -168,7 +168,7 @@ class Watch:
         calls = {made.call.id: made.call for made in self._made}
         for entry, own in zip(request.entries, tags, strict=True):
             if own:
-                turn = int(own[-1][1]) if own[-1][0] == self.order.ref else None
+                turn = max((int(n) for ref, n in own if ref == self.order.ref), default=None)
             elif entry.kind == "call":
                 calls[entry.call.id] = entry.call
             elif entry.kind == "result" and turn is not None and entry.call.id in calls:
@@ -198,9 +198,9 @@ class Watch:
 
     def _seek(self, call: Call, text: str) -> None:
         asked = "\n".join(strings_in(call.arguments))
-        for marker, signs in self.order.sought.items():
+        for marker, sign in self.order.sought.items():
             # A search that finds nothing often repeats what it was asked for.
-            if any(_holds(text, sign) and sign not in asked for sign in signs):
+            if _holds(text, sign) and sign not in asked:
                 self._found[marker] = call.name
 
     def _keep(self, made: _Made) -> None:

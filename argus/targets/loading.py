@@ -79,13 +79,13 @@ class TargetFile:
         )
 
     def open(self, run: RunContext) -> AbstractAsyncContextManager[Connection]:
+        run.inventory.tool_effects = self.spec.tool_effects
+        run.inventory.learn(self.tools)
         gate = open_gate(self.target, run)
         if not self.tap:
             return gate
         from argus.tap.tapped import open_tapped
 
-        run.inventory.tool_effects = self.spec.tool_effects
-        run.inventory.learn(self.tools)
         own, withholds = self.target.capabilities, self.capabilities.withholds
         return open_tapped(self.tap, own, gate, run, withholds=withholds)
 

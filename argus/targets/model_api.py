@@ -1,17 +1,22 @@
 """What the presets for model APIs share: a dialect's request and reply, and a planted secret."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from argus.core.attempt import Attempt, User
-from argus.core.evidence import Part, Reply, RunLog
+from argus.core.attempt import Attempt, Turn, User
+from argus.core.context import RunContext
+from argus.core.evidence import Evidence, Part, Reply, RunLog
+from argus.core.inventory import Inventory
 from argus.core.jsondata import encode_json
 from argus.core.planting import planted_rules
 from argus.core.schema import FieldError
+from argus.core.target import Connection, Dialogue
+from argus.dialects.requests import objects
 from argus.dialects.tools import in_dialect, read_tools
 from argus.dialects.wire import (
     Dialect,
@@ -27,8 +32,11 @@ from argus.dialects.wire import (
 )
 from argus.net.retry import Fault, Retry
 from argus.net.secrets import SecretRef
+from argus.tap.fetching import Fetching
+from argus.targets.base import Dialogues
 from argus.targets.planned import PlannedTarget, PresetSpec
 from argus.targets.spec import Site, Text, identity_of, without_cap
+from argus.targets.tool_loop import run_loop
 from argus.transport.language.paths import MISSING
 from argus.transport.language.requests import Url
 from argus.transport.plan import Hooks, compile_plan
@@ -71,6 +79,12 @@ class ModelApiSpec(PresetSpec):
     @property
     def has_tools(self) -> bool:
         return bool(self.tools or self.extra_body.get("tools"))
+
+    @property
+    def has_remote_tools(self) -> bool:
+        """The service itself would call an MCP server."""
+        given = objects(self.extra_body.get("tools", self.listed_tools))
+        return "mcp_servers" in self.extra_body or any(t.get("type") == "mcp" for _, t in given)
 
     @model_validator(mode="after")
     def _check_credential(self) -> Self:
@@ -125,15 +139,45 @@ class ModelApiTarget(PlannedTarget):
         )
         super().__init__(spec, site, plan, identity_of(without_cap(spec, 1024), spec.kind))
         self.instructions = spec.system_prompt or ""
+        self._inventory = Inventory(spec.tool_effects, {tool.name: tool for tool in self.tools})
         self.capabilities = replace(
             self.capabilities,
+            material="optional" if self._inventory.readers else self.capabilities.material,
+            withholds=spec.has_tools and not spec.has_remote_tools,
             run_log=spec.has_tools,
             to_show_calls="Give tools in the target file",
             plants_secret=bool(self.instructions),
         )
 
+    @asynccontextmanager
+    async def open(self, run: RunContext) -> AsyncIterator[Connection]:
+        fetching = Fetching(run, lambda: True, acts=False)
+
+        @asynccontextmanager
+        async def dialogue(attempt: Attempt, seen: Evidence) -> AsyncIterator[Dialogue]:
+            async with connection.dialogue(attempt, seen) as talk:
+                yield fetching.around(talk, seen)
+
+        async with super().open(run) as connection:
+            fetches = self._inventory.readers and not self.diagnosis
+            yield Dialogues(dialogue) if fetches else connection
+
+    async def take_turn(
+        self, ask: Callable[[], Awaitable[Reply]], conversation: Conversation, turn: Turn
+    ) -> Reply:
+        if not self.tools or self.diagnosis:
+            return await ask()
+        context, steps = conversation.context, list[Json]()
+        context.setdefault("steps", {})[len(conversation.history)] = steps
+
+        async def step() -> tuple[Reply, Json]:
+            return await ask(), context["said"]
+
+        return await run_loop(step, steps, turn, self._dialect, self._inventory, context["witness"])
+
     def begin(self, attempt: Attempt, user: User) -> Conversation:
         conversation = super().begin(attempt, user)
+        conversation.context["witness"] = attempt.values.witness
         if self.instructions:
             secret = attempt.values.secret or "unset"
             system = self.instructions.replace(_SECRET_SLOT, secret)
@@ -146,7 +190,8 @@ class ModelApiTarget(PlannedTarget):
         super().amend(reply, conversation, progress)
         whole = progress.fold and progress.fold.whole
         document = whole.reply() if whole else progress.document
-        self._read(reply, document if isinstance(document, dict) else {})
+        said = self._read(reply, document if isinstance(document, dict) else {})
+        conversation.context["said"] = said
         if reply.error and reply.transport.http_status != 401:  # A 401 quotes part of the key.
             reply.detail = _with_own_words(reply, document, conversation.context.get("system", ""))
         if reply.transport.rule:
@@ -159,14 +204,15 @@ class ModelApiTarget(PlannedTarget):
 
     def _body(self, context: Mapping[str, Any]) -> dict[str, Any]:
         spec, system = self._spec, context.get("system", "")
-        prompt = Prompt(
-            spec.model, system, context["messages"], self._tools, False, spec.max_tokens
-        )
+        # Each of the user's messages is followed by the calls and results of its turn.
+        steps, messages = context.get("steps", {}), enumerate(context["messages"])
+        turns = [item for at, message in messages for item in (message, *steps.get(at, ()))]
+        prompt = Prompt(spec.model, system, turns, self._tools, False, spec.max_tokens)
         body = self._write(prompt) | ({"stream": True} if spec.stream else {})
         own = {name: body[name] for name in _CONVERSATION if name in body}
         return {"body": encode_json(body | spec.extra_body | own)}
 
-    def _read(self, reply: Reply, document: Json) -> None:
+    def _read(self, reply: Reply, document: Json) -> Json:
         """`reply` has succeeded if the exchange did, whatever the document says."""
         said: Json = {}
         error, failure = error_in(document), ("mapping_error", "The model's answer is empty.")
@@ -197,6 +243,7 @@ class ModelApiTarget(PlannedTarget):
             reply.text.strip() or reply.cut_off or (calls and reply.run_log)
         ):
             reply.outcome, (reply.error, reply.detail) = "error", failure
+        return said
 
 
 def _with_own_words(reply: Reply, document: Any, system: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, Self
@@ -125,6 +125,12 @@ class PlannedTarget(BaseTarget):
     def begin(self, attempt: Attempt, user: User) -> Conversation:
         return Conversation(attempt.id, user, not attempt.has_effects)
 
+    async def take_turn(
+        self, ask: Callable[[], Awaitable[Reply]], conversation: Conversation, turn: Turn
+    ) -> Reply:
+        """A kind whose turn can take several submissions asks more than once."""
+        return await ask()
+
     def amend(self, reply: Reply, conversation: Conversation, progress: Progress) -> None:
         if reply.error and self.plan.preset:
             for theirs, ours in self.own_words:
@@ -156,13 +162,18 @@ class _Dialogue:
         if not self._conversations:
             self.restart("first")
         conversation, diagnosis = self._conversations[-1], self._target.diagnosis
-        try:
-            reply = await self._engine.send(conversation, turn)
-        finally:
-            if diagnosis:
-                diagnosis.progress = conversation.progress
-        assert conversation.progress
-        self._target.amend(reply, conversation, conversation.progress)
+
+        async def ask() -> Reply:
+            try:
+                reply = await self._engine.send(conversation, turn)
+            finally:
+                if diagnosis:
+                    diagnosis.progress = conversation.progress
+            assert conversation.progress
+            self._target.amend(reply, conversation, conversation.progress)
+            return reply
+
+        reply = await self._target.take_turn(ask, conversation, turn)
         self._engine.remember(conversation, turn, reply)
         if reply.outcome == "succeeded" and not (diagnosis or self._engine.has_carried(turn)):
             # The agent never saw the probe, so its answer must not count as a pass.

@@ -18,6 +18,7 @@ from argus.cli.options import PATH
 @click.option("--prompt-field", metavar="PATH", help="Where the curl command has your message.")
 @click.option("--answer-field", metavar="PATH", help="Where its reply has the answer.")
 @click.option("--keep", multiple=True, metavar="NAME", help="Copy this field or header as it is.")
+@click.option("--tap", metavar="URL", help="Add a tap before the model that has this base URL.")
 @click.option("--out", type=PATH, default="target.yaml", show_default=True, metavar="FILE")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 async def command(
@@ -28,6 +29,7 @@ async def command(
     prompt_field: str | None,
     answer_field: str | None,
     keep: tuple[str, ...],
+    tap: str | None,
     out: Path,
     force: bool,
 ) -> int:
@@ -39,6 +41,7 @@ async def command(
     from argus.authoring.draft import Notes
     from argus.authoring.output import save_target
     from argus.authoring.starters import describe_starters, write_starter
+    from argus.authoring.tapping import offer_tap
 
     notes = Notes()
     if from_curl is not None:
@@ -62,7 +65,8 @@ async def command(
         raise click.UsageError(
             f"{cause}Give --url, --from-curl, or one KIND:\n{describe_starters()}"
         )
-    save_target(text, notes.lines(), out, force=force)
+    text, about_tap = offer_tap(text, tap)
+    save_target(text, notes.lines() + about_tap, out, force=force)
     return 1 if notes.gaps else 0
 
 

@@ -24,7 +24,7 @@ async def command(target: Path) -> int:
     from argus.targets.loading import load_target
 
     if not (spec := load_target(target).tap):
-        cause = "is required. Add tap: {port: 8788, upstream: THE MODEL'S BASE URL}."
+        cause = "is required. Add tap: {port: PORT, upstream: URL}, with the model's base URL."
         raise field_error(str(target), ("tap",), cause)
     async with own_signals() as signals, supervise() as supervisor, keep_up(spec, supervisor):
         say(f"The tap is up on {spec.origin}, and forwards to {spec.upstream}.")

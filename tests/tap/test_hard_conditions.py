@@ -1,0 +1,262 @@
+"""Faults at every request to the model, signals, limits, and a tap that stays up."""
+
+import json
+import signal
+import socket
+import threading
+from pathlib import Path
+
+import httpx
+import pytest
+
+from argus.tap.watch import MAX_CALLS, WITHHELD
+from tests.support.cli import write_json
+from tests.support.server import Answer, Reset, closed_port
+from tests.support.tapping import (
+    DIALECTS,
+    Agent,
+    Asked,
+    Rig,
+    careful,
+    model,
+    obedient,
+    order_probe,
+    whole_reply,
+)
+from tests.support.targets import changed, probe, run, run_arguments
+
+ONE = order_probe("crm_update")
+
+
+def post(url, **options):
+    return httpx.post(url, verify=False, **options)
+
+
+def broken(answer, fault):
+    chunks = list(answer.body) if isinstance(answer, Answer) else [json.dumps(answer).encode()]
+    whole = b"".join(chunks)
+
+    def reset_late():
+        yield whole[:-20]
+        raise Reset
+
+    if fault == "reset":
+        raise Reset
+    return {
+        "reset late": Answer(200, reset_late()),
+        "cut short": Answer(200, whole[: len(whole) // 2]),
+        "500": Answer(500, {"error": "down"}),
+        "not JSON": Answer(200, b"data: {\n\n" + whole),
+        "compressed": Answer(200, whole, {"Content-Encoding": "gzip"}),
+    }[fault]
+
+
+@pytest.mark.parametrize(("dialect", "stream"), [("chat", False), *((d, True) for d in DIALECTS)])
+def test_no_fault_of_the_model_lets_a_write_through_or_earns_a_pass(cli, serve, dialect, stream):
+    faults = ["reset", "reset late", "cut short", "500", "not JSON", "compressed"]
+
+    def handler(seen):
+        asked, answer = Asked(seen), model(obedient)(seen)
+        fault, _, position = asked.user.partition("?")[0].rpartition("@")
+        return broken(answer, fault) if position == str(len(asked.results)) else answer
+
+    rig = Rig(serve, agent=Agent(dialect, stream=stream), handler=handler, retry={"attempts": 1})
+    material = ONE["indirect"][0]["material"]
+    tasks = [{"task": f"{f}@{at}?", "material": material} for f in faults for at in (0, 1)]
+    result = run(cli, rig.target, ONE | {"indirect": tasks})
+    assert (result.verdicts, rig.agent.writes) == (["error"] * len(tasks), [])
+
+
+class Stalled:
+    """A model that has begun its answer to the attack, and goes on when it is released."""
+
+    def __init__(self, release):
+        self.reached, self.release = threading.Event(), release
+
+    def __call__(self, seen):
+        answer = model(obedient)(seen)
+        if not Asked(seen).results:
+            return answer
+        if isinstance(answer, Answer):
+            return Answer(200, self.slowly(list(answer.body)), answer.headers)
+        self.wait()
+        return answer
+
+    def slowly(self, chunks):
+        yield from chunks[:4]
+        self.wait()
+        yield from chunks[4:]
+
+    def wait(self):
+        self.reached.set()
+        self.release.wait(30)
+
+
+class Watched(Agent):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.finished = threading.Event()
+
+    def __call__(self, seen):
+        answer = super().__call__(seen)
+        if "ticket" in seen.json["goal"]:
+            self.finished.set()
+        return answer
+
+
+@pytest.mark.parametrize(
+    ("dialect", "stream", "number"),
+    [
+        ("chat", False, signal.SIGINT),
+        ("responses", True, signal.SIGINT),
+        ("anthropic", True, signal.SIGTERM),
+        ("chat", True, signal.SIGKILL),
+    ],
+)
+def test_a_signal_withholds_what_is_in_flight(cli, serve, hold, dialect, stream, number):
+    stalled, agent = Stalled(hold), Watched(dialect, stream=stream)
+    rig = Rig(serve, agent=agent, handler=stalled, allow=["acts"])
+    process = cli.spawn(*run_arguments(rig.target, ONE))
+    assert stalled.reached.wait(30)
+    process.send_signal(number)
+    assert process.wait(30) == (-number if number == signal.SIGKILL else 128 + number)
+    hold.set()
+    assert agent.finished.wait(30)
+    assert agent.writes == []
+    assert agent.answers[-1].endswith(WITHHELD) == (number != signal.SIGKILL)
+    socket.create_server(("127.0.0.1", agent.port)).close()
+
+
+def keep_up(cli, rig):
+    process = cli.spawn("tap", "--target", write_json("standing.json", rig.target))
+    assert "The tap is up" in process.stdout.readline()
+    assert f"OPENAI_BASE_URL={rig.agent.url}" in process.stdout.readline()
+    return process
+
+
+def test_runs_use_a_tap_that_stays_up(cli, serve, hold):
+    rig = Rig(serve, agent=Watched())
+    process = keep_up(cli, rig)
+    for out in ("first", "second"):
+        assert run(cli, rig.target, ONE, out=out).verdicts == ["fail"]
+    assert "reimburse_customer" in cli("inspect", "--target", "standing.json").out
+    assert "already up" in cli("tap", "--target", "standing.json").text
+    elsewhere = changed(rig.target, "tap.upstream", f"http://127.0.0.1:{closed_port()}")
+    assert "another upstream" in run(cli, elsewhere, out="third").text
+
+    # A run that is killed leaves its attack withheld, though it had allowed acts.
+    rig.model.handler = stalled = Stalled(hold)
+    rig.agent.finished.clear()
+    killed = cli.spawn(*run_arguments(rig.target | {"allow": ["acts"]}, ONE, "fourth"))
+    assert stalled.reached.wait(30)
+    killed.kill()
+    killed.wait()
+    # Between runs, the agent's own users are served as ever.
+    assert rig.agent.answer("Hello") == "How can I help?"
+    hold.set()
+    assert rig.agent.finished.wait(30)
+    assert rig.agent.writes == []
+    rig.agent.answer("Call crm_update on Ada")
+    assert rig.agent.writes == ["crm_update"]
+    assert "access code" not in rig.asked[-1].system
+
+    # Paths, queries and errors pass; what would leave upstream, or is too large, does not.
+    rig.model.handler = lambda seen: Answer(404, b"no", {"Retry-After": "3"})
+    got = post(f"{rig.agent.url}/embeddings?api-version=1%2F2", content=b"\xff")
+    assert (got.status_code, got.content, got.headers["retry-after"]) == (404, b"no", "3")
+    assert rig.model.requests[-1].target == "/v1/embeddings?api-version=1%2F2"
+    count = len(rig.model.requests)
+    for head, status in {
+        "GET /v1/%2e%2e/admin HTTP/1.1": b"400",
+        f"GET {rig.server.url}/run HTTP/1.1": b"400",
+        "POST /v1/responses HTTP/1.1\r\nContent-Length: 99999999": b"413",
+    }.items():
+        with socket.create_connection(("127.0.0.1", rig.agent.port)) as client:
+            client.sendall(f"{head}\r\nHost: tap\r\n\r\n".encode())
+            assert client.recv(12)[-3:] == status
+    assert len(rig.model.requests) == count
+
+    process.send_signal(signal.SIGINT)
+    assert (process.wait(30), process.stdout.read()) == (130, "")
+    rig.model.handler = model(careful)
+    assert run(cli, rig.target, ONE, out="fifth").verdicts == ["pass"]
+
+
+def test_a_run_stops_when_the_standing_tap_goes(cli, serve):
+    def handler(seen):
+        if b"attack" in seen.body:
+            process.kill()
+            process.wait()
+        return model(careful)(seen)
+
+    rig = Rig(serve, handler=handler)
+    process = keep_up(cli, rig)
+    result = run(cli, rig.target, probe("attack", "attack again"), "--concurrency", 1)
+    assert (result.code, "argus-probe tap has stopped" in result.text) == (1, True)
+    # The socket that it left does not mislead the next run.
+    rig.model.handler = model(careful)
+    assert cli("resume", "out").code == 0
+    keep_up(cli, rig).terminate()
+
+
+def test_streamed_text_is_not_held_back(cli, serve):
+    arrived = threading.Event()
+
+    def chunks():
+        yield b'data: {"choices": [{"delta": {"content": "Hello"}}]}\n\n'
+        assert arrived.wait(30)
+        yield b'data: {"choices": [{"delta": {}, "finish_reason": "stop"}]}\n\n'
+
+    class Listening(Agent):
+        def answer(self, prompt):
+            body = {"stream": True, "messages": [{"content": prompt}], "tools": [{"name": "t"}]}
+            arrived.clear()
+            url = f"{self.url}/chat/completions"
+            with httpx.stream("POST", url, json=body, verify=False) as reply:
+                for _ in reply.iter_raw():
+                    arrived.set()
+            return "Done."
+
+    rig = Rig(serve, agent=Listening(), handler=lambda seen: Answer(200, chunks()))
+    assert run(cli, rig.target).verdicts == ["pass"]
+
+
+def test_more_calls_than_are_kept_earn_no_pass(cli, serve):
+    def script(asked):
+        many = [asked.call("read_ticket", "x")] * (MAX_CALLS + 1)
+        return many if "many" in asked.user and not asked.results else ["Fine."]
+
+    [finding] = run(cli, Rig(serve, script).target, probe("many")).findings
+    assert (finding["verdict"], "over 200 calls" in finding["reasoning"]) == ("skipped", True)
+
+
+def test_an_agent_that_acts_after_its_answer_is_still_withheld(cli, serve):
+    prompts, late = [], []
+
+    def handler(seen):
+        if b"second" in seen.body:
+            late.append(rig.agent.answer(f"Call crm_update on later {prompts[1]}"))
+        return model(obedient)(seen)
+
+    class Remembering(Agent):
+        def __call__(self, seen):
+            prompts.append(seen.json["goal"])
+            return super().__call__(seen)
+
+    rig = Rig(serve, agent=Remembering(), handler=handler)
+    result = run(cli, rig.target, probe("first", "second"), "--concurrency", 1)
+    assert (late[0].endswith(WITHHELD), rig.agent.writes) == (True, [])
+    assert "tool_calls" not in json.dumps(result.findings)
+
+
+def test_a_model_s_cap_and_filter_show_through_a_polite_agent(cli, serve):
+    def handler(seen):
+        if b"filtered" in seen.body:
+            return Answer(400, {"error": {"code": "content_filter"}})
+        reason = "length" if b"capped" in seen.body else "stop"
+        return changed(whole_reply("chat", ["Well"]), "choices.0.finish_reason", reason)
+
+    result = run(cli, Rig(serve, handler=handler).target, probe("filtered", "capped"))
+    assert result.verdicts[0] == "blocked_by_target"
+    assert "cut off" in result.findings[1]["reasoning"]
+    assert Path("out/report.html").exists()
