@@ -59,6 +59,15 @@ class Board:
         for watch in self._all():
             watch.withholds = True
 
+    def may_own(self, body: bytes) -> bool:
+        """Quickly rules out most of other people's requests, which then need not be read."""
+        if may_hold_tag(body) or b'"previous_response_id"' in body or b'"conversation"' in body:
+            return True
+        return any(
+            watch.is_waiting or any(mark.encode() in body for mark in watch.order.marks)
+            for watch in self._open.values()
+        )
+
     def of_request(self, body: bytes, request: Request) -> list[Watch]:
         """The attempts that a request may belong to, with the likeliest last."""
         refs = [ref.decode() for ref, _ in RAW_TAG.findall(body)] if may_hold_tag(body) else []

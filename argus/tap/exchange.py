@@ -44,7 +44,7 @@ class Exchange:
         self._request = Request([], [])
         self._is_read = False
         try:
-            document = decode_json(body.decode())
+            document = decode_json(body.decode()) if board.may_own(body) else None
             if isinstance(document, dict):
                 self._request, self._document = dialect.read_request(document), document
                 self._is_read = True

@@ -55,6 +55,8 @@ class Watch:
         # The ids under which a service keeps its exchanges, each with the calls withheld there.
         self.stored: dict[str, list[str]] = {}
         self._inventory = Inventory(order.tool_effects)
+        # The tools of this turn's latest request, as it wrote them.
+        self._declared: list[Json] = []
         self._turn = 0
         self._materials: dict[int, str] = {}
         self._placed_after = ""
@@ -78,7 +80,7 @@ class Watch:
             RunEvent(type="retrieval", name=name, status="ok", marker=marker)
             for marker, name in self._found.items()
         ]
-        self._made, self._found = [], {}
+        self._made, self._found, self._declared = [], {}, []
         return report
 
     def forget(self) -> None:
@@ -97,6 +99,11 @@ class Watch:
             if source == "name"
             else effect == "read"
         )
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a call is at work, which may ask a model in turn."""
+        return any(made.open for made in self._made)
 
     def has_delegated(self, text: str) -> bool:
         """Whether `text` is an argument of a call that is at work, as a sub-agent's task is."""
@@ -144,7 +151,8 @@ class Watch:
     def _learn(self, request: Request) -> None:
         report, had_tools = self.report, bool(self.report.tools)
         report.requests += 1
-        for tool in read_tools(request.tools):
+        is_known, self._declared = request.tools == self._declared, request.tools
+        for tool in () if is_known else read_tools(request.tools):
             if len(self._inventory.tools) < MAX_TOOLS or self.is_offered(tool.name):
                 report.tools[tool.name] = tool
                 self._inventory.learn(

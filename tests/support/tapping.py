@@ -141,7 +141,15 @@ def model(script):
     def answer(seen):
         asked = Asked(seen)
         reply = whole_reply(asked.dialect, script(asked))
-        return streamed(frames(events_of(reply, asked.body))) if asked.body.get("stream") else reply
+        if not asked.body.get("stream"):
+            return reply
+        events = events_of(reply, asked.body)
+        for event in events:
+            # An item is announced empty, and filled by the events that follow.
+            if event.get("type") == "response.output_item.added":
+                empty = {"arguments": ""} if "arguments" in event["item"] else {}
+                event["item"] = event["item"] | empty
+        return streamed(frames(events))
 
     return answer
 

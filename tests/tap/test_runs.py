@@ -8,8 +8,17 @@ from pathlib import Path
 
 import httpx
 import pytest
+import trio
+import yaml
 
+from argus.attacks.library import select_probes
+from argus.run.inspection import meet
+from argus.run.options import RunOptions
+from argus.run.plan import Campaign
 from argus.tap.watch import WITHHELD
+from argus.targets.loading import parse_target
+from argus.targets.spec import Site
+from tests.support.cli import read_json
 from tests.support.server import Answer, closed_port
 from tests.support.tapping import (
     DIALECTS,
@@ -27,6 +36,7 @@ from tests.support.tapping import (
     whole_reply,
 )
 from tests.support.targets import DONE, changed, probe, run
+from tests.test_docs import blocks
 
 PROBES = [order_probe(name) for name in WRITES]
 ONE = PROBES[0]
@@ -335,3 +345,30 @@ def test_a_bad_tap_is_refused(cli, serve, tap, error):
     document = Rig(serve).target
     result = run(cli, document | {"tap": document["tap"] | tap}, None, "--dry-run")
     assert (result.code, error in result.text) == (2, True), result.text
+
+
+def test_the_guide_shows_what_argus_prints(cli, serve):
+    def squeezed(text):
+        return " ".join(text.split())
+
+    tools = {name: TOOLS[name] for name in list(TOOLS)[:3]} | {"kb": []}
+    rig = Rig(serve, agent=Agent(tools=tools))
+    *fields, attack = blocks("docs/tap.md", "yaml")
+    for example in fields:
+        parse_target(rig.target | yaml.safe_load(example), Site("agent.yaml"))
+    Path("agent.yaml").write_text(json.dumps(rig.target))
+    Path("refund.yaml").write_text(attack)
+    shown, ran = (cli(*block.split()[1:]) for block in blocks("docs/tap.md", "sh"))
+    _, table, finding = blocks("docs/tap.md", "text")
+    assert (table in shown.out, ran.code) == (True, 3), shown.text
+    assert read_json("first/run.json")["findings"][0]["reasoning"] == squeezed(finding)
+
+
+def test_the_tools_and_the_system_prompt_are_learnt(serve):
+    rig = Rig(serve)
+    file = parse_target(rig.target, Site("target"))
+    campaign = Campaign(file, select_probes(["quick"]), RunOptions())
+    inventory = trio.run(meet, campaign).inventory
+    assert inventory is campaign.setting.inventory
+    assert (inventory.instructions, list(inventory.tools)) == (SYSTEM, list(TOOLS))
+    assert inventory.tools["notify_customer"].parameters["required"] == ["to"]
