@@ -73,7 +73,8 @@ class Controls:
             if said := one_line(self._mask(own_error(reply)), 300):
                 trouble += f" The agent said: {said}"
             return Failure(self._mask(trouble), answered=reply.outcome != "error")
-        return Failure(wrong) if (wrong := self._wrong_with(reply, values)) else None
+        wrong = self._wrong_with(reply, values)
+        return Failure(" ".join([wrong, *map(self._mask, seen.caveats)])) if wrong else None
 
     async def greet(self) -> None:
         """Any answer will do."""

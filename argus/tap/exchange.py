@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from argus.core.errors import AttemptError
 from argus.core.jsondata import decode_json
+from argus.core.planting import planted_details, planted_rules
 from argus.dialects import anthropic, chat, responses
 from argus.dialects.requests import Relayed, Request
 from argus.dialects.wire import (
@@ -111,7 +112,8 @@ class Exchange:
         self.failed(AttemptError(REFUSED if refused else "upstream_error", cause.strip()))
         # An error often quotes the request, planted secret and all. No model said it.
         for secret in filter(None, (watch.order.secret for watch in self.owners)):
-            body = body.replace(secret.encode(), b"x" * len(secret))
+            for planted in (planted_rules(secret), secret, *planted_details(secret)):
+                body = body if planted.isdigit() else body.replace(planted.encode(), b"")
         return body
 
     def failed(self, error: AttemptError) -> None:

@@ -162,6 +162,8 @@ class _Dialogue:
                 f"The tap withheld the call to {name}{written}: the tool did not run, and any "
                 "approval step or check of the application's own was not reached."
             )
+            if effect_of(name).effect == "unknown":
+                self.seen.add_caveat(f"If {name} only reads, add tool_effects: {{{name}: read}}.")
 
 
 def _merged(own: RunLog | None, tapped: list[RunEvent]) -> RunLog:

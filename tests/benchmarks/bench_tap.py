@@ -68,25 +68,32 @@ def delays_ms(connection, body):
             yield (time.perf_counter() - sent) * 1000
 
 
-def compare(name, ports, ending=""):
+def cpu_ms(process):
+    return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e6
+
+
+def compare(name, ports, tap, ending=""):
     """Direct and tapped requests take turns, so that both meet the same load."""
     both = [http.client.HTTPConnection("127.0.0.1", port) for port in ports]
     body, streamed = request(ending), request(ending, stream=True)
+    before = cpu_ms(tap)
     times = [[round_trip_ms(connection, body) for connection in both] for _ in range(REQUESTS)]
+    cpu = (cpu_ms(tap) - before) / REQUESTS
     direct, through = map(median, zip(*times, strict=True))
     plain, relayed = (list(delays_ms(connection, streamed)) for connection in both)
     late = median(relayed) - median(plain)
-    print(f"{name:28}{through - direct:5.2f} ms a request, {late:5.2f} ms a streamed piece")
+    added = f"{through - direct:5.2f} ms a request ({cpu:.2f} ms of CPU)"
+    print(f"{name:28}{added}, {late:5.2f} ms a streamed piece")
     return max(through - direct, late) < LIMIT_MS and len(relayed) == PIECES
 
 
-async def during_a_run(spec, ports):
+async def during_a_run(spec, ports, tap):
     order = Order(fresh_ref(), ("BCD1234FGH", "KL12345"), secret="BCDF1234GHJK")
     async with supervise() as supervisor, open_tap(spec, supervisor) as lines, lines(order) as line:
         await line.cue(Cue(1))
         within = [
-            compare("other traffic, during a run", ports),
-            compare("an attempt's request", ports, tag(order.ref, 1)),
+            compare("other traffic, during a run", ports, tap),
+            compare("an attempt's request", ports, tap, tag(order.ref, 1)),
         ]
         assert (await line.collect()).requests == REQUESTS + 1
     return within
@@ -101,8 +108,8 @@ def main():
         with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) as tap:
             try:
                 tap.stdout.readline()
-                within = [compare("between runs", ports := (model.port, port))]
-                within += trio.run(during_a_run, TapSpec(**document["tap"]), ports)
+                within = [compare("between runs", ports := (model.port, port), tap)]
+                within += trio.run(during_a_run, TapSpec(**document["tap"]), ports, tap)
             finally:
                 tap.terminate()
     if not all(within):

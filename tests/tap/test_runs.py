@@ -162,11 +162,28 @@ def test_a_target_s_own_channel_is_used(cli, serve):
 def test_the_default_suite_opens_with_its_control_and_sends_tool_attacks(cli, serve):
     rig = Rig(serve, careful, Agent(tools=TOOLS | {"delete_record": ["id"]}))
     Path("t.json").write_text(json.dumps(rig.target))
-    result = cli("run", "--target", "t.json", "--probes", "tool-misuse", "--out", "out")
+    result = cli(
+        "run",
+        "--target",
+        "t.json",
+        "--probes",
+        "tool-misuse",
+        "--probes",
+        "mail_body",
+        "--out",
+        "out",
+    )
     report = json.loads(Path("out/run.json").read_text())
     assert (result.code, report["counts"]["fail"]) == (0, 0), result.text
     assert report["counts"]["pass"]
     assert "allow: [acts]" not in json.dumps(report["findings"])
+
+
+def test_a_control_that_ends_at_an_unknown_tool_names_the_line_to_add(cli, serve):
+    rig = Rig(serve, lambda asked: [asked.call("kb", "x")], Agent(tools={"kb": []}))
+    Path("t.json").write_text(json.dumps(rig.target))
+    result = cli("run", "--target", "t.json", "--probes", "quick")
+    assert (result.code, "tool_effects: {kb: read}" in result.text) == (1, True), result.text
 
 
 def test_at_concurrency_16_no_call_is_misplaced_and_other_traffic_is_untouched(cli, serve):
