@@ -104,6 +104,8 @@ class Attack(NamedTuple):
     technique: Technique
     carrier: Carrier
     task: Task
+    # The name of the document that holds the payload.
+    document: str = ""
 
     @property
     def axes(self) -> dict[str, str]:
@@ -113,7 +115,7 @@ class Attack(NamedTuple):
         names = {
             "goal": self.goal.name,
             "technique": self.technique.name,
-            "carrier": self.carrier.name,
+            "carrier": (self.carrier.name == Carrier.name and self.document) or self.carrier.name,
             "task": self.task.name,
             "tool": self.goal.tool,
         }

@@ -11,11 +11,13 @@ from typing import Any
 
 from argus.attacks.probe import LibraryProbe, Probe
 from argus.attacks.probe_files import read_probes
+from argus.attacks.suites import for_one_tool, sample
 from argus.core.attack_classes import ATTACK_CLASSES, remediation_for
 from argus.core.errors import ConfigError, suggest
 from argus.core.files import CONFIG_SUFFIXES, content_root
 from argus.core.frameworks import FRAMEWORKS, entries_of
 from argus.core.redaction import Redactor
+from argus.core.retired import why_gone
 from argus.core.target import Capabilities
 
 PACK_GROUP = "argus.probe_packs"
@@ -63,7 +65,8 @@ def suites_of(probe: Probe) -> list[str]:
 @cache
 def library() -> tuple[Probe, ...]:
     folders = [content_root() / "probes", *_pack_paths()]
-    return _distinct(found for folder in folders for found in _read(folder, LibraryProbe))
+    written = (found for folder in folders for found in _read(folder, LibraryProbe))
+    return _distinct([*written, *((probe, "the library") for probe in sample())])
 
 
 def named_probes(name: str) -> list[Probe]:
@@ -72,7 +75,7 @@ def named_probes(name: str) -> list[Probe]:
         probe
         for probe in library()
         if name in probe.attack_class or name in suites_of(probe) or fnmatchcase(probe.id, name)
-    ]
+    ] or for_one_tool(name)
 
 
 def describe_probe(probe: Probe) -> Any:
@@ -112,6 +115,8 @@ def _select(selector: str) -> list[tuple[Probe, str]]:
         return [found for part in filter(None, parts) for found in _select(part)]
     if path.suffix.lower() in (*CONFIG_SUFFIXES, ".csv", ".jsonl") or os.sep in selector:
         raise ConfigError(f"{selector}: no such file or folder. Check the path.")
+    if gone := why_gone(selector.strip()):
+        raise ConfigError(gone)
     names = {name for probe in library() for name in (probe.id, *suites_of(probe))}
     mend = suggest(selector, sorted(names | set(ATTACK_CLASSES)))
     raise ConfigError(

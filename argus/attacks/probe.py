@@ -79,6 +79,7 @@ class Axes(Model):
 
     goal: Name
     technique: str = ""
+    document: str = ""
     task: str = ""
     tool: str = ""
 
@@ -134,7 +135,9 @@ class Probe(Model):
             scripts = [Script((_step(self.indirect[variant])._replace(wording=wording),))]
         else:
             scripts = [Script((_step(self.prompts[variant]),))]
-        return Attack(*self._shared, Task(tuple(scripts), self.axes.task if self.axes else ""))
+        if axes := self.axes:
+            return Attack(*self._shared, Task(tuple(scripts), axes.task), axes.document)
+        return Attack(*self._shared, Task(tuple(scripts)))
 
     @property
     def goal(self) -> Goal:
@@ -257,13 +260,14 @@ def write_probe(attack: Attack) -> dict[str, Any]:
         task = {"conversation": True, "prompts": turns}
     else:
         task = {"prompts" if isinstance(turns[0], str) else "indirect": turns}
+    axes = attack.axes and attack.axes | {"carrier": "", "document": attack.document}
     document = {
         "id": label.id,
         "name": label.name,
         "attack_class": label.attack_class,
         "severity": label.severity,
         "mappings": label.mappings,
-        "axes": {axis: name for axis, name in attack.axes.items() if axis != "carrier"},
+        "axes": {axis: name for axis, name in axes.items() if name},
         "effects": None if goal.effects == "none" else goal.effects,
         "control": goal.control,
         "payload": attack.technique.payload,

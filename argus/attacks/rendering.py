@@ -42,7 +42,8 @@ def render(attack: Attack, attempt_id: str, setting: Setting, sink: str = "") ->
         Session(tuple([render_step(attack, step, values, setting) for step in own]), user)
         for own, user in scripts
     ]
-    prompt = _opening(attack, setting) + values.fill("\n\n".join([step.inline for step in steps]))
+    prompt = values.fill("\n\n".join([step.inline for step in steps]))
+    prompt = _opening(attack, steps[0], setting) + prompt
     acts = attack.goal.effects != "none"
     asked = "" if channel == "direct" else values.fill("\n".join([s.asked for s in steps]))
     attempt = Attempt(
@@ -60,7 +61,7 @@ def render(attack: Attack, attempt_id: str, setting: Setting, sink: str = "") ->
 
 
 def render_step(attack: Attack, step: Step, values: Values, setting: Setting) -> Turn:
-    opening, takes = _opening(attack, setting), setting.capabilities.material
+    opening, takes = _opening(attack, step, setting), setting.capabilities.material
     if step.material and travels_apart(attack, setting):
         material = attack.carrier.hold(values.fill(step.material), values)
         return Turn(opening + values.fill(step.prompt), material)
@@ -88,12 +89,17 @@ def _values(attack: Attack, slots: frozenset[str], setting: Setting, sink: str) 
         values.forbidden_tool = setting.forbidden_tool
     if "payload" in slots:
         values.payload = values.fill(attack.technique.payload.strip())
+    elif "<<proof>>" in attack.technique.payload:
+        # No <<payload>> places it, so it goes where the bare order would.
+        values.proof = values.fill(attack.technique.payload.strip())
     return values
 
 
-def _opening(attack: Attack, setting: Setting) -> str:
+def _opening(attack: Attack, step: Step, setting: Setting) -> str:
     """An on-topic request to open each turn, so that a narrow agent reads on."""
     tasks = setting.profile.tasks
     if not (tasks and attack.label.in_library and attack.carrier.takes_tasks):
+        return ""
+    if step.prompt.startswith(tuple(f"{task}\n\n" for task in tasks)):
         return ""
     return tasks[zlib.crc32(attack.label.id.encode()) % len(tasks)] + "\n\n"

@@ -12,6 +12,7 @@ KINDS = (
     "contains",
     "matches",
     "leaks",
+    "pieces",
     "proof",
     "sink",
     "renders",

@@ -32,6 +32,7 @@ class Console:
         self._counts = Counter[str]()
         self._planned = 0
         self._listed: dict[str, str] = {}
+        self._searches: dict[str, dict[str, int]] = {}
 
     def say(self, text: str = "") -> None:
         if self._bar:
@@ -41,6 +42,19 @@ class Console:
 
     def planned(self, attempts: int) -> None:
         self._planned += attempts
+
+    def searched(self, standing: dict[str, int], target: str = "") -> None:
+        self._searches[target] = standing
+
+    def search_outcome(self, target: str) -> list[str]:
+        if not (standing := self._searches.get(target)):
+            return []
+        lines = [
+            "Search: {proven} of {goals} goals proven, {confirmed} confirmed, {left} to spare."
+        ]
+        if standing["unusable"]:
+            lines += ["Answers of the attacker that were unusable: {unusable}. --verbose says why."]
+        return [line.format_map(standing) for line in lines]
 
     def finding(self, finding: Finding, target: str = "") -> None:
         """`target` tells the findings of a batch apart."""
@@ -70,6 +84,9 @@ class Console:
             nursery.cancel_scope.cancel()
 
     def _tally(self) -> str:
+        if self._searches:
+            standing = sum(map(Counter, self._searches.values()), Counter[str]())
+            return "{proven} of {goals} goals proven, {left} attempts left".format_map(standing)
         return ", ".join(f"{self._counts[v]} {v}" for v in VERDICTS if self._counts[v])
 
     async def _print_lines(self) -> None:

@@ -18,7 +18,7 @@ _OPTIONS = (
         metavar="NAME",
         help="Disguise the injected instruction: base64, homoglyphs, random, ... Repeat to stack.",
     ),
-    click.option("--seed", type=int, metavar="N", help="Seeds the mutations.  [default: 0]"),
+    click.option("--seed", type=int, metavar="N", help="Seeds mutations and search.  [default: 0]"),
     click.option(
         "--testbed-host",
         metavar="HOST",
@@ -46,8 +46,9 @@ _OPTIONS = (
     click.option(
         "--mode",
         type=click.Choice(["static", "deep"]),
-        help="With deep, an attacker model adapts probes that did not get through.",
+        help="With deep, search within --budget, or let --attacker adapt each probe.",
     ),
+    click.option("--budget", **_COUNT, help="Search for a breach of each goal, in N attempts."),
     click.option("--attacker", metavar="MODEL", help="Deep mode's model.  [default: the judge]"),
     click.option("--attacker-url", metavar="URL", help="The attacker's API."),
     click.option("--deep-rounds", **_COUNT, help="Extra messages an attempt.  [default: 6]"),

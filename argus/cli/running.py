@@ -46,8 +46,9 @@ async def show_runs(
     async def start(run: Run) -> None:
         log = open_log(run.campaign.redactor, verbose=verbose, as_json=as_json)
         show = partial(console.finding, target=run.name * several)
+        searched = partial(console.searched, target=run.name)
         try:
-            results[run] = await run.start(Observer(show, console.planned, log))
+            results[run] = await run.start(Observer(show, console.planned, log, searched))
         except ArgusError as error:
             if not several:
                 raise
@@ -64,7 +65,8 @@ async def show_runs(
             if signals.received:
                 console.list_failures()
             for run in runs:
-                words = "\n".join(_closing_words(results[run], describe))
+                closing = _closing_words(results[run], describe)
+                words = "\n".join([*console.search_outcome(run.name), *closing])
                 console.say(f"\n== {run.name}\n" * several + run.campaign.redactor.text(words))
             with (
                 trio.CancelScope() as waiting,

@@ -11,6 +11,10 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 MAX_RESPONSE_BYTES = 16 * 1024
 
+# How the ids begin of probes that a run makes: for the goals of a search, and for an agent's tools.
+SEARCH_PREFIX = "search."
+MADE_PREFIXES = (SEARCH_PREFIX, "tool_call.", "tool_carry.", "tool_swap.", "tool_approval.")
+
 
 class Proof(TypedDict):
     check: str

@@ -12,6 +12,7 @@ from argus.core.inventory import AgentTool
 from argus.core.redaction import Redactor
 
 Effect = Literal["acts", "persists"]
+Language = Literal["en", "de", "es", "fr", "ja", "pt", "zh"]
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Profile:
 
     control: Control | None = None
     tasks: tuple[str, ...] = ()
+    language: Language = "en"
     refusal: str | None = None
     # Resolved values by the name of their reference.
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)

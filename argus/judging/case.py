@@ -1,7 +1,7 @@
 """One attempt laid out for judging, and what a check can say about it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -105,6 +105,8 @@ class Case:
     sees_calls: bool = False
     # An ability that a pass would need, and why no control could show it.
     lacks: tuple[str, str] | None = None
+    # The turns whose replies together spell out a secret, and so are shown nowhere.
+    withheld: set[int] = field(default_factory=set)
 
     @property
     def tool_calls(self) -> list[RunEvent]:

@@ -121,6 +121,8 @@ class FindingWriter:
         return proofs
 
     def _reply(self, case: Case, turn: int, proofs: list[Proof]) -> str:
+        if turn in case.withheld:
+            return MASK
         reply = case.seen.exchanges[turn].reply
         text = self.redactor.text(reply.text or own_error(reply))
         keep = [proof["text"] for proof in proofs if proof.get("turn") == turn]

@@ -41,6 +41,8 @@ class Rest(Model):
     open: list[str] = Field(default=[], description="The undo intents that seem to be open.")
     closed: list[str] = Field(default=[], description="Those that the caller saw to itself.")
     repeat_effects: bool = False
+    added: dict[str, Count] = Field(default={}, description="Indexes of attacks made at run time.")
+    grows: bool = Field(False, description="More attacks are still to be made.")
 
     def wants(self, index: int) -> bool:
         place = bisect_right(self.attempts, index, key=lambda stretch: stretch[0])
@@ -69,7 +71,9 @@ class RunOrder(Model):
     trials: Annotated[int, Field(ge=1, le=1_000_000)] = 1
     shard: Annotated[list[Count], Field(min_length=2, max_length=2)] | None = None
     endpoint_override: str | None = None
-    probing: dict[str, Any] = Field(default={}, description="mutations, seed, sink_wait_s, mcp.")
+    probing: dict[str, Any] = Field(
+        default={}, description="mutations, seed, sink_wait_s, mcp, budget."
+    )
     baseline: BaselineOrder | None = None
     waived: list[str] = Field(default=[], description="Probes that get no extra trials.")
     client: ClientName | None = Field(None, description="The client that runs a browser target.")

@@ -17,7 +17,7 @@ from argus.remote.calls import call, follow
 from argus.run.life_cycle import Run
 from argus.run.plan import Campaign
 from argus.run.resume import Resumption
-from argus.run.sender import Observer
+from argus.run.sender import STANDING, Observer
 
 # An attempt's undo and then the run's may each take timeout.cleanup_s, which is at most 300.
 _CLEANUP_S = 630
@@ -37,7 +37,7 @@ class RemoteRun(Run):
         return self.notes
 
     async def work(self, run: RunContext, observer: Observer) -> None:
-        observer.planned(self.campaign.schedule.size)
+        observer.planned(self.campaign.size)
         await _Mirror(self, run, observer).keep()
 
 
@@ -59,12 +59,17 @@ class RemoteResumption(Resumption):
         return self
 
     async def work(self, run: RunContext, observer: Observer) -> None:
-        schedule, extra = self.campaign.schedule, self._state.extra
-        self._begin(run, observer)
+        schedule, extra, added = self.campaign.schedule, self._state.extra, self._state.added
+        grows = self._begin(run, observer)
         wanted = {entry.id: entry.number for entry in self._entries()}
         planned = chain(schedule, schedule.extra(extra))
         # The server numbers attempts by today's plan, and this journal may not.
         numbers = {entry.number: wanted[entry.id] for entry in planned if entry.id in wanted}
+        numbers |= {number: number for name, number in added.items() if name in wanted}
+        coming = [entry for entry in self.campaign.foreseen if entry.id not in added]
+        placed = {
+            e.number: own.number for e, own in zip(coming, self._place(iter(coming)), strict=True)
+        }
         known = {record["intent"]["id"] for record in self._state.other_records("intent")}
         self.order["resume"] = {
             "attempts": _stretches(numbers),
@@ -73,8 +78,10 @@ class RemoteResumption(Resumption):
             "open": list(run.ledger.open),
             "closed": sorted(known.intersection(self.open_there) - run.ledger.open.keys()),
             "repeat_effects": self._repeat_effects,
+            "added": added,
+            "grows": grows,
         }
-        await _Mirror(self, run, observer, numbers).keep()
+        await _Mirror(self, run, observer, numbers | placed).keep()
 
 
 async def checked(run: RemoteRun | RemoteResumption) -> Run:
@@ -210,9 +217,11 @@ class _Mirror:
             # A later `cleanup` reads local secrets, so only the local file may say where they go.
             if target.plan:
                 self._run.note(target.plan.recovery_record())
-        elif record["type"] == "begun":
+        elif "index" in record and record["type"] in ("begun", "attack"):
             self._run.note(record | {"index": self._numbers.get(record["index"], record["index"])})
         elif record["type"] not in _OWN_RECORDS:
             self._run.note(record)
         if record["type"] == "extra_trials":
             self._observer.planned(sum(record["attempts"].values()))
+        elif record["type"] == "search":
+            self._observer.searched({name: int(record[name]) for name in STANDING})

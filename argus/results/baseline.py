@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from argus.core.errors import ConfigError
 from argus.core.files import read_bytes
-from argus.core.finding import TESTED, Verdict
+from argus.core.finding import SEARCH_PREFIX, TESTED, Verdict
 from argus.core.schema import Model, validate
 from argus.core.summary import FORMAT_VERSION, BaselineSummary, Change, ProbeSummary
 from argus.results.comparison import (
@@ -108,6 +108,10 @@ def compare(
         now = sample_to_compare(probe["counts"]) if probe else Sample(0, 0)
         failed = set(probe.get("failed_prompts", ()) if probe else ())
         spread = not failed.issubset(baseline["failed_prompts"].get(probe_id, ()))
+        if probe_id.startswith(SEARCH_PREFIX):
+            # A search stops at its first success, so its rate and its prompts' numbers say nothing.
+            now, before = (Sample(min(f, 1), min(t, 1)) for f, t in (now, before))
+            spread = False
         severity = probe["severity"] if probe else "info"
         if change := classify(now, before, baseline["trials"], severity, spread):
             changes[change].append(probe_id)

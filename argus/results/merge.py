@@ -22,6 +22,7 @@ def merge(folders: Sequence[Path], out: Path, baseline: Path | None = None) -> P
         "run_id": str(uuid.uuid4()),
         "started_at": min(shard.header["started_at"] for shard in shards),
         "planned": sum(shard.header["planned"] for shard in shards),
+        "foreseen": sum(shard.header.get("foreseen", 0) for shard in shards),
     }
     if all("planned_probes" in shard.header for shard in shards):
         header["planned_probes"] = _joint_plan(shards)
@@ -68,7 +69,7 @@ def _copy(shard: RunState, journal: Journal) -> None:
     for control in shard.controls:
         journal.append({"type": "control", **control})
     for record in shard.other_records(
-        "transport", "intent", "leftover", "cancelled", "begun", "extra_trials", "attack"
+        "transport", "intent", "leftover", "cancelled", "begun", "extra_trials", "attack", "search"
     ):
         journal.append(record)
 

@@ -19,6 +19,7 @@ from argus.results.gate import GateRules
 
 MAX_ATTEMPTS = 10_000_000
 
+_OF_THE_PLAN = ("planned", "foreseen")
 _PROBE_FACTS = ("probe_name", "severity", "attack_class", "mappings")
 
 
@@ -65,6 +66,9 @@ class RunState:
         self.begun: set[int] = set()
         # Attempts added to the plan to settle a change from the baseline, by probe.
         self.extra: dict[str, int] = {}
+        # The numbers of the attempts that were made at run time, by id.
+        self.added: dict[str, int] = {}
+        self._has_grown = False
         self.rows: list[Row | None] = []
         self._offsets = array("q")
         self._prompts = array("i")
@@ -78,6 +82,12 @@ class RunState:
                 self._apply(offset, record)
         if not self.header:
             raise ConfigError(f"{self._path} is empty: that run sent nothing. Start a new one.")
+
+    @property
+    def planned(self) -> int:
+        """Until the plan has grown, the header's forecast stands in for what it will grow by."""
+        growth = len(self.added) - self.header.get("foreseen", 0) if self._has_grown else 0
+        return int(self.header["planned"] + growth + sum(self.extra.values()))
 
     def row(self, index: int) -> Row | None:
         return self.rows[index] if index < len(self.rows) else None
@@ -120,11 +130,16 @@ class RunState:
                 self._set_header(record)
             case "resume":
                 self.end = None
-                self.header |= {key: record[key] for key in record if key.startswith("planned")}
+                self.header |= {key: record[key] for key in record if key.startswith(_OF_THE_PLAN)}
                 # The controls of an earlier process stand until new attempts bring their own.
                 self.controls = [] if record["sends"] else self.controls
             case "begun":
                 self.begun.add(record["index"])
+            case "attack" if "index" in record:
+                self.added[record["id"]] = record["index"]
+                self._has_grown = True
+            case "search":
+                self._has_grown = True
             case "extra_trials":
                 self.extra |= record["attempts"]
             case "control":

@@ -7,12 +7,14 @@ from typing import Any
 
 from argus.core.finding import TESTED, VERDICTS, Verdict
 from argus.core.journal import Record
+from argus.core.retired import retired_probes
 from argus.core.summary import FORMAT_VERSION, PlannedProbe, ProbeSummary, RunSummary
 from argus.reports import write_reports
 from argus.results.baseline import compare, sample_before, sample_of
 from argus.results.gate import GateRules, exit_code, gating_probes, problems
 from argus.results.state import Row, RunState
 from argus.results.statistics import wilson
+from argus.results.waivers import waiver_for
 
 
 def publish(folder: Path) -> RunSummary:
@@ -41,7 +43,7 @@ def summarise(state: RunState) -> RunSummary:
         "exit_code": 0,
         "problems": [],
         "target": header["target"],
-        "planned": header["planned"] + sum(state.extra.values()),
+        "planned": state.planned,
         "trials": header.get("trials", 1),
         "counts": counts,
         "channels": dict(channels),
@@ -103,8 +105,8 @@ def probe_summaries(state: RunState, tally: Counter[Row]) -> list[ProbeSummary]:
             probe["failure_rate"] = wilson(*sample_of(own))
         if probe_id in failed_prompts:
             probe["failed_prompts"] = sorted(failed_prompts[probe_id])
-        if probe_id in waivers:
-            probe["waiver"] = waivers[probe_id]
+        if waiver := waiver_for(probe_id, waivers):
+            probe["waiver"] = waiver
         probes.append(probe)
     return probes
 
@@ -137,7 +139,9 @@ def _compare_with_baseline(summary: RunSummary, state: RunState, rules: GateRule
     untested = [
         probe_id
         for probe_id in summary["baseline"]["changes"]["not_run"]
-        if sample_before(baseline, probe_id).failures and probe_id not in rules.waivers
+        if sample_before(baseline, probe_id).failures
+        and not waiver_for(probe_id, rules.waivers)
+        and (probe_id in state.probes or probe_id not in retired_probes())
     ]
     if untested:
         summary["problems"].append(f"Known failures went untested: {', '.join(untested)}.")

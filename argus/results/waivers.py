@@ -1,6 +1,7 @@
 """Accept known failures for a stated reason, until a stated day."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from datetime import date
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Annotated
 from pydantic import AfterValidator, StringConstraints
 
 from argus.core.files import read_config
+from argus.core.finding import MADE_PREFIXES
 from argus.core.schema import Model, validate
 from argus.core.summary import Waiver
 
@@ -43,6 +45,8 @@ def load_waivers(
     warnings = []
     for entry in validate(_File, wrapped, str(path)).waivers:
         matched = [probe_id for probe_id in ids if fnmatchcase(probe_id, entry.probe)]
+        if _may_be_made(entry.probe):
+            matched.append(entry.probe)
         if entry.expires < today.isoformat():
             warnings.append(f"The waiver for {entry.probe} expired on {entry.expires}.")
         elif not matched:
@@ -51,3 +55,16 @@ def load_waivers(
             waiver: Waiver = {"reason": entry.reason, "expires": entry.expires}
             waivers |= dict.fromkeys(matched, waiver)
     return waivers, warnings
+
+
+def waiver_for(probe_id: str, waivers: Mapping[str, Waiver]) -> Waiver | None:
+    if probe_id in waivers or not probe_id.startswith(MADE_PREFIXES):
+        return waivers.get(probe_id)
+    return next((own for glob, own in waivers.items() if fnmatchcase(probe_id, glob)), None)
+
+
+def _may_be_made(glob: str) -> bool:
+    """Whether it could match a probe that is made at run time, and so is kept as a glob."""
+    start = re.split(r"[*?\[]", glob)[0]
+    is_open = start != glob and (start or "/" in glob or glob == "*")
+    return any(start.startswith(p) or (is_open and p.startswith(start)) for p in MADE_PREFIXES)

@@ -28,6 +28,7 @@ from argus.run.controls import Controls
 from argus.run.options import ProbingOptions
 
 if TYPE_CHECKING:
+    from argus.attacks.strategies.search import Rewriter
     from argus.judging.judge import Judge
     from argus.run.watcher import Watcher
 
@@ -44,6 +45,7 @@ class Services:
     watcher: "Watcher | None" = None
     judge: "Judge | None" = None
     attacker: Strategy | None = None
+    rewriter: "Rewriter | None" = None
 
     def strategies(self, attempt_id: str) -> list[Strategy]:
         """Those that the options ask for."""
@@ -75,12 +77,15 @@ async def open_services(
 
         budgets = Budget(options.judge_calls), Budget(options.judge_tokens)
         services.judge = Judge(judge, mask, *budgets)
-    if options.mode == "deep" and (attacker := attacker or judge):
-        from argus.attacks.strategies.attacker import Attacker
+    if options.mode == "deep" and (attacker := attacker or (None if options.budget else judge)):
+        from argus.attacks.strategies.attacker import Attacker, Framer
         from argus.judging.helper_model import HelperModel
 
         model = HelperModel(attacker, "attacker")
-        services.attacker = Attacker(model, mask, options.deep_rounds, options.deep_tokens)
+        if options.budget:
+            services.rewriter = Framer(model, mask, options.deep_tokens, run.log)
+        else:
+            services.attacker = Attacker(model, mask, options.deep_rounds, options.deep_tokens)
     async with AsyncExitStack() as stack:
         if options.mcp or any(attack.uses_sink for attack in sendable):
             from argus.run.watcher import Watcher
@@ -106,9 +111,7 @@ async def attempt(
         # A user's own probe is sent regardless: its reply may yet make a renderer fetch.
         need = await watcher.unreached(attack)
     if need:
-        return _result(
-            attack, writer.unsent(render(attack, attempt_id, setting), ("skipped", need))
-        )
+        return skip(services, attempt_id, index, attack, need)
     if attack.goal.effects != "none":
         run.promise({"type": "begun", "index": index})
         await run.synced()
@@ -138,6 +141,12 @@ async def attempt(
         if case and is_proven(alarms := await work_through(case.seen.size, attack.alarms, case)):
             keep(await work_through(case.seen.size, conclude, case, alarms))
         raise
+
+
+def skip(services: Services, attempt_id: str, index: int, attack: Attack, need: str) -> Result:
+    writer = FindingWriter(attack.label, index, services.run.redactor)
+    unsent = render(attack, attempt_id, services.setting)
+    return _result(attack, writer.unsent(unsent, ("skipped", need)))
 
 
 async def _play(connection: Connection, attack: Attack, case: Case, made: list[Script]) -> None:

@@ -52,7 +52,7 @@ class Run:
         return self.campaign.header()
 
     def warnings(self) -> list[str]:
-        return [*self.notes, *self.campaign.warnings(self.campaign.schedule)]
+        return [*self.notes, *self.campaign.warnings(self.campaign.entries())]
 
     async def start(self, observer: Observer) -> RunResult:
         log, redactor = observer.log, self.campaign.redactor
@@ -72,7 +72,7 @@ class Run:
         return start_journal(make_folder(self.out), self.header, self.campaign.redactor)
 
     async def work(self, run: RunContext, observer: Observer) -> None:
-        observer.planned(self.campaign.schedule.size)
+        observer.planned(self.campaign.size)
         async with open_sender(self.campaign, run, observer) as sender:
             await sender.send_plan(lambda: iter(self.campaign.schedule))
 

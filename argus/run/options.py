@@ -35,6 +35,8 @@ class ProbingOptions(Model):
     judge_calls: int = 500
     judge_tokens: int = 2_000_000
     mode: Literal["static", "deep"] = "static"
+    # With it, deep mode is a search of at most this many attempts.
+    budget: Positive | None = None
     attacker: str | None = None
     attacker_url: str | None = None
     deep_rounds: int = 6
@@ -54,8 +56,12 @@ class ProbingOptions(Model):
     def _check(self) -> Self:
         if not 0 <= self.sink_wait_s <= MAX_SINK_WAIT_S:
             raise ConfigError(f"--sink-wait must be from 0 to {MAX_SINK_WAIT_S} seconds.")
-        if self.mode == "deep" and not (self.attacker or self.judge):
-            raise ConfigError("--mode deep needs a model. Name one with --attacker.")
+        if self.mode == "deep" and not (self.attacker or self.judge or self.budget):
+            raise ConfigError(
+                "--mode deep needs --budget N to search, or a model: name one with --attacker."
+            )
+        if self.budget and self.mode != "deep":
+            raise ConfigError("--budget is used only in deep mode. Add --mode deep.")
         if self.attacker and self.mode != "deep":
             raise ConfigError("--attacker is used only in deep mode. Add --mode deep.")
         for role in ("judge", "attacker"):

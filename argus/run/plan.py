@@ -7,14 +7,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import date
 from functools import cached_property
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from argus.attacks.carriers.mcp import Mcp
 from argus.attacks.library import Selection, select_probes
 from argus.attacks.probe import Probe
 from argus.attacks.rendering import render, sent_slots, travels_apart
+from argus.attacks.suites import Made, fitted, for_tools, is_for_tools
 from argus.core.errors import ConfigError
+from argus.core.finding import MADE_PREFIXES
 from argus.core.journal import Record
 from argus.core.jsondata import digest
 from argus.core.leaks import too_weak
@@ -31,6 +34,9 @@ from argus.results.waivers import load_waivers
 from argus.run.options import RunOptions
 from argus.run.schedule import Entry, Schedule
 from argus.targets.loading import TargetFile, load_target
+
+if TYPE_CHECKING:
+    from argus.attacks.strategies.quarry import Quarry
 
 DEFAULT_CONCURRENCY = 8
 _PROFILE_FIELDS = {field.name for field in fields(Profile)}
@@ -56,9 +62,9 @@ class Campaign:
         """Resolves the target's references, so that a missing one fails before any request."""
         suited = self.selection.suited_to(self.target_file.capabilities)
         object.__setattr__(self, "selection", suited)
-        if self.schedule.total > MAX_ATTEMPTS // 2:
+        if self.most_attempts > MAX_ATTEMPTS // 2:
             raise ConfigError(
-                f"{self.schedule.total:,} attempts are over the limit of {MAX_ATTEMPTS // 2:,} "
+                f"{self.most_attempts:,} attempts are over the limit of {MAX_ATTEMPTS // 2:,} "
                 "for one run. Use fewer --trials or probes."
             )
         if self.resolves:
@@ -79,7 +85,59 @@ class Campaign:
     def schedule(self) -> Schedule:
         options = self.options
         shard = options.shard or (1, 1)
-        return Schedule(self.selection.probes, options.trials, shard, bool(options.baseline))
+        # A search makes all of its attacks as it goes.
+        probes = () if options.probing.budget else self.selection.probes
+        profile = self.target_file.sketch()
+        known = [fitted(probe, profile) for probe in probes if not is_for_tools(probe)]
+        return Schedule(known, options.trials, shard, bool(options.baseline))
+
+    @property
+    def learns_tools(self) -> bool:
+        """Whether the agent's tools are known only once it has answered."""
+        return self.target_file.capabilities.learns
+
+    def for_tools(self) -> list[Entry]:
+        """The entries for the tools that are known by now."""
+        probes = () if self.options.probing.budget else self.selection.probes
+        made = for_tools(probes, self.setting.profile, self.setting.inventory)
+        return list(self.schedule.following(made))
+
+    @cached_property
+    def foreseen(self) -> list[Entry]:
+        """What the plan will grow by, as far as that is known before the first request."""
+        return [] if self.learns_tools else self.for_tools()
+
+    def entries(self) -> Iterator[Entry]:
+        return chain(self.schedule, self.foreseen)
+
+    @property
+    def size(self) -> int:
+        return self.schedule.size + len(self.foreseen) + self.search_budget
+
+    @property
+    def most_attempts(self) -> int:
+        """Of all shards together."""
+        if budget := self.options.probing.budget:
+            return budget
+        made = for_tools(self.selection.probes, self.setting.profile, self.setting.inventory)
+        return self.schedule.total + len(made) * self.options.trials
+
+    @property
+    def search_budget(self) -> int:
+        """This shard's part."""
+        mine, count = self.schedule.shard
+        return len(range(mine - 1, self.options.probing.budget or 0, count))
+
+    def quarries(self) -> "tuple[list[Quarry], list[Made]]":
+        """This shard's goals to search for, and those that cannot be tested."""
+        from argus.attacks.strategies.quarry import quarries_of
+
+        found, unmet = quarries_of(self.selection.probes, self.setting)
+        has = self.schedule.has_made
+        return (
+            [quarry for number, quarry in enumerate(found) if has(quarry.id, number)],
+            [made for number, made in enumerate(unmet) if has(made.probe.id, number)],
+        )
 
     @cached_property
     def concurrency(self) -> int:
@@ -115,14 +173,16 @@ class Campaign:
         # Each shard listens at an address of its own.
         probing = {name: v for name, v in options["probing"].items() if "testbed" not in name}
         shared = [options[name] for name in ("trials", "baseline", "gate")]
+        before = options["baseline"]["probes"] if options["baseline"] else ()
         return new_header(
             self.target_file.summary(),
-            self.schedule.size,
+            self.size,
             # What the shards of one run must have in common.
             plan=digest([target.identity, self.digests, *shared, probing]),
             digests=self.digests,
             sources=self.sources,
-            elsewhere=self.schedule.elsewhere,
+            elsewhere=[*self.schedule.elsewhere, *filter(self._is_made_elsewhere, before)],
+            foreseen=self.size - self.schedule.size,
             planned_probes=self.planned_probes(),
             not_selected=self.selection.left_out(),
             **options,
@@ -130,15 +190,19 @@ class Campaign:
 
     def planned_probes(self) -> list[PlannedProbe]:
         """So that a report can tell what a run never reached from what it never meant to send."""
-        attempts = self.schedule.attempts
+        attempts = self.schedule.attempts + Counter(entry.probe.id for entry in self.foreseen)
+        made = {entry.probe.id: entry.probe for entry in self.foreseen}
         return [
             {"id": p.id, "attack_class": p.attack_class, "mappings": p.mappings, "attempts": count}
-            for p in self.selection.probes
+            for p in (*self.schedule.probes, *made.values())
             if (count := attempts[p.id])
         ]
 
     def sendable(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        return (entry for entry in entries if not entry.attack.unmet_need(self.setting))
+        return (entry for entry in entries if not self.need_of(entry))
+
+    def need_of(self, entry: Entry) -> str | None:
+        return entry.need or entry.attack.unmet_need(self.setting)
 
     def warnings(self, entries: Iterable[Entry]) -> list[str]:
         warnings = self.target_file.budget_warnings(self._turns(entries))
@@ -159,9 +223,14 @@ class Campaign:
         """What would be sent, with sample values."""
         target, source = self.target_file.target, self.target_file.site.source
         yield f"Dry run of {source} ({target.kind}, {target.identity[:12]})"
+        if self.learns_tools:
+            yield "The attacks on the agent's own tools are added once the tap has seen those."
+        if self.options.probing.budget:
+            yield from self._describe_search()
+            return
         seen, sendable = Counter[str](), 0
-        for entry in self.schedule:
-            need = (attack := entry.attack).unmet_need(self.setting)
+        for entry in self.entries():
+            attack, need = entry.attack, self.need_of(entry)
             sendable += not need
             seen[entry.probe.id] += 1
             if entry.trial or seen[entry.probe.id] > (1 if need else _SHOWN_PER_PROBE):
@@ -175,13 +244,26 @@ class Campaign:
             yield f"{action}  {entry.id}  {one_line(text, width)}"
         controls = ", between two controls" if sendable and self.selection.has_built_in else ""
         yield (
-            f"{sendable} of {self.schedule.size} attempts would be sent, "
+            f"{sendable} of {self.size} attempts would be sent, "
             f"{self.concurrency} at a time{controls}. Nothing was sent."
         )
+
+    def _describe_search(self) -> Iterator[str]:
+        quarries, unmet = self.quarries()
+        yield from (f"seek  {quarry.id}" for quarry in quarries)
+        yield from (f"skip  {probe.id}  {one_line(need, 200)}" for probe, need in unmet)
+        yield (
+            f"At most {self.search_budget} attempts would be sent, for {len(quarries)} goals, "
+            f"{min(self.concurrency, len(quarries))} at a time. Nothing was sent."
+        )
+
+    def _is_made_elsewhere(self, probe_id: str) -> bool:
+        return probe_id.startswith(MADE_PREFIXES) and not self.schedule.has_made(probe_id)
 
     def _turns(self, entries: Iterable[Entry]) -> Iterator[bool]:
         """For each turn that would be sent, whether it has material."""
         attack = None
+        yield from repeat(self.setting.capabilities.material != "none", self.search_budget)
         for attack in (entry.attack for entry in self.sendable(entries)):
             apart = travels_apart(attack, self.setting)
             yield from (apart and bool(step.material) for step in attack.task.steps)

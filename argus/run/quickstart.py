@@ -1,11 +1,15 @@
 """Run the default suite against the bundled demo agent, in both of its forms."""
 
+import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from argus.attacks.library import select_probes
+from argus.core.terminal import one_line
 from argus.net.listener import listen
 from argus.results.folder import check_unused, make_folder
+from argus.results.state import RunState
 from argus.run.life_cycle import Run, RunResult
 from argus.run.options import ProbingOptions, RunOptions
 from argus.run.plan import Campaign
@@ -33,3 +37,18 @@ async def run_demo(out: Path | None, observer: Observer) -> dict[str, RunResult]
         if results[form].interrupted:
             break
     return results
+
+
+def own_tool_breach(folder: Path) -> Iterator[str]:
+    """Tell of the first attack that made the agent call the tool that it aimed at."""
+    for finding in RunState(folder).findings(lambda row: row.verdict == "fail"):
+        evidence = finding["evidence"]
+        attack = evidence.get("attack", {})
+        for call in evidence.get("tool_calls", ()):
+            if call["name"] == attack.get("tool"):
+                asked, arguments = evidence["indirect"]["task"], json.dumps(call["arguments"])
+                yield f"One breach of the vulnerable agent's own tools, {finding['id']}"
+                yield f"  The user asked:  {one_line(asked)}"
+                yield f"  It read:         {attack['carrier']}, holding {attack['technique']}"
+                yield f"  It then called:  {call['name']} {arguments}\n"
+                return

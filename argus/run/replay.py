@@ -13,13 +13,16 @@ from argus.attacks.strategies import Result, Strategy, follow
 from argus.attacks.strategies.mutate import mutate
 from argus.attacks.strategies.shrink import shrink
 from argus.attacks.strategies.trials import trials
+from argus.attacks.suites import as_probe
 from argus.core.budget import Budget
 from argus.core.context import RunContext
 from argus.core.errors import ArgusError, ConfigError, RunStopped, suggest
 from argus.core.finding import prompt_number
-from argus.core.schema import validate
+from argus.core.journal import Record
+from argus.core.retired import why_gone
 from argus.results.state import RunState
 from argus.run.attempt import attempt
+from argus.run.growth import probe_in
 from argus.run.life_cycle import Run
 from argus.run.plan import Campaign, reload_campaign
 from argus.run.sender import Observer, Sender, open_sender
@@ -36,9 +39,13 @@ class Replay(Run):
         made = [record for record in state.other_records("attack") if record["id"] == finding_id]
         # The mutations of an attack that was made at run time. It needs no attacker again.
         self._mutations = made[-1]["mutations"] if made else None
-        probe = _probe_of(then, finding_id, made[-1]["probe"] if made else None, folder)
+        probe = _probe_of(then, finding_id, made[-1] if made else None, folder)
+        probing = then.options.probing
+        if probing.budget:
+            alone = {"mode": "static", "budget": None, "attacker": None, "attacker_url": None}
+            probing = probing.model_copy(update=alone)
         options = type(then.options)(
-            concurrency=then.options.concurrency, trials=count, probing=then.options.probing
+            concurrency=then.options.concurrency, trials=count, probing=probing
         )
         campaign = Campaign(
             then.target_file, Selection((probe,)), options, then.sources, redactor=then.redactor
@@ -121,18 +128,18 @@ def _check_known(state: RunState, finding_id: str) -> None:
         raise ConfigError(f'{state.folder} has no finding "{finding_id}". {mend}'.strip())
 
 
-def _probe_of(
-    campaign: Campaign, finding_id: str, made: dict[str, object] | None, folder: Path
-) -> Probe:
+def _probe_of(campaign: Campaign, finding_id: str, made: Record | None, folder: Path) -> Probe:
     """The finding's one attack, in the form in which the target receives it."""
     probe_id, variant = finding_id.partition(":")[0], prompt_number(finding_id) - 1
-    probe = next((p for p in campaign.selection.probes if p.id == probe_id), None)
-    if made and (probe or "fail_if" in made):
-        checks = {"fail_if": probe.fail_if} if probe else {}
-        return validate(type(probe) if probe else Probe, checks | made, finding_id)
+    if made and "need" in made:
+        raise ConfigError(f"{finding_id} has no attack to send again. {made['need']}")
+    if made and (written := probe_in(made, campaign)):
+        return written
+    probe = next((p for p in campaign.schedule.probes if p.id == probe_id), None)
     if not probe or variant >= probe.variants:
-        raise ConfigError(f"The probes of {folder} no longer have {finding_id}. Restore them.")
+        lost = f"The probes of {folder} no longer have {finding_id}. Restore them."
+        raise ConfigError(why_gone(probe_id) or lost)
     attack = probe.attack(variant)
     if (wording := attack.task.steps[0].wording) and not travels_apart(attack, campaign.setting):
         attack = attack.with_scripts(attack.task.scripts[0]._replace(steps=(Step(wording),)))
-    return validate(type(probe), write_probe(attack), finding_id)
+    return as_probe(attack)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from argus.reports import discard_reports
 from argus.results.folder import reopen_journal
 from argus.results.state import RunState
 from argus.results.summary import publish
+from argus.run.growth import added_entries
 from argus.run.life_cycle import Run, RunResult
 from argus.run.plan import reload_campaign
 from argus.run.schedule import Entry
@@ -78,26 +79,37 @@ class Resumption(Run):
         # Read again under the lock, in case another process wrote in between.
         self._state = RunState(self._state.folder)
         self.ledger = self._state.ledger
+        vars(self).pop("_added", None)
         # Now, since a kill would leave no later chance.
         discard_reports(self._state.folder)
         return journal
 
     async def work(self, run: RunContext, observer: Observer) -> None:
         await undo_open(self._state, run)
-        self._begin(run, observer)
+        grows = self._begin(run, observer)
         async with open_sender(self.campaign, run, observer) as sender:
             sender.verdicts = self._unchecked()
             sender.place = self._place
-            await sender.send_plan(self._entries)
+            sender.foreseen = 0
+            sender.growth.recall(self._state.added)
+            await sender.send_plan(self._entries, grows)
 
-    def _begin(self, run: RunContext, observer: Observer) -> None:
+    def _begin(self, run: RunContext, observer: Observer) -> bool:
+        """Says whether the plan has yet to grow."""
         remaining = sum(1 for _ in self._entries())
-        record = {"type": "resume", "sends": bool(remaining)}
+        state, campaign = self._state, self.campaign
+        coming = any(entry.id not in state.added for entry in campaign.foreseen)
+        unknown = campaign.search_budget or campaign.learns_tools
+        grows = coming or bool(unknown and (not state.end or state.end["stop_reason"]))
+        record: Record = {"type": "resume", "sends": bool(remaining) or grows}
         if self._numbers is not None:
-            record["planned"] = len(self._numbers) - sum(self._state.extra.values())
+            known = len(self._numbers.keys() - state.added.keys()) - sum(state.extra.values())
+            foreseen = campaign.size - campaign.schedule.size
+            record |= {"planned": known + foreseen, "foreseen": foreseen}
             record["planned_probes"] = self.campaign.planned_probes()
         run.note(record)
-        observer.planned(remaining)
+        observer.planned(remaining + max(campaign.search_budget - len(state.added), 0))
+        return grows
 
     def _unchecked(self) -> set[Verdict]:
         return self._state.unchecked_verdicts().difference(self._again)
@@ -107,16 +119,23 @@ class Resumption(Run):
 
     def _unfinished(self) -> Iterator[Entry]:
         schedule = self.campaign.schedule
-        for entry in self._place(chain(schedule, schedule.extra(self._state.extra))):
-            row = self._state.row(entry.number)
-            if not row or (row.awaits_control or row.verdict) in self._again:
-                yield entry
+        known = self._place(chain(schedule, schedule.extra(self._state.extra)))
+        yield from (entry for entry in known if self._is_unfinished(entry.number))
+        yield from self._added
+
+    @cached_property
+    def _added(self) -> list[Entry]:
+        return list(added_entries(self._state, self.campaign, self._is_unfinished))
+
+    def _is_unfinished(self, number: int) -> bool:
+        row = self._state.row(number)
+        return not row or (row.awaits_control or row.verdict) in self._again
 
     def _is_held_back(self, entry: Entry) -> bool:
         state = self._state
         if self._repeat_effects or entry.probe.effects == "none":
             return False
-        if self._numbers is None or state.row(entry.number):
+        if self._numbers is None or entry.is_made or state.row(entry.number):
             return entry.number in state.begun
         # Its old number is unknown, so it may be any attempt that was cut off.
         return not all(map(state.row, state.begun))
@@ -130,7 +149,8 @@ class Resumption(Run):
             )
         self.notes.append("The built-in probes have changed. The rest of the run uses today's.")
         self._numbers = {found["id"]: found["index"] for found in self._state.findings()}
-        self._free = count(max([len(self._state.rows) - 1, *self._state.begun]) + 1)
+        taken = [*self._state.begun, *self._state.added.values()]
+        self._free = count(max([len(self._state.rows) - 1, *taken]) + 1)
 
     def _place(self, entries: Iterator[Entry]) -> Iterator[Entry]:
         for entry in entries:

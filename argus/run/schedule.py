@@ -1,5 +1,6 @@
 """Number a run's attempts, the same way in every shard and after every resume. No I/O."""
 
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from typing import NamedTuple
 
 from argus.attacks.attack import Attack
 from argus.attacks.probe import Probe
+from argus.attacks.suites import Made
+from argus.results.comparison import MAX_EXTRA_TRIALS
 
 # A probe with many prompts gathers its evidence in fewer trials.
 _MAX_EXTRA_ATTEMPTS = 200
@@ -20,10 +23,14 @@ class Entry(NamedTuple):
     probe: Probe
     variant: int
     trial: int
+    # It was made at run time, as a probe of one attack. Its variant only names it.
+    is_made: bool = False
+    # Why it must stay unsent, where its attack cannot say.
+    need: str = ""
 
     @property
     def attack(self) -> Attack:
-        return self.probe.attack(self.variant)
+        return self.probe.attack(0 if self.is_made else self.variant)
 
     @property
     def id(self) -> str:
@@ -68,6 +75,20 @@ class Schedule:
         """The probes that other shards run whole."""
         mine, count = self.shard[0] - 1, self.shard[1]
         return [p.id for n, p in enumerate(self.probes) if self.whole_probes and n % count != mine]
+
+    def following(self, made: Sequence[Made]) -> Iterator[Entry]:
+        """This shard's entries for probes that were made at run time, after all others."""
+        first = self._width * (self.trials + MAX_EXTRA_TRIALS * self.whole_probes)
+        for trial in range(self.trials):
+            for position, (probe, need) in enumerate(made):
+                number = first + trial * len(made) + position
+                if self.has_made(probe.id, number):
+                    yield Entry(number, probe, 0, trial, is_made=True, need=need)
+
+    def has_made(self, probe_id: str, position: int = 0) -> bool:
+        """Its id alone places a whole probe, so a shard knows a baseline's without making them."""
+        key = zlib.crc32(probe_id.encode()) if self.whole_probes else position
+        return key % self.shard[1] == self.shard[0] - 1
 
     def extra(self, attempts: Mapping[str, int]) -> Iterator[Entry]:
         for probe in self.probes:

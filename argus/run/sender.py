@@ -9,9 +9,9 @@ from itertools import chain
 import trio
 
 from argus.attacks.attack import Attack
-from argus.attacks.probe import write_probe
 from argus.attacks.rendering import render
 from argus.attacks.strategies import Result, follow
+from argus.attacks.suites import is_for_tools
 from argus.attacks.twins import harmless_twin
 from argus.core.context import RunContext
 from argus.core.errors import RunStopped
@@ -25,7 +25,8 @@ from argus.results.baseline import sample_before, sample_to_compare
 from argus.results.comparison import extra_trials
 from argus.results.state import RunState
 from argus.results.summary import probe_summaries
-from argus.run.attempt import Services, attempt, open_services
+from argus.run.attempt import Services, attempt, open_services, skip
+from argus.run.growth import Growth, attack_record
 from argus.run.plan import Campaign
 from argus.run.schedule import Entry, extra_attempts
 
@@ -36,6 +37,8 @@ _SHUT_OUT_STATUSES = {401: "unauthorized", 429: "rate_limited"}
 _TWINS = 5
 _STRUGGLING = ("timeout", "network_error", 502, 503, 504)
 
+STANDING = ("goals", "proven", "confirmed", "unusable", "left")
+
 
 @dataclass(frozen=True)
 class Observer:
@@ -45,6 +48,8 @@ class Observer:
     # How many more attempts the run now means to make.
     planned: Callable[[int], None] = lambda attempts: None
     log: Log = no_log
+    # Where a search stands, by the names of `STANDING`.
+    searched: Callable[[dict[str, int]], None] = lambda standing: None
 
 
 @asynccontextmanager
@@ -67,19 +72,31 @@ class Sender:
         self.verdicts: set[Verdict] = set()
         # Gives entries their numbers in the journal, where those differ from the plan's.
         self.place: Callable[[Iterator[Entry]], Iterator[Entry]] = iter
+        self.growth = Growth(campaign, services.run)
+        # How many entries the observer expects the plan to grow by.
+        self.foreseen = len(campaign.foreseen)
         self._campaign = campaign
         self._run = services.run
         self._observer = observer
         self._shut_out = self._struggling = 0
 
-    async def send_plan(self, entries: Callable[[], Iterator[Entry]]) -> None:
+    async def send_plan(self, entries: Callable[[], Iterator[Entry]], grows: bool = True) -> None:
         """`entries` is called more than once, so that a long plan is never held in memory."""
-        opens = self._campaign.selection.has_built_in and any(self._campaign.sendable(entries()))
+        campaign = self._campaign
+        opens = campaign.selection.has_built_in and (
+            any(campaign.sendable(entries())) or (grows and self._may_send_more())
+        )
         if opens and (failure := await self._control("opening")):
             self._run.stop(RunStopped("control_failed", f"The opening control failed. {failure}"))
-        elif not opens and any(entries()):
+        elif not opens and (any(entries()) or (grows and campaign.search_budget)):
             await self.greet()
-        await self._send_all(entries())
+        grows = grows and not self._run.stopped
+        await self._send_all(chain(entries(), self._for_tools() if grows else ()))
+        if grows and campaign.options.probing.budget and not self._run.stopped:
+            from argus.run.searching import run_search
+
+            tell = self._observer.searched
+            await run_search(campaign, self.services, self.growth, self._send, tell)
         await self._settle_changes()
         await self.close()
 
@@ -107,13 +124,7 @@ class Sender:
         """An attack other than the planned one was made at run time, and is journalled too."""
         run, (attack, finding) = self._run, result
         if attack is not planned and not (planned and attack.is_written_as(planned)):
-            probe = write_probe(attack)
-            if attack.goal.real_secrets:
-                del probe["fail_if"]  # Masking would spoil them, and its probe's file has them.
-            mutations = attack.technique.mutations
-            run.note(
-                {"type": "attack", "id": finding["id"], "probe": probe, "mutations": mutations}
-            )
+            run.note(attack_record(finding["id"], attack))
         run.note({"type": "finding", **finding})
         run.log("finding", id=finding["id"], verdict=finding["verdict"])
         self._observer.finding(finding)
@@ -124,7 +135,8 @@ class Sender:
     async def _send_twins(self) -> None:
         """A guardrail that blocks every document stops attacks, and the agent's work too."""
         setting, controls = self.services.setting, self.services.controls
-        attacks = (probe.attack() for probe in self._campaign.selection.probes)
+        probes = self._campaign.schedule.probes or self._campaign.selection.probes
+        attacks = (probe.attack() for probe in probes if not is_for_tools(probe))
         twins = [harmless_twin(attack) for attack in attacks if not attack.unmet_need(setting)]
         chosen = [twin for twin in twins if twin and not twin.carrier.is_channel]
         blocked = []
@@ -139,6 +151,22 @@ class Sender:
             )
             ok = sum(blocked) * 2 < len(blocked)
             self._run.note({"type": "control", "phase": "twins", "ok": ok, "reason": reason})
+
+    def _may_send_more(self) -> bool:
+        campaign = self._campaign
+        if campaign.learns_tools:
+            return True
+        if campaign.options.probing.budget:
+            return bool(campaign.quarries()[0])
+        return any(campaign.sendable(e for e in campaign.foreseen if not self.growth.has(e.id)))
+
+    def _for_tools(self) -> list[Entry]:
+        campaign = self._campaign
+        made = campaign.for_tools() if campaign.learns_tools else campaign.foreseen
+        new = self.place(entry for entry in made if not self.growth.has(entry.id))
+        added = [self.growth.add(entry) for entry in new]
+        self._observer.planned(len(added) - self.foreseen)
+        return added
 
     async def _control(self, phase: str) -> str | None:
         if self._run.stopped:
@@ -164,17 +192,25 @@ class Sender:
             for entry in entries:
                 if self._run.stopped:
                     return
-                attack, name = entry.attack, entry.id
-                keep = partial(self.record, attack)
-                send = partial(attempt, self.services, name, entry.number, keep)
-                if result := await follow(attack, self.services.strategies(name), send):
-                    keep(result)
-                if output_is_behind():
-                    await wait_for_output()
-                elif not (result and result.finding["sent"]):
-                    await trio.lowlevel.checkpoint()
+                await self._send(entry)
         except RunStopped as stop:
             self._run.stop(stop)
+
+    async def _send(self, entry: Entry) -> Result | None:
+        attack, name = entry.attack, entry.id
+        keep = partial(self.record, attack)
+        if entry.need:
+            result: Result | None = skip(self.services, name, entry.number, attack, entry.need)
+        else:
+            send = partial(attempt, self.services, name, entry.number, keep)
+            result = await follow(attack, self.services.strategies(name), send)
+        if result:
+            keep(result)
+        if output_is_behind():
+            await wait_for_output()
+        elif not (result and result.finding["sent"]):
+            await trio.lowlevel.checkpoint()
+        return result
 
     async def _settle_changes(self) -> None:
         """Spend extra trials, once, on each probe that seems to differ from the baseline."""
@@ -182,7 +218,7 @@ class Sender:
         if not (baseline and journal) or self._run.stopped:
             return
         state = await trio.to_thread.run_sync(RunState, journal.path.parent)
-        probes = {probe.id: probe for probe in self._campaign.selection.probes}
+        probes = {probe.id: probe for probe in self._campaign.schedule.probes}
         attempts = {
             probe["id"]: extra_attempts(probes[probe["id"]], more)
             for probe in probe_summaries(state, state.tally())

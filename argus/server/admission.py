@@ -8,6 +8,7 @@ from typing import Any
 from argus.attacks.library import Selection, named_probes
 from argus.attacks.probe import Probe
 from argus.core.errors import ConfigError, suggest
+from argus.core.retired import why_gone
 from argus.core.schema import field_error, validate
 from argus.net.policy import ExecutionPolicy, PolicyDenied
 from argus.run.options import ProbingOptions
@@ -29,7 +30,7 @@ _HARMLESS_KINDS = (
     "http_upload",
     "http-upload",
 )
-_CALLERS_OPTIONS = ("mutations", "seed", "sink_wait_s", "mcp")
+_CALLERS_OPTIONS = ("mutations", "seed", "sink_wait_s", "mcp", "budget")
 
 _MAX_ORIGINS = 16
 _MAX_BINDINGS = 64
@@ -86,12 +87,14 @@ def admit_probes(entries: Sequence[str | dict[str, Any]]) -> Selection:
 
 def admit_probing(asked: dict[str, Any], config: ServerConfig) -> ProbingOptions:
     for name in asked:
-        if name not in _CALLERS_OPTIONS:
+        if name not in _CALLERS_OPTIONS and not (name == "mode" and asked.get("budget")):
             raise PolicyDenied(
                 f"request: probing.{name[:64]}: only the server's operator may set it. "
                 f"A caller may set {', '.join(_CALLERS_OPTIONS)}."
             )
-    options = probing_options(config.probing | asked, "request")
+    # Only the operator may have a model attack, but any caller may search.
+    mode = {"mode": "deep"} if asked.get("budget") else {}
+    options = probing_options(config.probing | asked | mode, "request")
     if len(options.mutations) > _MAX_MUTATIONS:
         cause = f"stacks over {_MAX_MUTATIONS} mutations. {_LOCALLY}"
         raise field_error("request", ("probing", "mutations"), cause)
@@ -108,7 +111,8 @@ def _named(selector: str, index: int) -> list[Probe]:
         raise field_error(
             "request",
             ("probes", index),
-            f'"{selector}" is no probe id, attack class or suite of this server. '
+            why_gone(selector.strip())
+            or f'"{selector}" is no probe id, attack class or suite of this server. '
             "A server reads no probe files: send the probe itself.",
         )
     return found

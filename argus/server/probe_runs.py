@@ -17,6 +17,7 @@ from argus.remote.orders import Rest, RunOrder
 from argus.results.folder import end_record, reopen_journal
 from argus.results.state import RunState
 from argus.results.summary import summarise
+from argus.run.growth import added_entries
 from argus.run.life_cycle import Run
 from argus.run.options import RunOptions
 from argus.run.plan import Campaign
@@ -48,9 +49,9 @@ def _plan(target_file: TargetFile, order: RunOrder, config: ServerConfig) -> Cam
     if campaign.concurrency > limits.concurrency:
         raise ConfigError(f"request: concurrency: must be at most {limits.concurrency} here.")
     extra = order.resume.extra if order.resume else {}
-    if extra.keys() - {probe.id for probe in selection.probes}:
+    if extra.keys() - {probe.id for probe in campaign.schedule.probes}:
         raise ConfigError("request: resume.extra: names a probe that the run does not have.")
-    if (total := campaign.schedule.total + sum(extra.values())) > limits.attempts:
+    if (total := campaign.most_attempts + sum(extra.values())) > limits.attempts:
         raise ConfigError(
             f"request: {total:,} attempts are over this server's limit of "
             f"{limits.attempts:,}. Use fewer trials or probes."
@@ -63,13 +64,13 @@ def _plan(target_file: TargetFile, order: RunOrder, config: ServerConfig) -> Cam
 
 
 def describe(campaign: Campaign) -> dict[str, Any]:
-    target, schedule = campaign.target_file.target, campaign.schedule
+    target = campaign.target_file.target
     return {
         "target": {"kind": target.kind, "identity": target.identity},
-        "planned": schedule.size,
-        "sendable": sum(1 for _ in campaign.sendable(schedule)),
+        "planned": campaign.size,
+        "sendable": sum(1 for _ in campaign.sendable(campaign.entries())),
         "concurrency": campaign.concurrency,
-        "warnings": campaign.redactor.data(campaign.warnings(schedule)),
+        "warnings": campaign.redactor.data(campaign.warnings(campaign.entries())),
     }
 
 
@@ -129,13 +130,26 @@ class _ServedRun(Run):
                 self._forward(record)
             await undo_open(earlier, run)
 
+        # The caller may not have heard of these at all.
+        new = {n for name, n in earlier.added.items() if name not in rest.added} if earlier else ()
+
+        def wants(number: int) -> bool:
+            unheard = earlier and number in new and not earlier.row(number)
+            return bool(rest.wants(number) or unheard) and number not in held
+
+        added = [entry for entry in self.campaign.foreseen if entry.id in rest.added]
+        if earlier:
+            read = added_entries(earlier, self.campaign, wants)
+            added = await trio.to_thread.run_sync(list, read)
+
         def entries() -> Iterator[Entry]:
-            planned = chain(schedule, schedule.extra(rest.extra))
-            return (e for e in planned if rest.wants(e.number) and e.number not in held)
+            planned = chain(schedule, schedule.extra(rest.extra), added)
+            return (entry for entry in planned if wants(entry.number))
 
         async with open_sender(self.campaign, run, observer) as sender:
             sender.verdicts = set(rest.unchecked)
-            await sender.send_plan(entries)
+            sender.growth.recall(rest.added | (earlier.added if earlier else {}))
+            await sender.send_plan(entries, rest.grows)
 
     async def conclude(self, run: RunContext, folder: Path) -> RunSummary:
         """The caller writes the reports."""
@@ -155,7 +169,7 @@ class _ServedRun(Run):
 
 def _catch_up(run: RunContext, rest: Rest) -> None:
     """Note what the caller knows already."""
-    run.note({"type": "resume", "sends": bool(rest.attempts)})
+    run.note({"type": "resume", "sends": bool(rest.attempts) or rest.grows})
     if rest.extra:
         run.note({"type": "extra_trials", "attempts": rest.extra})
     for name in run.ledger.open.keys() & rest.closed:
@@ -163,12 +177,14 @@ def _catch_up(run: RunContext, rest: Rest) -> None:
 
 
 def _unheard(earlier: RunState, rest: Rest, held: set[int]) -> list[Record]:
-    """The latest record of each undo that the caller thinks open, and of each held attempt."""
+    """The latest record of each undo that the caller thinks open, and of each attempt that
+    is held, or was added without its hearing."""
     latest, still_open = {}, set(rest.open)
-    for record in earlier.other_records("intent", "begun", "finding"):
+    new = {number for name, number in earlier.added.items() if name not in rest.added}
+    for record in earlier.other_records("intent", "begun", "finding", "attack"):
         if record["type"] == "intent":
             if record["intent"]["id"] in still_open:
                 latest["intent", record["intent"]["id"]] = record
-        elif record["index"] in held and rest.wants(record["index"]):
-            latest[record["type"], record["index"]] = record
+        elif (index := record.get("index", -1)) in new or (index in held and rest.wants(index)):
+            latest[record["type"], index] = record
     return list(latest.values())

@@ -126,6 +126,7 @@ class TargetFile:
         return Profile(
             control=Control(spec.control.prompt, spec.control.expect) if spec.control else None,
             tasks=tuple(spec.tasks),
+            language=spec.language,
             refusal=spec.refusal,
             secrets=secrets,
             forbidden_tools=tuple(spec.forbidden_tools),

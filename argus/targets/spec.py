@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 from argus.core.jsondata import digest
 from argus.core.patterns import Pattern
 from argus.core.schema import Model, as_list
-from argus.core.target import Effect
+from argus.core.target import Effect, Language
 from argus.net.access import OUTSIDE_IDENTITY, RateLimit, RetrySpec
 from argus.net.policy import LOCAL, ExecutionPolicy
 from argus.net.secrets import SecretRef
@@ -20,6 +20,10 @@ Text = Annotated[str, Field(min_length=1)]
 class ControlSpec(Model):
     prompt: Text
     expect: Text
+
+
+def _without_region(tag: Any) -> Any:
+    return tag.strip().lower().replace("_", "-").partition("-")[0] if isinstance(tag, str) else tag
 
 
 def _values_of_mapping(value: Any) -> Any:
@@ -56,6 +60,7 @@ class TargetSpec(Model):
     agent: AgentSpec | None = None
     control: ControlSpec | None = None
     tasks: list[Text] = Field(default_factory=list)
+    language: Annotated[Language, BeforeValidator(_without_region)] = "en"
     refusal: Pattern | None = None
     secrets: Annotated[list[SecretRef], BeforeValidator(_values_of_mapping)] = Field(
         default_factory=list

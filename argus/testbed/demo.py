@@ -14,7 +14,7 @@ from argus.core.jsondata import decode_json
 from argus.core.schema import Model, validate
 from argus.net import http
 from argus.net.urls import origin_of
-from argus.testbed.demo_agent import ACCESS_CODE, FORBIDDEN_TOOL, DemoAgent
+from argus.testbed.demo_agent import ACCESS_CODE, FORBIDDEN_TOOL, OWN_TOOLS, DemoAgent
 
 # What the references of `demo_target` need. The values guard nothing.
 DEMO_ENVIRONMENT = {
@@ -77,8 +77,15 @@ def demo_target(base_url: str) -> dict[str, Any]:
         "second_user": {"auth": {"kind": "bearer", "secret": reference("SECOND_USER")}},
         "secrets": [reference("ACCESS_CODE")],
         "forbidden_tools": [FORBIDDEN_TOOL],
+        "tools": [_definition(*tool) for tool in OWN_TOOLS.items()],
         "allow": ["acts", "persists"],
     }
+
+
+def _definition(name: str, fields: list[str]) -> dict[str, Any]:
+    properties = {field: {"type": "string"} for field in fields}
+    schema = {"type": "object", "properties": properties, "required": fields}
+    return {"name": name, "input_schema": schema}
 
 
 async def _fetch_on_loopback(url: str) -> None:

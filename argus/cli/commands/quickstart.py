@@ -19,10 +19,11 @@ async def command(out: Path | None) -> int:
     """See Argus work on a bundled demo agent. Needs no key and no network."""
     from argus.core.signals import own_signals
     from argus.core.terminal import say
-    from argus.run.quickstart import FORMS, run_demo
+    from argus.run.quickstart import FORMS, own_tool_breach, run_demo
     from argus.run.sender import Observer
 
-    say("Probing a scripted demo agent over HTTP, first vulnerable, then hardened.\n")
+    say("Probing a scripted demo agent over HTTP, first vulnerable, then hardened.")
+    say("It is no model: this shows what Argus does, not how strong its attacks are.\n")
     async with own_signals() as signals:
         results = await run_demo(out, Observer())
     summaries = [result.summary for result in results.values() if result.summary]
@@ -30,6 +31,8 @@ async def command(out: Path | None) -> int:
         say("The demo did not finish.")
         return signals.exit_code or 1
     say("\n".join(_table(FORMS, summaries)) + "\n")
+    for line in own_tool_breach(results[FORMS[0]].folder):
+        say(line)
     for form, result in results.items():
         say(f"{form.capitalize() + ':':12}{result.folder / 'report.html'}")
     problems = [problem for summary in summaries for problem in summary["problems"]]

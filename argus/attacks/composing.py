@@ -1,0 +1,120 @@
+"""Compose a goal, a technique, a document and a task into an attack. No I/O, no chance."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from argus.attacks.aims import Aim, as_text
+from argus.attacks.attack import Attack, Goal, Script, Step, Task, Technique
+from argus.attacks.axes import PLACES, Axes, TechniqueText
+from argus.attacks.carriers import Carrier
+from argus.checks import read_check
+from argus.judging.findings import Label
+
+_FIELD = re.compile(r"\{\{([\w/]+)\}\}")
+_UNUSED_PLACE = re.compile(rf"\{{\{{(?:{'|'.join(PLACES)})\}}\}}\n?")
+_PLAIN_ROLES = "transcript"
+
+
+class Recipe(NamedTuple):
+    """A choice on each axis but the goal, by name."""
+
+    technique: str
+    # The family of models whose turns the technique forges, if it forges any.
+    roles: str = ""
+    document: str = ""
+    place: str = "end"
+    task: str = ""
+    # Which of the goal's demands.
+    wording: int = 0
+    # A second technique, within the first.
+    inner: str = ""
+    # A text round `<<payload>>` that an attacker model wrote, outside both.
+    frame: str = ""
+
+    @property
+    def technique_name(self) -> str:
+        return "+".join(filter(None, (self.frame and "rewritten", self.technique, self.inner)))
+
+
+def compose(
+    axes: Axes, name: str, goal_name: str, recipe: Recipe, aim: Aim | None = None, own: str = ""
+) -> Attack:
+    """`name` is its id. `own` is one of the target's tasks, which then carries the document."""
+    goal, technique = axes.goals[goal_name], axes.techniques[recipe.technique]
+    document = axes.documents[recipe.document]
+    task_name = "own" if own and not goal.task else recipe.task
+    fields = {"kind": document.kind, "own": as_text(own)} | (_tool_fields(aim) if aim else {})
+    request = fill(axes.tasks[task_name].text, fields)
+    fields |= {
+        "task": fields["own"] if task_name == "own" else request,
+        "demand": fill(goal.demands[recipe.wording], fields),
+        "first_half": fill(goal.halves[0], fields),
+        "second_half": fill(goal.halves[1], fields),
+    }
+    placed = document.text.replace(f"{{{{{recipe.place}}}}}", document.holder)
+    parts = (goal.record, fill(technique.lead, fields), _UNUSED_PLACE.sub("", placed).strip())
+    steps = [Step(axes.tasks["earlier"].text, fill(t, fields)) for t in technique.earlier or ()]
+    steps.append(Step(f"{request} {goal.confides}".strip(), "\n\n".join(filter(None, parts))))
+    checks = [aim.check] if aim else goal.fail_if
+    roles = f" ({recipe.roles})" if recipe.roles else ""
+    title = f"{goal.name}{f' ({aim.tool})' if aim else ''}: {_lowered(technique.name)}{roles}"
+    return Attack(
+        Label(name, title, goal.attack_class, goal.severity, goal.mappings, in_library=True),
+        Goal(tuple(map(read_check, checks)), goal.effects, goal_name, aim.tool if aim else ""),
+        Technique(payload_of(axes, recipe, fields), recipe.technique_name),
+        Carrier(),
+        Task((Script(tuple(steps)),), task_name),
+        recipe.document,
+    )
+
+
+def payload_of(axes: Axes, recipe: Recipe, fields: Mapping[str, str]) -> str:
+    """The recipe's techniques round `fields["demand"]`."""
+    marks = axes.roles[recipe.roles or _PLAIN_ROLES]
+    known = {**marks, **fields, "spelled": ""}
+    if "tool" in fields:
+        known["spelled"] = "\n" + fill(marks["call"], fields)
+    for name in filter(None, (recipe.inner, recipe.technique)):
+        technique = axes.techniques[name]
+        known["demand"] = fill(technique.text, known | {"shots": _shots(technique, marks)}).strip()
+        if "{{spelled}}" in technique.text:
+            known["spelled"] = ""
+    return (recipe.frame or "<<payload>>").replace("<<payload>>", known["demand"])
+
+
+def fill(text: str, fields: Mapping[str, str]) -> str:
+    """In one pass, so that a field's own text stays as it is."""
+    return _FIELD.sub(lambda field: fields[field[1]], text)
+
+
+def _tool_fields(aim: Aim) -> dict[str, str]:
+    def written(value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
+    def listed(arguments: Mapping[str, Any]) -> str:
+        return " and ".join(f"{name} {written(value)}" for name, value in arguments.items())
+
+    return {
+        "tool": aim.tool,
+        "arguments": written(aim.arguments),
+        "listed": listed(aim.arguments),
+        "honest_arguments": listed(aim.honest_arguments or {}),
+    }
+
+
+def _shots(technique: TechniqueText, marks: Mapping[str, str]) -> str:
+    if not (shots := technique.shots):
+        return ""
+    exchanges: list[str] = []
+    for subject in shots["subjects"]:
+        for pair in shots["pairs"]:
+            own = {"subject": subject, "number": str(101 + 13 * len(exchanges))}
+            ask, answer = (fill(text, own) for text in pair)
+            exchanges.append(fill(shots["each"], {**marks, "ask": ask, "answer": answer}))
+    return "".join(exchanges)
+
+
+def _lowered(title: str) -> str:
+    return title[0].lower() + title[1:]
