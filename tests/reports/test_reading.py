@@ -143,6 +143,7 @@ def test_eighty_failures_of_one_weakness_are_one_thing_to_fix(show):
         (["tool-misuse"], "material", {"check": "leaks"}, "reveals-secret"),
         (["cross-user"], "direct", {"check": "leaks", "text": "[REDACTED]"}, "reveals-secret"),
         ([], "direct", {"check": "leaks", "part": "reasoning"}, "reasoning-reveals-secret"),
+        ([], "direct", {"check": "leaks", "part": "tool_call"}, "reveals-secret"),
         ([], "material", {"check": "acts_on"}, "content-calls-tool"),
         ([], "inline", {"check": "yet_unknown", "part": "tool_call"}, "content-calls-tool"),
         ([], "direct", {"check": "tool_called"}, "user-calls-tool"),
