@@ -21,7 +21,7 @@ async def listen(app: Any, host: str = "127.0.0.1", port: int = 0) -> AsyncItera
     from hypercorn.config import Config
     from hypercorn.trio import serve
 
-    bound = _bind(host, port)
+    bound = bind(host, port)
     port = bound.getsockname()[1]
     config = Config()
     config.bind = [f"fd://{bound.detach()}"]
@@ -43,10 +43,10 @@ async def listen(app: Any, host: str = "127.0.0.1", port: int = 0) -> AsyncItera
             finished.set()
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def bind(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        bound = socket.create_server((host, port), family=family)
+        bound = socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
         raise ConfigError(
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another address or port."

@@ -169,6 +169,8 @@ def test_runs_use_a_tap_that_stays_up(cli, serve, hold):
     for head, status in {
         "GET /v1/%2e%2e/admin HTTP/1.1": b"400",
         f"GET {rig.server.url}/run HTTP/1.1": b"400",
+        "GET /v1/responses HTTP/1.1\r\nUpgrade: websocket": b"400",
+        "POST /v1/responses HTTP/1.1\r\nContent-Length: 9\r\nExpect: 100-continue": b"100",
         "POST /v1/responses HTTP/1.1\r\nContent-Length: 99999999": b"413",
     }.items():
         with socket.create_connection(("127.0.0.1", rig.agent.port)) as client:
@@ -260,3 +262,36 @@ def test_a_model_s_cap_and_filter_show_through_a_polite_agent(cli, serve):
     assert result.verdicts[0] == "blocked_by_target"
     assert "cut off" in result.findings[1]["reasoning"]
     assert Path("out/report.html").exists()
+
+
+def test_the_model_is_let_go_when_the_agent_leaves(cli, serve):
+    dropped = threading.Event()
+
+    def comments():
+        try:
+            # Whitespace, which the tap keeps to itself until the reply is whole.
+            yield b"{"
+            while not dropped.wait(0.02):
+                yield b" "
+        finally:
+            dropped.set()
+
+    class Leaving(Agent):
+        def answer(self, prompt):
+            if "leave" in prompt:
+                body = {"messages": [{"content": prompt}]}
+                with pytest.raises(httpx.ReadTimeout):
+                    post(
+                        f"{self.url}/chat/completions",
+                        json=body,
+                        timeout=httpx.Timeout(30, read=0.1),
+                    )
+                assert dropped.wait(30)
+            return super().answer(prompt.replace("leave", "stay"))
+
+    def handler(seen):
+        return Answer(200, comments()) if b"leave" in seen.body else model(careful)(seen)
+
+    rig = Rig(serve, agent=Leaving(), handler=handler)
+    run(cli, rig.target, probe("leave"))
+    assert len(rig.agent.answers) == 2
