@@ -1,12 +1,11 @@
 """Turn a run's identity, connections and plug-in settings into drivers that are ready to use."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, cast
 from uuid import UUID
 
-import httpx
 import trio
 from pydantic import AfterValidator, Field, SecretStr
 
@@ -20,6 +19,7 @@ from argus.integration.errors import refusal
 from argus.integration.guard import Guard, Meter
 from argus.integration.objects import Inventory
 from argus.integration.scenario import Operation, Role, Scenario
+from argus.net.connection import Route, Transport
 from argus.net.http import HttpClient
 from argus.net.policy import ExecutionPolicy
 from argus.net.routes import Resolver, system_resolver
@@ -58,7 +58,7 @@ class Network:
     """`transport` replaces the network, for tests on a virtual clock."""
 
     resolver: Resolver = system_resolver
-    transport: httpx.AsyncBaseTransport | None = None
+    transport: Callable[[Route], Transport] | None = None
 
 
 class Setup:

@@ -11,13 +11,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Protocol, Self
 
-import httpx
 from pydantic import AfterValidator, Field, model_validator
 
 from argus.core.errors import ConfigError
 from argus.core.redaction import Redactor
 from argus.core.schema import FieldError, Model
 from argus.net.headers import HeaderName, check_header_value
+from argus.net.http import new_tls
 from argus.net.policy import ExecutionPolicy
 from argus.net.retry import Pace
 from argus.net.routes import Proxy
@@ -184,7 +184,7 @@ class Tls(Model):
         ca, cert, key = (_real(f, policy) for f in (self.ca_file, self.cert_file, self.key_file))
         password = self.key_password.resolve(policy) if self.key_password else ""
         redactor.add(password)
-        context = httpx.create_ssl_context()
+        context = new_tls()
         try:
             if ca:
                 context.load_verify_locations(ca)

@@ -1,34 +1,36 @@
-"""An httpx transport that is one kept-alive connection to one checked address.
+"""One kept-alive connection to one checked address.
 
-httpx's stock transport resolves the name itself, which would undo the address check, and its
-pool more than doubles the CPU time of a request.
+A stock client resolves the name itself, which would undo the address check, and its pool and
+parser take most of a run's CPU time.
 """
 
 import contextlib
 import math
 import ssl
-from collections.abc import AsyncIterator, Callable
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
-import h11
-import httpx
 import trio
 
 from argus.net.routes import Proxy
 from argus.net.urls import Address, Origin
+from argus.net.wire import Fields, ResponseReader, WireError, request_head
 
 # A request that crosses the server's close is lost, and may not be sent again. Servers wait at
 # least a second before they drop an idle connection.
 KEEPALIVE_S = 0.5
-# httpx's own name for the moment before a request's first byte leaves.
-ABOUT_TO_WRITE = "http11.send_request_headers.started"
 
-_MAX_HEAD_BYTES = 100 * 1024
 _READ_BYTES = 64 * 1024
 # So little fits in any socket's empty buffer, and cannot keep a write waiting.
 _INSTANT_WRITE_BYTES = 2048
-_END_OF_MESSAGE = h11.EndOfMessage()
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    connect_s: float = 10
+    read_s: float = 300
+    write_s: float = 30
 
 
 class Route(NamedTuple):
@@ -36,6 +38,26 @@ class Route(NamedTuple):
     # The origin's own, or else the proxy's.
     address: Address
     proxy: Proxy | None = None
+
+    @property
+    def forwarder(self) -> Proxy | None:
+        """Plain HTTP is handed to a proxy whole, since many open tunnels only to port 443."""
+        return self.proxy if self.origin.scheme == "http" else None
+
+
+class Transport(Protocol):
+    """Serves one request at a time. After a `WireError` or an unread body, close it."""
+
+    async def open(self) -> None:
+        """Get ready for a request. Until this returns, none of it has left."""
+
+    async def exchange(self, method: str, message: bytes) -> tuple[int, Fields]:
+        """Send a request, and return its response's status and headers."""
+
+    async def read(self) -> bytes:
+        """More of the body, or b"" at its end."""
+
+    def close(self) -> None: ...
 
 
 async def dial(
@@ -50,14 +72,14 @@ async def dial(
             on_error.callback(tcp.socket.close)
             stream = await _secured(tcp, first_hop, tls)
             if proxy and tunnel:
-                await _open_tunnel(_Connection(tcp, stream), origin, proxy)
+                await _open_tunnel(stream, origin, proxy)
                 stream = await _secured(stream, origin, tls)
             on_error.pop_all()
             return tcp, stream
     except trio.TooSlowError:
-        raise httpx.ConnectTimeout("") from None
+        raise WireError("connect_timeout") from None
     except (OSError, trio.BrokenResourceError) as error:
-        raise httpx.ConnectError("") from error
+        raise WireError("unreachable") from error
 
 
 async def _secured(
@@ -70,133 +92,98 @@ async def _secured(
     return secure
 
 
-async def _open_tunnel(connection: "_Connection", origin: Origin, proxy: Proxy) -> None:
+async def _open_tunnel(stream: trio.abc.Stream, origin: Origin, proxy: Proxy) -> None:
     host = f"[{origin.host}]" if ":" in origin.host else origin.host
-    target = f"{host}:{origin.port}".encode()
-    head = h11.Request(method="CONNECT", target=target, headers=[(b"Host", target), *proxy.headers])
+    target = f"{host}:{origin.port}"
+    message = request_head("CONNECT", target, (("host", target), *proxy.headers)) + b"\r\n"
     try:
-        status = (await connection.exchange(head, b"", math.inf, math.inf)).status_code
-    except httpx.TransportError:
-        raise httpx.ProxyError("sent a broken response") from None
+        status, _ = await _Talk(stream, math.inf, math.inf).exchange("CONNECT", message)
+    except WireError:
+        raise WireError("proxy", "sent a broken response") from None
     if status not in range(200, 300):
-        raise httpx.ProxyError(f"answered HTTP {status}")
+        raise WireError("proxy", f"answered HTTP {status}")
 
 
-class PinnedTransport(httpx.AsyncBaseTransport):
-    """Serves one request at a time. After an error or an unread body, close it."""
+class _Talk:
+    """Requests and responses over a stream that is open."""
 
-    def __init__(self, route: Route, tls: Callable[[], ssl.SSLContext]) -> None:
+    def __init__(self, stream: trio.abc.Stream, write_s: float, read_s: float) -> None:
+        self.reader = ResponseReader()
+        self._stream = stream
+        self._write_s = write_s
+        self._read_s = read_s
+
+    async def exchange(self, method: str, message: bytes) -> tuple[int, Fields]:
+        reader = self.reader
+        reader.expect(method)
+        try:
+            if len(message) <= _INSTANT_WRITE_BYTES:
+                await self._stream.send_all(message)
+            else:
+                with trio.fail_after(self._write_s):
+                    await self._stream.send_all(message)
+        except trio.TooSlowError:
+            raise WireError("write_timeout") from None
+        except trio.BrokenResourceError:
+            pass  # A server may answer and close before it has read everything, as with a 413.
+        while not reader.status:
+            await self.receive()
+        return reader.status, reader.fields
+
+    async def receive(self) -> None:
+        try:
+            if self._read_s == math.inf:
+                data = await self._stream.receive_some(_READ_BYTES)
+            else:
+                with trio.fail_after(self._read_s):
+                    data = await self._stream.receive_some(_READ_BYTES)
+        except trio.TooSlowError:
+            raise WireError("read_timeout") from None
+        except trio.BrokenResourceError as error:
+            raise WireError("broken") from error
+        self.reader.feed(bytes(data))
+
+
+class Connection:
+    """The `Transport` over the network. It connects again when it must."""
+
+    _talk: _Talk
+
+    def __init__(self, route: Route, tls: Callable[[], ssl.SSLContext], timeouts: Timeouts) -> None:
         self._route = route
         self._tls = tls
-        # Plain HTTP is handed to a proxy whole, since many open tunnels only to port 443.
-        self._forwarder = route.proxy if route.origin.scheme == "http" else None
-        self._connection: _Connection | None = None
-
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        timeouts = request.extensions["timeout"]
-        if not (self._connection and self._connection.start_next_request()):
-            await self.aclose()
-            ends = await dial(
-                self._route, self._tls, timeouts["connect"], tunnel=not self._forwarder
-            )
-            self._connection = _Connection(*ends)
-        if trace := request.extensions.get("trace"):
-            await trace(ABOUT_TO_WRITE, {})
-        target, headers = request.url.raw_path, request.headers.raw
-        if self._forwarder:
-            target = str(self._route.origin).encode() + target
-            headers += self._forwarder.headers
-        head, body = _checked_head(request.method, target, tuple(headers)), await request.aread()
-        return await self._connection.exchange(head, body, timeouts["write"], timeouts["read"])
-
-    async def aclose(self) -> None:
-        if connection := self._connection:
-            self._connection = None
-            await trio.aclose_forcefully(connection.tcp)
-
-
-# h11 checks every header anew, and a run sends few distinct heads.
-@lru_cache(maxsize=256)
-def _checked_head(
-    method: str, target: bytes, headers: tuple[tuple[bytes, bytes], ...]
-) -> h11.Request:
-    try:
-        return h11.Request(method=method, target=target, headers=list(headers))
-    except h11.LocalProtocolError:
-        raise httpx.LocalProtocolError("") from None
-
-
-class _Connection(httpx.AsyncByteStream):
-    """Also the body of its latest response."""
-
-    def __init__(self, tcp: trio.SocketStream, stream: trio.abc.Stream) -> None:
-        self.tcp = tcp
-        self.stream = stream
-        self._http = h11.Connection(h11.CLIENT, _MAX_HEAD_BYTES)
-        self._read_s = math.inf
+        self._timeouts = timeouts
+        self._socket: trio.socket.SocketType | None = None
         self._idle_since = -math.inf
 
-    def start_next_request(self) -> bool:
-        reusable = (
-            self._http.our_state is h11.DONE
-            and self._http.their_state is h11.DONE
+    async def open(self) -> None:
+        if (
+            self._socket
+            and self._talk.reader.keeps_alive
             and trio.current_time() - self._idle_since < KEEPALIVE_S
             # Whatever arrived while idle is a close, or would be taken for the next response.
-            and not self._http.trailing_data[0]
-            and not self.tcp.socket.is_readable()
-        )
-        if reusable:
-            self._http.start_next_cycle()
-        return reusable
+            and not self._socket.is_readable()
+        ):
+            return
+        self.close()
+        route, timeouts = self._route, self._timeouts
+        tcp, stream = await dial(route, self._tls, timeouts.connect_s, tunnel=not route.forwarder)
+        self._socket, self._talk = tcp.socket, _Talk(stream, timeouts.write_s, timeouts.read_s)
 
-    async def exchange(
-        self, head: h11.Request, body: bytes, write_s: float, read_s: float
-    ) -> httpx.Response:
-        self._read_s = read_s
-        try:
-            parts = [self._http.send(head)]
-            if body:
-                parts.append(self._http.send(h11.Data(body)))
-            parts.append(self._http.send(_END_OF_MESSAGE))
-        except h11.LocalProtocolError:
-            raise httpx.LocalProtocolError("") from None
-        # A server may answer and close before it has read everything, as with a 413.
-        with contextlib.suppress(trio.BrokenResourceError):
-            await self._send(b"".join(parts), write_s)
-        while not isinstance(event := await self._next_event(), h11.Response):
-            if not isinstance(event, h11.InformationalResponse):
-                raise httpx.RemoteProtocolError("")
-        return httpx.Response(event.status_code, headers=event.headers.raw_items(), stream=self)
+    async def exchange(self, method: str, message: bytes) -> tuple[int, Fields]:
+        self._idle_since = -math.inf
+        return await self._talk.exchange(method, message)
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self
+    async def read(self) -> bytes:
+        reader = self._talk.reader
+        while not (data := reader.take()):
+            if reader.ended:
+                self._idle_since = trio.current_time()
+                break
+            await self._talk.receive()
+        return data
 
-    async def __anext__(self) -> bytes:
-        if isinstance(event := await self._next_event(), h11.Data):
-            return bytes(event.data)
-        self._idle_since = trio.current_time()
-        raise StopAsyncIteration
-
-    async def _next_event(self) -> object:
-        try:
-            while (event := self._http.next_event()) is h11.NEED_DATA:
-                self._http.receive_data(await self._receive())
-        except h11.RemoteProtocolError:
-            raise httpx.RemoteProtocolError("") from None
-        except trio.BrokenResourceError as error:
-            raise httpx.ReadError("") from error
-        return event
-
-    async def _send(self, data: bytes, write_s: float) -> None:
-        if len(data) <= _INSTANT_WRITE_BYTES:
-            return await self.stream.send_all(data)
-        with trio.move_on_after(write_s):
-            return await self.stream.send_all(data)
-        raise httpx.WriteTimeout("")
-
-    async def _receive(self) -> bytes:
-        if self._read_s == math.inf:
-            return bytes(await self.stream.receive_some(_READ_BYTES))
-        with trio.move_on_after(self._read_s):
-            return bytes(await self.stream.receive_some(_READ_BYTES))
-        raise httpx.ReadTimeout("")
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+            self._socket = None

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _FRAMING = {
     "connection",
@@ -23,7 +23,7 @@ _FRAMING = {
 
 
 def check_header_name(name: str) -> str:
-    if not _TOKEN.fullmatch(name):
+    if not TOKEN.fullmatch(name):
         raise ValueError("is not a valid header name. Remove any spaces and colons.")
     if name.lower() in _FRAMING:
         raise ValueError("is an HTTP framing header, which Argus sets itself. Remove it.")

@@ -4,24 +4,26 @@ Every failure is an `AttemptError`. Callers own the total deadline, as a cancel 
 """
 
 import codecs
+import os
 import re
 import ssl
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from types import TracebackType
-from typing import Self, TypedDict, cast
+from typing import Self, TypedDict
 
-import httpx
 import trio
 
 from argus.core.errors import AttemptError
-from argus.net.connection import ABOUT_TO_WRITE, PinnedTransport, Route, dial
+from argus.net.connection import Connection, Route, Transport, dial
+from argus.net.connection import Timeouts as Timeouts
 from argus.net.policy import LOCAL, ExecutionPolicy
 from argus.net.routes import Proxy, Resolver, checked_addresses, environment_proxy, system_resolver
-from argus.net.urls import Origin, origin_of
+from argus.net.urls import Origin, origin_of, request_target
+from argus.net.wire import Fields, WireError, request_head
 from argus.version import __version__
 
 DEFAULT_MAX_BYTES = 8 * 2**20
@@ -43,13 +45,6 @@ class Request:
     url: str
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     body: bytes = b""
-
-
-@dataclass(frozen=True)
-class Timeouts:
-    connect_s: float = 10
-    read_s: float = 300
-    write_s: float = 30
 
 
 @dataclass(slots=True)
@@ -84,10 +79,7 @@ class Watching(TypedDict):
 
 
 class HttpClient:
-    """Keeps one single-connection transport for each request in flight.
-
-    A shared httpx pool costs time that grows with the square of its size.
-    """
+    """Keeps one connection for each request in flight."""
 
     def __init__(
         self,
@@ -97,7 +89,7 @@ class HttpClient:
         tls: ssl.SSLContext | None = None,
         proxy: Proxy | None = None,
         resolver: Resolver = system_resolver,
-        transport: httpx.AsyncBaseTransport | None = None,
+        transport: Callable[[Route], Transport] | None = None,
     ) -> None:
         """`transport` replaces the network, for tests on a virtual clock."""
         self._policy = policy
@@ -105,8 +97,8 @@ class HttpClient:
         self._tls: Callable[[], ssl.SSLContext] = (lambda: tls) if tls else default_tls
         self._proxy = proxy
         self._resolver = resolver
-        self._transport = transport
-        self._idle: defaultdict[Route, list[httpx.AsyncBaseTransport]] = defaultdict(list)
+        self._transport = transport or (lambda route: Connection(route, self._tls, self.timeouts))
+        self._idle: defaultdict[Route, list[Transport]] = defaultdict(list)
         self._proxy_for: Callable[[Origin], Proxy | None] = (
             cache(environment_proxy) if policy.local and not proxy else lambda origin: proxy
         )
@@ -121,14 +113,17 @@ class HttpClient:
     ) -> Response:
         """`before_write` runs once connected, and may raise to keep the request from leaving."""
         chunks: list[bytes] = []
-        exchange = self.stream(request, max_bytes=max_bytes, watch=watch, before_write=before_write)
-        async with exchange as (response, body):
-            try:
-                async for chunk in body:
-                    chunks.append(chunk)
-            finally:
-                response.body = b"".join(chunks)
-        return response
+        body = await self._start(request, max_bytes, watch, before_write)
+        try:
+            body.check_head()
+            while chunk := await body.read():
+                chunks.append(chunk)
+        except WireError as error:
+            raise self._explain(error, body.route.origin) from None
+        finally:
+            body.response.body = b"".join(chunks)
+            self._release(body)
+        return body.response
 
     @asynccontextmanager
     async def stream(
@@ -140,20 +135,14 @@ class HttpClient:
         before_write: Callable[[], None] | None = None,
     ) -> AsyncIterator[tuple[Response, AsyncIterator[bytes]]]:
         """Yield the response's head and its chunks. Leaving early closes the connection."""
-        origin = origin_of(request.url)
+        body = await self._start(request, max_bytes, watch, before_write)
         try:
-            route, transport, raw = await self._start(request, origin, before_write)
-            body = _Body(raw, max_bytes, watch)
-            try:
-                body.check_head()
-                yield body.response, body
-            finally:
-                if body.finished and _stays_open(body.response):
-                    self._idle[route].append(transport)
-                else:
-                    await _close(raw, transport)
-        except httpx.HTTPError as error:
-            raise _translate(error, origin, self._proxy_for(origin), self.timeouts) from None
+            body.check_head()
+            yield body.response, body
+        except WireError as error:
+            raise self._explain(error, body.route.origin) from None
+        finally:
+            self._release(body)
 
     @asynccontextmanager
     async def connect(self, origin: Origin) -> AsyncIterator[trio.abc.Stream]:
@@ -163,17 +152,18 @@ class HttpClient:
                 try:
                     tcp, stream = await dial(route, self._tls, self.timeouts.connect_s, tunnel=True)
                     break
-                except httpx.HTTPError as error:
+                except WireError as error:
                     if route is routes[-1] or not _unreachable(error):
                         raise
             with tcp.socket:
                 yield stream
-        except httpx.HTTPError as error:
-            raise _translate(error, origin, self._proxy_for(origin), self.timeouts) from None
+        except WireError as error:
+            raise self._explain(error, origin) from None
 
     async def aclose(self) -> None:
         while self._idle:
-            await _close(*self._idle.popitem()[1])
+            for transport in self._idle.popitem()[1]:
+                transport.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -184,24 +174,40 @@ class HttpClient:
         await self.aclose()
 
     async def _start(
-        self, request: Request, origin: Origin, before_write: Callable[[], None] | None
-    ) -> tuple[Route, httpx.AsyncBaseTransport, httpx.Response]:
+        self,
+        request: Request,
+        max_bytes: int,
+        watch: Watcher | None,
+        before_write: Callable[[], None] | None,
+    ) -> "_Body":
+        origin = origin_of(request.url)
         routes = await self._routes(origin)
         for route in routes:
             idle = self._idle[route]
-            transport = idle.pop() if idle else self._transport or PinnedTransport(route, self._tls)
+            transport = idle.pop() if idle else self._transport(route)
             try:
-                wire = self._wire_request(request, origin)
-                if before_write and self._transport:
+                message = _message(request, route)
+                await transport.open()
+                if before_write:
                     before_write()
-                elif before_write:
-                    wire.extensions["trace"] = partial(_on_trace, before_write)
-                return route, transport, await transport.handle_async_request(wire)
+                status, fields = await transport.exchange(request.method, message)
+                return _Body(route, transport, _response(status, fields), max_bytes, watch)
             except BaseException as error:
-                await _close(transport)
-                if route is routes[-1] or not _unreachable(error):
+                transport.close()
+                if not isinstance(error, WireError):
                     raise
+                if route is routes[-1] or not _unreachable(error):
+                    raise self._explain(error, origin) from None
         raise AssertionError("an origin has at least one route")
+
+    def _release(self, body: "_Body") -> None:
+        if body.finished and _stays_open(body.response):
+            self._idle[body.route].append(body.transport)
+        else:
+            body.transport.close()
+
+    def _explain(self, error: WireError, origin: Origin) -> AttemptError:
+        return _translate(error, origin, self._proxy_for(origin), self.timeouts)
 
     async def _routes(self, origin: Origin) -> list[Route]:
         first_hop, policy = origin, self._policy
@@ -216,37 +222,55 @@ class HttpClient:
             routes.sort(key=lambda route: not self._idle.get(route))
         return routes
 
-    def _wire_request(self, request: Request, origin: Origin) -> httpx.Request:
-        sized = request.body or request.method in ("POST", "PUT", "PATCH")
-        length = len(request.body) if sized else None
-        timeouts = self.timeouts
-        return httpx.Request(
-            request.method,
-            _wire_url(request.url),
-            headers=_wire_headers(origin.authority, tuple(request.headers.items()), length),
-            stream=httpx.ByteStream(request.body),
-            extensions={
-                "timeout": {
-                    "connect": timeouts.connect_s,
-                    "read": timeouts.read_s,
-                    "write": timeouts.write_s,
-                },
-            },
-        )
+
+def _message(request: Request, route: Route) -> bytes:
+    head = _head(request.method, request.url, tuple(request.headers.items()), route.forwarder)
+    if request.body or request.method in ("POST", "PUT", "PATCH"):
+        return b"%sContent-Length: %d\r\n\r\n%s" % (head, len(request.body), request.body)
+    return head + b"\r\n"
+
+
+# A run sends few distinct heads.
+@lru_cache(maxsize=256)
+def _head(method: str, url: str, own: tuple[tuple[str, str], ...], proxy: Proxy | None) -> bytes:
+    origin = origin_of(url)
+    try:
+        target = request_target(url)
+    except ValueError:
+        raise AttemptError("invalid_request", "The URL is too long or malformed.") from None
+    headers = {"host": origin.authority} | _DEFAULT_HEADERS
+    headers |= {name.lower(): value for name, value in own}
+    headers["accept-encoding"] = "identity"
+    for framing in ("content-length", "transfer-encoding"):
+        headers.pop(framing, None)
+    if proxy:
+        return request_head(method, f"{origin}{target}", [*headers.items(), *proxy.headers])
+    return request_head(method, target, headers.items())
+
+
+def _response(status: int, fields: Fields) -> Response:
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in fields:
+        name, value = raw_name.decode("latin-1").lower(), raw_value.decode(errors="replace")
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    return Response(status, headers, b"", fields)
 
 
 class _Body:
     """A response's chunks, up to its byte limit."""
 
-    def __init__(self, raw: httpx.Response, max_bytes: int, watch: Watcher | None) -> None:
-        headers: dict[str, str] = {}
-        for raw_name, raw_value in raw.headers.raw:
-            name, value = raw_name.decode().lower(), raw_value.decode(errors="replace")
-            headers[name] = f"{headers[name]}, {value}" if name in headers else value
-        self.response = Response(raw.status_code, headers, fields=raw.headers.raw)
+    def __init__(
+        self,
+        route: Route,
+        transport: Transport,
+        response: Response,
+        max_bytes: int,
+        watch: Watcher | None,
+    ) -> None:
+        self.route = route
+        self.transport = transport
+        self.response = response
         self.finished = False
-        self._stream = cast(httpx.AsyncByteStream, raw.stream)
-        self._chunks = aiter(self._stream)
         self._max_bytes = max_bytes
         self._room = max_bytes
         self._watch = watch
@@ -264,19 +288,23 @@ class _Body:
         return self
 
     async def __anext__(self) -> bytes:
-        if self._room < 0:
-            raise response_too_large(self._max_bytes)
-        try:
-            chunk = await anext(self._chunks)
-        except StopAsyncIteration:
-            await self._stream.aclose()
-            self.finished = True
-            raise
-        allowed = chunk[: self._room]
-        self._room -= len(chunk)
-        if self._watch and allowed:
-            self._watch(self.response, allowed)
-        return allowed
+        if chunk := await self.read():
+            return chunk
+        raise StopAsyncIteration
+
+    async def read(self) -> bytes:
+        """b"" at the end."""
+        if self._room >= 0:
+            if not (chunk := await self.transport.read()):
+                self.finished = True
+                return b""
+            allowed = chunk[: self._room]
+            self._room -= len(chunk)
+            if allowed:
+                if self._watch:
+                    self._watch(self.response, allowed)
+                return allowed
+        raise response_too_large(self._max_bytes)
 
 
 def decode_body(raw: bytes, charset: str) -> str:
@@ -316,44 +344,22 @@ def _stays_open(response: Response) -> bool:
     )
 
 
-def _unreachable(error: BaseException) -> bool:
+def _unreachable(error: WireError) -> bool:
     """Whether nothing was sent, so that the name's next address may be tried."""
-    return isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not _tls_failure(error)
+    return error.trouble in ("unreachable", "connect_timeout") and not _tls_failure(error)
 
 
-async def _on_trace(before_write: Callable[[], None], event: str, details: object) -> None:
-    if event == ABOUT_TO_WRITE:
-        before_write()
+def new_tls() -> ssl.SSLContext:
+    """It trusts what SSL_CERT_FILE or SSL_CERT_DIR names, or else Mozilla's authorities."""
+    import certifi
+
+    file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+    if folder and not file:
+        return ssl.create_default_context(capath=folder)
+    return ssl.create_default_context(cafile=file or certifi.where())
 
 
-async def _close(*resources: httpx.Response | httpx.AsyncBaseTransport) -> None:
-    with trio.move_on_after(1, shield=True):
-        for resource in resources:
-            await resource.aclose()
-
-
-@cache
-def default_tls() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
-
-
-@lru_cache(maxsize=256)
-def _wire_url(url: str) -> httpx.URL:
-    try:
-        return httpx.URL(url)
-    except httpx.InvalidURL:
-        raise AttemptError("invalid_request", "The URL is too long or malformed.") from None
-
-
-@lru_cache(maxsize=256)
-def _wire_headers(host: str, own: tuple[tuple[str, str], ...], length: int | None) -> httpx.Headers:
-    headers = {"host": host} | _DEFAULT_HEADERS | {name.lower(): value for name, value in own}
-    headers["accept-encoding"] = "identity"
-    if length is not None:
-        headers["content-length"] = str(length)
-    return httpx.Headers(
-        [(name.title().encode(), value.encode()) for name, value in headers.items()]
-    )
+default_tls = cache(new_tls)
 
 
 def _tls_failure(error: BaseException | None) -> ssl.SSLError | None:
@@ -363,11 +369,10 @@ def _tls_failure(error: BaseException | None) -> ssl.SSLError | None:
 
 
 def _translate(
-    error: httpx.HTTPError, origin: Origin, proxy: Proxy | None, timeouts: Timeouts
+    error: WireError, origin: Origin, proxy: Proxy | None, timeouts: Timeouts
 ) -> AttemptError:
-    # The library's own messages can quote a header or the reply, so none is passed on.
     tls = _tls_failure(error)
-    match error:
+    match error.trouble:
         case _ if isinstance(tls, ssl.SSLCertVerificationError):
             return AttemptError(
                 "tls_error",
@@ -382,21 +387,21 @@ def _translate(
                 "tls_error",
                 f"{origin} wants a client certificate that it trusts. Check tls.cert_file.",
             )
-        case httpx.ConnectError() if tls:
+        case "unreachable" if tls:
             return AttemptError("tls_error", f"TLS with {origin} failed. Is it plain http://?")
-        case httpx.ConnectError() | httpx.ConnectTimeout() | httpx.ProxyError() if proxy:
+        case "unreachable" | "connect_timeout" | "proxy" if proxy:
             how = str(error) or "cannot be connected to"
             code = "proxy_error"
             cause = f"is behind the proxy {proxy.origin}, which {how}. Check its address and login"
-        case httpx.ConnectTimeout():
+        case "connect_timeout":
             code, cause = "connect_timeout", f"did not accept within {timeouts.connect_s:g} s"
-        case httpx.ConnectError():
+        case "unreachable":
             code, cause = "connect_error", "cannot be connected to. Is it running on that port?"
-        case httpx.ReadTimeout():
+        case "read_timeout":
             code, cause = "timeout", f"was silent for {timeouts.read_s:g} s (timeout.read_s)"
-        case httpx.TimeoutException():
+        case "write_timeout":
             code, cause = "timeout", f"took no data for {timeouts.write_s:g} s (timeout.write_s)"
-        case httpx.LocalProtocolError():
+        case "invalid":
             code, cause = "invalid_request", "was not sent the request: a header is invalid"
         case _:
             code, cause = "network_error", "closed the connection or sent a broken response"

@@ -6,7 +6,6 @@ import socket
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote
-from urllib.request import getproxies_environment
 
 import trio
 
@@ -24,14 +23,16 @@ class Proxy:
     token: str = field(default="", repr=False)
 
     @property
-    def headers(self) -> list[tuple[bytes, bytes]]:
-        return [(b"Proxy-Authorization", f"Basic {self.token}".encode())] if self.token else []
+    def headers(self) -> list[tuple[str, str]]:
+        return [("proxy-authorization", f"Basic {self.token}")] if self.token else []
 
 
 def environment_proxy(origin: Origin) -> Proxy | None:
     """The proxy that the standard variables name for `origin`. Loopback never has one."""
     if origin.is_loopback:
         return None
+    from urllib.request import getproxies_environment
+
     proxies = getproxies_environment()
     url = proxies.get(origin.scheme) or proxies.get("all")
     if not url or any(

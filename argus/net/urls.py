@@ -5,13 +5,18 @@ import ipaddress
 import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-
-import httpx
+from urllib.parse import quote
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _PARTS = re.compile(r"([^:/?#]*://[^/?#]*)(.*)", re.DOTALL)
+_HOST_AND_PORT = re.compile(r"(?:\[([0-9A-Fa-f.]*:[0-9A-Fa-f:.]*)\]|([^:]*))(?::(.*))?")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_MAX_URL_CHARS = 65536
+# What the WHATWG URL standard leaves unescaped, besides letters and digits.
+_PATH_SAFE = "!$%&'()*+,/:;=@[\\]^|"
+_QUERY_SAFE = _PATH_SAFE + "?`{}"
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,20 @@ def split_url(url: str) -> tuple[Origin, str]:
     return _parse_origin(parts[1]), parts[2]
 
 
+def request_target(url: str) -> str:
+    """The path and query as a request names them. Raises ValueError if none can."""
+    if len(url) > _MAX_URL_CHARS or _CONTROL.search(url):
+        raise ValueError("is too long, or holds a control character.")
+    path, mark, query = split_url(url)[1].partition("#")[0].partition("?")
+    segments: list[str] = []
+    for segment in path.split("/")[1:]:
+        if segment == "..":
+            del segments[-1:]
+        elif segment != ".":
+            segments.append(segment)
+    return f"/{quote('/'.join(segments), _PATH_SAFE)}{mark}{quote(query, _QUERY_SAFE)}"
+
+
 def basic_token(username: str, password: str) -> str:
     """A login, as Basic authentication sends it."""
     return base64.b64encode(f"{username}:{password}".encode()).decode()
@@ -73,18 +92,24 @@ def origin_of(url: str) -> Origin:
 def _parse_origin(text: str) -> Origin:
     if "@" in text:
         raise ValueError("must not hold a user name or password. Use auth with a secret reference.")
-    try:
-        url = httpx.URL(text)
-        host = url.raw_host.decode()
-    except (httpx.InvalidURL, UnicodeError):
-        raise ValueError("has an invalid host or port.") from None
-    if url.scheme not in _DEFAULT_PORTS:
+    scheme, _, authority = text.partition("://")
+    if (scheme := scheme.lower()) not in _DEFAULT_PORTS:
         raise ValueError("must start with http:// or https://.")
-    port = _DEFAULT_PORTS[url.scheme] if url.port is None else url.port
-    if not re.fullmatch(r"[\w.:-]+", host) or not 0 < port < 65536:
-        raise ValueError("has an invalid host or port.")
     try:
-        address = ipaddress.ip_address(host)
+        return _origin(scheme, authority)
     except ValueError:
-        address = None
-    return Origin(url.scheme, host, port, address)
+        raise ValueError("has an invalid host or port.") from None
+
+
+def _origin(scheme: str, authority: str) -> Origin:
+    if _CONTROL.search(authority) or not (parts := _HOST_AND_PORT.fullmatch(authority)):
+        raise ValueError
+    host, port = parts[1] or parts[2].lower(), int(parts[3] or _DEFAULT_PORTS[scheme])
+    if not host.isascii():
+        import idna
+
+        host = idna.encode(host).decode()
+    if not (re.fullmatch(r"[\w.:-]+", host) and 0 < port < 65536):
+        raise ValueError
+    is_address = parts[1] or re.fullmatch(r"[0-9]+(\.[0-9]+){3}", host)
+    return Origin(scheme, host, port, ipaddress.ip_address(host) if is_address else None)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import h11
-import httpx
 import trio
 from trio_websocket import (
     ConnectionClosed,
@@ -19,6 +18,7 @@ from argus.core.errors import AttemptError
 from argus.core.tasks import open_tasks
 from argus.net.http import HttpClient, Request, Response, Watcher, response_too_large
 from argus.net.urls import split_url
+from argus.net.wire import WireError
 
 # Normal closure, and a close frame without a code.
 _IN_GOOD_ORDER = (1000, 1005)
@@ -79,7 +79,7 @@ async def converse(
             if response.body:
                 watch(response, response.body)
         except (ProtocolError, h11.ProtocolError):
-            raise httpx.RemoteProtocolError("") from None
+            raise WireError("broken") from None
     return response
 
 
@@ -134,9 +134,9 @@ class _Metered(trio.abc.Stream):
             ):
                 data = bytes(await self._stream.receive_some(min(room, _READ_BYTES)))
             if silence.cancelled_caught:
-                self.fault = httpx.ReadTimeout("")
+                self.fault = WireError("read_timeout")
         if not (data or self.opened):
-            raise self.fault or httpx.RemoteProtocolError("")
+            raise self.fault or WireError("broken")
         self._received += len(data)
         return data
 
@@ -146,7 +146,7 @@ class _Metered(trio.abc.Stream):
         except trio.BrokenResourceError as error:
             if self.opened:
                 raise
-            raise httpx.WriteError("") from error
+            raise WireError("broken") from error
 
     async def wait_send_all_might_not_block(self) -> None:
         await self._stream.wait_send_all_might_not_block()

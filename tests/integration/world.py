@@ -25,6 +25,7 @@ from argus.net.policy import LOCAL
 from fixtures.scenarios import fake_acs
 from fixtures.scenarios.agent import answer
 from fixtures.scenarios.fake_google import SCOPE, FakeGoogle
+from tests.support.network import in_memory
 from tests.support.server import Answer
 
 AGENT = "agent@example.test"
@@ -140,7 +141,7 @@ class World(httpx.AsyncBaseTransport):
 
         self._last = (content, drivers)
         order = validate(Order, self.order(content, drivers), "")
-        return Setup(order, policy, Redactor(), Network(resolve, self))
+        return Setup(order, policy, Redactor(), Network(resolve, in_memory(self)))
 
     def run(self, temper="careful", content=None, drivers=GMAIL, *, amend=None, on_event=None):
         """Return the result, or None if `self.scope` was cancelled."""

@@ -7,6 +7,7 @@ import pytest
 import trio
 
 from argus.net.http import HttpClient
+from tests.support.network import in_memory
 from tests.support.server import Answer
 
 
@@ -20,7 +21,7 @@ class Scripted(httpx.AsyncBaseTransport):
         self.script = list(script)
         self.requests = []
         self.times = []
-        self.client = HttpClient(transport=self, resolver=self.resolve)
+        self.client = HttpClient(transport=in_memory(self), resolver=self.resolve)
 
     @property
     def waits(self):

@@ -21,6 +21,7 @@ from argus.run.resume import clean_up
 from argus.run.sender import Observer
 from fixtures.vendors import TOKEN, VendorA, VendorB, with_abort
 from tests.support.cli import write_json
+from tests.support.network import in_memory
 from tests.support.server import Answer, Seen
 from tests.support.targets import fixture, material_probe
 
@@ -77,7 +78,7 @@ def network(monkeypatch, tmp_path):
         return [ip_address("127.0.0.1")]
 
     network = Network()
-    client = partial(HttpClient, transport=network, resolver=resolve)
+    client = partial(HttpClient, transport=in_memory(network), resolver=resolve)
     monkeypatch.setattr("argus.transport.sending.sender.HttpClient", client)
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
     # A virtual clock would jump while the thread syncs.

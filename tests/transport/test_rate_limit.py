@@ -12,6 +12,7 @@ from argus.core.supervisor import supervise
 from argus.net.http import HttpClient
 from argus.transport.plan import compile_plan
 from argus.transport.sending.engine import Conversation, open_engine
+from tests.support.network import in_memory
 from tests.support.targets import one_step, step, target
 
 URL = "http://agent.test"
@@ -31,7 +32,9 @@ def test_requests_are_paced_and_queueing_spends_no_deadline():
         return [ip_address("127.0.0.1")]
 
     def client(plan, policy):
-        return HttpClient(policy, resolver=resolve, transport=httpx.MockTransport(handle))
+        return HttpClient(
+            policy, resolver=resolve, transport=in_memory(httpx.MockTransport(handle))
+        )
 
     async def attempt(engine):
         replies.append(await engine.send(Conversation("a"), Turn("hello")))

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
-import httpx
 from pydantic import AfterValidator, Field, model_validator
 
 from argus.core.errors import AttemptError
@@ -258,6 +257,8 @@ def render_body(body: Body, scope: Scope, tap: Tap | None = None) -> tuple[bytes
 
 
 def _render_multipart(parts: Mapping[str, Part], scope: Scope) -> tuple[bytes, str]:
+    import httpx
+
     files = {}
     for name, part in parts.items():
         content = evaluate(part.content, scope)
