@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -31,6 +30,8 @@ class Console:
         self._bar: Progress | None = None
         self._counts = Counter[str]()
         self._planned = 0
+        self._has_sent = False
+        self._started = trio.current_time()
         self._listed: dict[str, str] = {}
         self._searches: dict[str, dict[str, int]] = {}
 
@@ -59,6 +60,7 @@ class Console:
     def finding(self, finding: Finding, target: str = "") -> None:
         """`target` tells the findings of a batch apart."""
         self._counts[finding["verdict"]] += 1
+        self._has_sent |= finding["sent"]
         if self._jsonl:
             # The same JSON, but no CI system finds a "##[command]" in it.
             named = {"target": target, **finding} if target else finding
@@ -89,12 +91,21 @@ class Console:
             return "{proven} of {goals} goals proven, {left} attempts left".format_map(standing)
         return ", ".join(f"{self._counts[v]} {v}" for v in VERDICTS if self._counts[v])
 
+    def _left(self) -> str:
+        """At the whole run's pace. A recent window would be empty while a slow agent thinks."""
+        done = self._counts.total()
+        # Until something is sent, the results are skips, which take no time.
+        if done >= self._planned or not self._has_sent:
+            return ""
+        spent = trio.current_time() - self._started
+        return f"about {_duration(spent * (self._planned - done) / done)} left"
+
     async def _print_lines(self) -> None:
-        started = time.monotonic()
         while True:
             await trio.sleep(_PLAIN_INTERVAL_S)
             done = f"{self._counts.total()}/{self._planned}"
-            self.say(f"{done} after {time.monotonic() - started:.0f} s  {self._tally()}".strip())
+            spent = f"{done} after {_duration(trio.current_time() - self._started)}"
+            self.say(f"{', '.join(filter(None, (spent, self._left())))}  {self._tally()}".strip())
 
     async def _draw_bar(self) -> None:
         await trio.sleep(_FRAME_S)
@@ -104,7 +115,6 @@ class Console:
         bar = progress.Progress(
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
-            progress.TimeRemainingColumn(),
             progress.TextColumn("{task.description}", markup=False),
             console=RichConsole(file=cast(TextIO, _Unbreakable(self.stream)), force_terminal=True),
             auto_refresh=False,
@@ -116,12 +126,19 @@ class Console:
         try:
             with bar as self._bar:
                 while True:
-                    done, tally = self._counts.total(), self._tally()
+                    done, tally = self._counts.total(), f"{self._left()}  {self._tally()}".strip()
                     bar.update(task, total=self._planned, completed=done, description=tally)
                     bar.refresh()
                     await trio.sleep(_FRAME_S)
         finally:
             self._bar = None
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
 class _Unbreakable:
