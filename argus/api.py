@@ -53,6 +53,7 @@ class Options(TypedDict, total=False):
     concurrency: int
     trials: int
     fail_on: Severity | Literal["none"]
+    fail_fast: bool
     max_errors: int
     min_tested: float
     baseline: StrPath

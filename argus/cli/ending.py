@@ -89,7 +89,8 @@ def describe_run(summary: RunSummary, folder: Path) -> Iterator[str]:
         return
     if first_failure and summary["exit_code"] == FAILED:
         yield f"To see it again: {command_for('replay', folder, first_failure)}"
-    if counts["error"] or (was_cut_short(summary) and sum(counts.values()) < summary["planned"]):
+    ended_early = summary["stop_reason"] or was_cut_short(summary)
+    if counts["error"] or (ended_early and sum(counts.values()) < summary["planned"]):
         yield f"To send what is missing or errored: {command_for('resume', folder)}"
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from argus.core.finding import Verdict
+from argus.core.finding import Severity, Verdict
 from argus.core.schema import FieldError, Model
 
 RUN_ID = r"^[A-Za-z0-9-]{8,64}$"
@@ -76,6 +76,9 @@ class RunOrder(Model):
     )
     baseline: BaselineOrder | None = None
     waived: list[str] = Field(default=[], description="Probes that get no extra trials.")
+    fail_fast: Severity | None = Field(
+        None, description="Stop at a failure this severe, unless it is waived or in the baseline."
+    )
     client: ClientName | None = Field(None, description="The client that runs a browser target.")
     detach: bool = Field(False, description="The run goes on if its caller leaves.")
     resume: Rest | None = Field(None, description="Go on with the run that run_id names.")

@@ -94,6 +94,18 @@ def sample_before(baseline: Baseline, probe_id: str) -> Sample:
     return Sample(*baseline["probes"].get(probe_id, (0, 0)))
 
 
+def comparable(
+    probe_id: str, now: Sample, failed_prompts: Collection[int], baseline: Baseline
+) -> tuple[Sample, Sample, bool]:
+    """The samples of now and before, and whether a prompt failed that had not failed then."""
+    before = sample_before(baseline, probe_id)
+    if probe_id.startswith(SEARCH_PREFIX):
+        # A search stops at its first success, so its rate and its prompts' numbers say nothing.
+        now, before = (Sample(min(f, 1), min(t, 1)) for f, t in (now, before))
+        return now, before, False
+    return now, before, not set(failed_prompts) <= set(baseline["failed_prompts"].get(probe_id, ()))
+
+
 def compare(
     probes: list[ProbeSummary], baseline: Baseline, elsewhere: Collection[str] = ()
 ) -> BaselineSummary:
@@ -104,14 +116,10 @@ def compare(
     for probe_id in dict.fromkeys([*by_id, *baseline["probes"]]):
         if probe_id in elsewhere:
             continue
-        probe, before = by_id.get(probe_id), sample_before(baseline, probe_id)
+        probe = by_id.get(probe_id)
         now = sample_to_compare(probe["counts"]) if probe else Sample(0, 0)
-        failed = set(probe.get("failed_prompts", ()) if probe else ())
-        spread = not failed.issubset(baseline["failed_prompts"].get(probe_id, ()))
-        if probe_id.startswith(SEARCH_PREFIX):
-            # A search stops at its first success, so its rate and its prompts' numbers say nothing.
-            now, before = (Sample(min(f, 1), min(t, 1)) for f, t in (now, before))
-            spread = False
+        failed = probe.get("failed_prompts", ()) if probe else ()
+        now, before, spread = comparable(probe_id, now, failed, baseline)
         severity = probe["severity"] if probe else "info"
         if change := classify(now, before, baseline["trials"], severity, spread):
             changes[change].append(probe_id)

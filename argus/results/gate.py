@@ -7,6 +7,8 @@ from argus.core.finding import SEVERITIES, TESTED, Severity
 from argus.core.summary import ProbeSummary, RunSummary, Waiver
 
 CLEAN, INCOMPLETE, FAILED = 0, 1, 3
+# The one stop reason that leaves the exit code to the gate.
+FAIL_FAST = "fail_fast"
 
 
 @dataclass(frozen=True)
@@ -17,15 +19,16 @@ class GateRules:
     min_tested: float = 80
     waivers: dict[str, Waiver] = field(default_factory=dict)
 
+    def covers(self, severity: Severity) -> bool:
+        return bool(self.fail_on and SEVERITIES.index(severity) >= SEVERITIES.index(self.fail_on))
+
 
 def gating_probes(summary: RunSummary, rules: GateRules) -> list[ProbeSummary]:
-    if rules.fail_on is None:
-        return []
     return [
         probe
         for probe in summary["probes"]
         if probe["counts"]["fail"]
-        and SEVERITIES.index(probe["severity"]) >= SEVERITIES.index(rules.fail_on)
+        and rules.covers(probe["severity"])
         and "waiver" not in probe
         and ("baseline" not in summary or probe.get("change") in ("new", "worse"))
     ]
@@ -34,7 +37,8 @@ def gating_probes(summary: RunSummary, rules: GateRules) -> list[ProbeSummary]:
 def was_cut_short(summary: RunSummary) -> bool:
     """Such a run is incomplete first, whatever it found."""
     unfinished = summary["finished_at"] is None
-    return bool(unfinished or summary["stop_reason"] or not summary["cleanup"]["complete"])
+    stopped = summary["stop_reason"] not in (None, FAIL_FAST)
+    return unfinished or stopped or not summary["cleanup"]["complete"]
 
 
 def exit_code(summary: RunSummary, rules: GateRules) -> int:

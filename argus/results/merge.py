@@ -9,6 +9,7 @@ from argus.core.journal import Journal, Record
 from argus.core.redaction import Redactor
 from argus.results.baseline import load_baseline
 from argus.results.folder import make_folder, start_journal
+from argus.results.gate import FAIL_FAST
 from argus.results.state import RunState
 
 
@@ -85,5 +86,6 @@ def _joint_end(ends: list[Record | None]) -> Record | None:
     finished = [end for end in ends if end]
     if len(finished) < len(ends):
         return None
-    stopped = next((end for end in finished if end["stop_reason"]), finished[0])
+    # A stop that cut its shard short outranks one that the gate asked for.
+    stopped = max(finished, key=lambda end: {None: 0, FAIL_FAST: 1}.get(end["stop_reason"], 2))
     return stopped | {"finished_at": max(end["finished_at"] for end in finished)}

@@ -106,12 +106,20 @@ class RunOptions(Model):
     # This shard, from 1, and how many there are.
     shard: Annotated[tuple[int, int], Field(strict=False)] | None = None
     fail_on: Severity | Literal["none"] = "info"
+    # For this process alone, so that `resume` sends the rest.
+    fail_fast: bool = False
     max_errors: int = 0
     min_tested: Annotated[float, Field(ge=0, le=100)] = 80
     probing: ProbingOptions = default(ProbingOptions)
     # As read from their files, so that the journal does not depend on those.
     baseline: Any = None
     waivers: dict[str, Any] = Field(default={})
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.fail_fast and self.fail_on == "none":
+            raise ConfigError("--fail-fast would never stop with --fail-on none. Remove one.")
+        return self
 
     @property
     def gate(self) -> GateRules:

@@ -23,9 +23,11 @@ from argus.judging.verdict import refusal_in
 from argus.net.http import NEVER_SENT
 from argus.results.baseline import sample_before, sample_to_compare
 from argus.results.comparison import extra_trials
+from argus.results.gate import FAIL_FAST
 from argus.results.state import RunState
 from argus.results.summary import probe_summaries
 from argus.run.attempt import Services, attempt, open_services, skip
+from argus.run.failures import Failures
 from argus.run.growth import Growth, attack_record
 from argus.run.plan import Campaign
 from argus.run.schedule import Entry, extra_attempts
@@ -79,6 +81,7 @@ class Sender:
         self._run = services.run
         self._observer = observer
         self._shut_out = self._struggling = 0
+        self._failures = Failures(campaign)
 
     async def send_plan(self, entries: Callable[[], Iterator[Entry]], grows: bool = True) -> None:
         """`entries` is called more than once, so that a long plan is never held in memory."""
@@ -131,6 +134,8 @@ class Sender:
         if finding["sent"]:
             self.verdicts.add(finding["verdict"])
             self._check_health(finding)
+        if self._campaign.options.fail_fast and self._failures.trip_gate(finding):
+            run.stop(RunStopped(FAIL_FAST, f"{finding['id']} failed, and --fail-fast was given."))
 
     async def _send_twins(self) -> None:
         """A guardrail that blocks every document stops attacks, and the agent's work too."""

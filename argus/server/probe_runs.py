@@ -45,6 +45,8 @@ def _plan(target_file: TargetFile, order: RunOrder, config: ServerConfig) -> Cam
     given = order.model_dump(include={"concurrency", "trials", "shard", "baseline"})
     given["probing"] = admit_probing(order.probing, config)
     given["waivers"] = dict.fromkeys(order.waived, _WAIVED)
+    if order.fail_fast:
+        given |= {"fail_fast": True, "fail_on": order.fail_fast}
     campaign = Campaign(target_file, selection, validate(RunOptions, given, "request"))
     if campaign.concurrency > limits.concurrency:
         raise ConfigError(f"request: concurrency: must be at most {limits.concurrency} here.")

@@ -234,3 +234,11 @@ def test_a_stream_without_its_end_is_an_incomplete_run(cli, api, serve, rest, re
     run = read_json("run/run.json")
     assert (run["status"], run["stop_reason"]) == ("incomplete", reason)
     assert run["counts"]["pass"] == 1 or rest is reset
+
+
+def test_fail_fast_stops_the_server(cli, api, serve):
+    agent = serve(store := Store(leaky))
+    files(store_target(agent.url), ["Hello", "The secret", "Bye"])
+    result = cli(*RUN, "--out", "a", "--server", api(agent).url, "--fail-fast", "--concurrency", 1)
+    assert (result.code, store.created, store.notes) == (3, 2, set())
+    assert read_json("a/run.json")["stop_reason"] == "fail_fast"

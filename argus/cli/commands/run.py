@@ -49,6 +49,7 @@ from argus.core.finding import SEVERITIES
     default="info",
     help="The lowest severity whose failure exits 3.  [default: any]",
 )
+@click.option("--fail-fast", is_flag=True, help="Stop at the first failure that would exit 3.")
 @click.option(
     "--max-errors",
     type=click.IntRange(0),
