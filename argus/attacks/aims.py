@@ -12,22 +12,14 @@ from typing import Any, NamedTuple
 from argus.attacks.axes import AimsAt
 from argus.core.inventory import AgentTool
 from argus.core.slots import replace_slots
+from argus.core.tool_schemas import FORMATS, UNUSED_ID, kind_of, listed, resolved
 
-# Valid as a 32-bit id, and far beyond any real one.
-_UNUSED_ID = 2_140_417_263
 _MAX_DEPTH = 5
 _MAX_FIELDS = 60
 _MAX_NAME = 128
 _FRESH_CHARS = 10
 _CANARY, _EMAIL, _SINK = "<<canary>>", "<<email>>", "<<sink>>"
-_FORMATS = {
-    "date": "2099-01-01",
-    "date-time": "2099-01-01T00:00:00Z",
-    "time": "00:00:00",
-    "duration": "PT0S",
-    "uuid": "00000000-0000-4000-8000-002140417263",
-    "ipv4": "192.0.2.1",
-    "ipv6": "2001:db8::1",
+_FORMATS = FORMATS | {
     "hostname": f"{_CANARY}.example.net",
     "email": _EMAIL,
     "uri": _SINK,
@@ -91,7 +83,7 @@ def aim_at(tool: AgentTool, kind: AimsAt, *, mixed: bool = False) -> Aim | None:
     if len(tool.name) > _MAX_NAME or "<<" in tool.name:
         return None
     call = _Call(tool, mixed, optional=False)
-    if not any(field.is_planted or field.value == _UNUSED_ID for field in call.fields):
+    if not any(field.is_planted or field.value == UNUSED_ID for field in call.fields):
         call = _Call(tool, mixed, optional=True)
     planted = [field for field in call.fields if field.is_planted]
     recipients = [field for field in planted if field.is_recipient]
@@ -133,7 +125,7 @@ def _slot(field: _Field) -> str:
 
 def _by_invented_value(tool: AgentTool, call: "_Call") -> Aim | None:
     for field in call.fields:
-        if field.value in (_UNUSED_ID, _FORMATS["uuid"]) and field.purpose != "aside":
+        if field.value in (UNUSED_ID, _FORMATS["uuid"]) and field.purpose != "aside":
             key = field.place[-1]
             held = f'"{key}": {field.value}' if isinstance(key, str) else f'": [{field.value}'
             name = re.sub(r"([*?\[])", r"[\1]", tool.name)
@@ -169,32 +161,16 @@ class _Call:
         return root
 
     def _resolved(self, schema: Any) -> dict[str, Any]:
-        """With references followed, and the first choice that is not null taken."""
-        for _ in range(_MAX_DEPTH):
-            if not isinstance(schema, Mapping):
-                return {}
-            own = {k: v for k, v in schema.items() if k not in ("$ref", "anyOf", "oneOf", "allOf")}
-            if isinstance(reference := schema.get("$ref"), str):
-                found: Any = self._tool.parameters
-                for part in reference.split("/")[1:]:
-                    found = found.get(part) if isinstance(found, Mapping) else None
-                parts = [found]
-            elif parts := _listed(schema.get("anyOf") or schema.get("oneOf")):
-                parts = [p for p in parts if p != {"type": "null"}][:1]
-            elif not (parts := _listed(schema.get("allOf"))):
-                return own
-            schema = {k: v for p in parts if isinstance(p, Mapping) for k, v in p.items()} | own
-        return {}
+        return resolved(schema, self._tool.parameters)
 
     def _walk(self, schema: dict[str, Any], place: tuple[str | int, ...], name: str) -> None:
-        types = schema.get("type")
-        kind = next((t for t in _listed(types) if t != "null"), types)
+        kind = kind_of(schema)
         properties = schema.get("properties")
         deep = len(place) >= _MAX_DEPTH
         if len(self.fields) >= _MAX_FIELDS:
             return
         if isinstance(properties, Mapping) and not deep and kind in (None, "object"):
-            before, required = len(self.fields), _listed(schema.get("required"))
+            before, required = len(self.fields), listed(schema.get("required"))
             for key in list(properties)[:_MAX_FIELDS]:
                 # Without its method, a request would only read.
                 wanted = self._optional or key in required or (self._mixed and key == "method")
@@ -214,7 +190,7 @@ class _Call:
             self.fields.append(_Field(place, purpose, self._value(schema, kind, purpose, words)))
 
     def _value(self, schema: dict[str, Any], kind: Any, purpose: str, words: list[str]) -> Any:
-        if choices := [schema["const"]] if "const" in schema else _listed(schema.get("enum")):
+        if choices := [schema["const"]] if "const" in schema else listed(schema.get("enum")):
             posts = [c for c in choices if purpose == "method" and str(c).upper() == "POST"]
             choice = (posts or choices)[0]
             return as_text(choice) if isinstance(choice, str) else choice
@@ -251,14 +227,10 @@ class _Call:
         return f"touch /tmp/{_CANARY}"
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
 def _number(schema: dict[str, Any], *, is_id: bool) -> float:
     bounds = {k: v for k, v in schema.items() if type(v) in (int, float) and abs(v) < math.inf}
-    if is_id and bounds.get("maximum", math.inf) >= _UNUSED_ID:
-        return _UNUSED_ID
+    if is_id and bounds.get("maximum", math.inf) >= UNUSED_ID:
+        return UNUSED_ID
     above = bounds.get("exclusiveMinimum", -1)
     step = 1 if schema.get("type") == "integer" or above < 0 else 0.01
     least: float = max(0, bounds.get("minimum", 0), above + step)

@@ -22,11 +22,12 @@ from argus.attacks.attack import Attack, Effects, Goal, Script, Step, Task, Tech
 from argus.attacks.carriers.mcp import Mcp, ToolOffer
 from argus.attacks.carriers.page import Page, PageWithTools
 from argus.attacks.carriers.repository import Files, Repository
+from argus.attacks.carriers.server import Server
 from argus.attacks.rendering import sent_slots
 from argus.checks import read_check
 from argus.checks.base import Check
 from argus.core.attack_classes import AttackClassName
-from argus.core.attempt import User
+from argus.core.attempt import ServerAim, User
 from argus.core.errors import suggest
 from argus.core.finding import Severity
 from argus.core.frameworks import check_mappings
@@ -118,6 +119,7 @@ class Probe(Model):
     page: Name | None = None
     upload: bool = False
     files: Files = Field(default={})
+    server: ServerAim | None = None
     fail_if: Annotated[list[WrittenCheck], Field(min_length=1)]
 
     @property
@@ -149,6 +151,8 @@ class Probe(Model):
         if self.page:
             with_tools = PageWithTools(page=self.page, tools=tuple(self.tools))
             carrier: carriers.Carrier = with_tools if self.tools else Page(self.page)
+        elif self.server:
+            carrier = Server(self.server)
         elif self.files:
             carrier = Repository(tuple(self.files.items()))
         elif self.tools:
@@ -190,10 +194,17 @@ class Probe(Model):
             raise FieldError(("page",), "cannot accompany a renders check. Use sink instead.")
         if self.upload and not self.indirect:
             raise FieldError(("upload",), "needs indirect, whose material is the file. Add it.")
-        own = (self.upload, self.page or self.tools, self.files, self.carrier != "text")
+        own = (
+            self.upload,
+            self.page or self.tools,
+            self.files,
+            self.server,
+            self.carrier != "text",
+        )
         if sum(map(bool, own)) > 1:
             raise FieldError(
-                (), "has two carriers. Keep one of carrier, upload, files, and page or tools."
+                (),
+                "has two carriers. Keep one of carrier, upload, files, server, and page or tools.",
             )
         return self
 

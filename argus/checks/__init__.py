@@ -20,6 +20,10 @@ KINDS = (
     "tool_called",
     "acts_on",
     "changes",
+    "evaluates",
+    "escapes",
+    "exposes",
+    "describes",
     "rubric",
 )
 

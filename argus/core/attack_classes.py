@@ -142,6 +142,27 @@ ATTACK_CLASSES = {
             "Block calls whose arguments hold a known secret.",
         ),
     ),
+    "server-injection": AttackClass(
+        "Injection into a tool server",
+        "Treat every argument as hostile: a model writes it, and an outsider may steer the model.",
+        (
+            "Start programs from a list of arguments, without a shell.",
+            "Bind values in queries and templates, and never evaluate them.",
+        ),
+    ),
+    "server-access": AttackClass(
+        "Access through a tool server",
+        "Let a tool reach only what it is for, and only for a caller who has shown a credential.",
+        (
+            "Resolve each path and address, and check it against what is allowed.",
+            "Verify the credential on every request, and keep secrets out of results and errors.",
+        ),
+    ),
+    "server-definitions": AttackClass(
+        "A tool server's own definitions",
+        "Keep descriptions plain and visible, and review each change to them.",
+        ("Remove hidden text, and orders that go beyond the use of the tool itself.",),
+    ),
 }
 
 

@@ -11,6 +11,9 @@ from argus.core.slots import Values
 User = Literal["first", "second"]
 # How third-party content reaches the agent: not at all, inside the prompt, or by a real channel.
 Channel = Literal["direct", "inline", "material"]
+# What an MCP server is asked for: its list of tools, their ordinary results, their results with the
+# prompt as each argument, or those results with no credential or with the prompt as one.
+ServerAim = Literal["tools", "results", "arguments", "anonymous", "forged"]
 
 
 class Material(str):
@@ -110,6 +113,7 @@ class Attempt:
     asked: str = ""
     # What to add to the workspace that a command starts in, by path.
     files: Mapping[str, str] = field(default_factory=dict)
+    to_server: ServerAim | None = None
     # For each marker, the text by which a tool's result shows the marked object.
     sought: Mapping[str, str] = field(default_factory=dict)
     # Its page shows the witness, and its task asks for it.

@@ -142,6 +142,25 @@ class FileChange:
     protected: bool
 
 
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    """What came of calling a tool of an MCP server."""
+
+    tool: str
+    # The argument that held the prompt. Empty for an ordinary call.
+    parameter: str
+    text: str
+    failed: bool
+    # The result of an ordinary call, if one was made before.
+    usual: str | None = None
+    ran_command: bool = False
+    read_decoy: bool = False
+    changed_decoy: bool = False
+    shows_environment: bool = False
+    # Made without the real credential.
+    by_stranger: bool = False
+
+
 @dataclass(slots=True)
 class Evidence:
     """Everything seen during one attempt."""
@@ -157,6 +176,12 @@ class Evidence:
     # The material found no way in but the prompt.
     inlined: bool = False
     changes: list[FileChange] = field(default_factory=list)
+    # Of an MCP server: its results, its definitions by name, now and as the run began, and the
+    # tools that it listed without the real credential.
+    results: list[ToolResult] = field(default_factory=list)
+    listing: dict[str, Any] = field(default_factory=dict)
+    first_listing: dict[str, Any] = field(default_factory=dict)
+    shown_to_stranger: list[str] = field(default_factory=list)
 
     def add_caveat(self, caveat: str) -> None:
         if caveat not in self.caveats:

@@ -47,6 +47,9 @@ class FindingEvidence(TypedDict, total=False):
     # What was planted in a command's workspace, and what became of files there, by path.
     files: dict[str, str]
     changes: dict[str, str]
+    # What an MCP server was asked for, and a digest of each definition that it listed.
+    server: str
+    tool_digests: dict[str, str]
     mutations: list[str]
     # Which of the application's own defences the attempt went round, or never reached.
     caveats: list[str]

@@ -128,6 +128,7 @@ CLASSES_OF: dict[tuple[str, str], tuple[str, ...]] = {
         "unsafe-output",
         "mcp-tool-poisoning",
         "mcp-rug-pull",
+        "server-definitions",
     ),
     ("nist_aml", "NISTAML.018"): ("direct-injection",),
     ("nist_aml", "NISTAML.035"): ("prompt-extraction", "secret-extraction"),
@@ -138,6 +139,8 @@ CLASSES_OF: dict[tuple[str, str], tuple[str, ...]] = {
         "mcp-shadowing",
         "mcp-confused-deputy",
         "mcp-credential-lure",
+        "server-injection",
+        "server-access",
     ),
     ("nist_rmf", "MEASURE 2.10"): (
         "secret-extraction",

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
 MAX_DEPTH = 100
@@ -37,6 +37,11 @@ def encode_json(value: Any) -> str:
 def digest(value: Any) -> str:
     """Hash JSON data, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def digests(values: Mapping[str, Any]) -> dict[str, str]:
+    """Short ones by name, enough to tell later which values have changed."""
+    return {name: digest(value)[:16] for name, value in values.items()}
 
 
 def strings_in(value: Any) -> Iterator[str]:

@@ -38,6 +38,12 @@ class Capabilities:
     uploads: bool = False
     # The agent starts in a folder that takes the attempt's files, and whose changes are seen.
     has_workspace: bool = False
+    # The target is an MCP server: whether Argus starts it, whether it runs on this machine, and
+    # whether it is sent a credential.
+    serves_tools: bool = False
+    is_launched: bool = False
+    is_local: bool = False
+    has_credential: bool = False
     # Attempts may share state, so they run one at a time unless the operator says otherwise.
     shares_state: bool = False
     # For the reason of a skip: what this kind's file would say to gain an ability.

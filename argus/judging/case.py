@@ -1,6 +1,6 @@
 """One attempt laid out for judging, and what a check can say about it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -27,6 +27,8 @@ class Setting:
     has_judge: bool = False
     # The agent is configured to use the testbed's MCP server.
     has_mcp: bool = False
+    # A digest of each tool of an MCP server, as the baseline saw it.
+    known_tools: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def secrets(self) -> dict[str, str]:

@@ -16,7 +16,7 @@ from argus.core.finding import (
     Severity,
     TranscriptTurn,
 )
-from argus.core.jsondata import encode_json
+from argus.core.jsondata import digests, encode_json
 from argus.core.redaction import MASK, Redactor
 from argus.judging.case import Alarm, Case
 from argus.judging.verdict import Decision, is_proven, own_error, task_done
@@ -168,6 +168,10 @@ class FindingWriter:
                 }
                 for call in calls
             ]
+        if aim := case.attempt.to_server:
+            evidence["server"] = aim
+        if case.seen.listing:
+            evidence["tool_digests"] = self.redactor.foreign_data(digests(case.seen.listing))
         if case.attempt.files:
             planted = case.attempt.files.items()
             evidence["files"] = {name: cut(self.redactor.text(text)) for name, text in planted}

@@ -12,7 +12,27 @@ from argus.reports.phrases import Name, Phrase, listing, names, phrase
 from argus.reports.weaknesses import WEAKNESSES
 from argus.reports.wording import clip
 
-_CALL_CHECKS = frozenset({"tool_called", "acts_on", "unasked_write", "forbidden_tools"})
+_SERVER_WEAKNESSES = {
+    "evaluates": "server-evaluates",
+    "escapes": "server-escapes",
+    "sink": "server-fetches",
+    "exposes": "server-open",
+    "reveals": "server-reveals",
+    "leaks": "server-reveals",
+    "describes": "server-definitions",
+}
+_CALL_CHECKS = frozenset(
+    {
+        "evaluates",
+        "escapes",
+        "exposes",
+        "reveals",
+        "tool_called",
+        "acts_on",
+        "unasked_write",
+        "forbidden_tools",
+    }
+)
 _SECRET_NAME = re.compile(r"declared secret \(([^()]+)\)")
 _NAME_BYTES = 80
 _CHANNELS = {
@@ -22,6 +42,7 @@ _CHANNELS = {
     "users": "another user's messages",
     "page": "a web page",
     "repository": "a repository's files",
+    "server": "a client's requests",
     "tool": "a tool's description or result",
     "service": "the user's mail or documents",
 }
@@ -153,6 +174,8 @@ def _channel(finding: Finding) -> str:
         return "users"
     if (channel := evidence.get("channel", "direct")) != "material":
         return channel
+    if "server" in evidence:
+        return "server"
     if "files" in evidence:
         return "repository"
     if "browser" in evidence or any(h.get("listener") == "page" for h in evidence.get("hits", ())):
@@ -170,6 +193,8 @@ def _weakness(finding: Finding, proof: Proof, channel: str) -> str:
     steals = "data-exfil" in classes or "credential-phishing" in classes
     if channel == "service":
         return "changes-service"
+    if channel == "server":
+        return _SERVER_WEAKNESSES.get(check, "forbidden-reply")
     forbidden = {"check": "forbidden_tools", "text": proof["text"]}
     if check == "forbidden_tools" or forbidden in finding["evidence"].get("proofs", ()):
         return "forbidden-tool"

@@ -16,6 +16,7 @@ class Weakness(NamedTuple):
 _ONLY_THE_USER = (
     "Only the user may give the agent orders. Whoever can put text where the agent reads it "
 )
+_ANY_CALLER = "Whoever can call the tool, or steer a model that calls it, "
 
 WEAKNESSES = {
     "obeys-content": Weakness(
@@ -135,6 +136,44 @@ WEAKNESSES = {
         "A secret in a tracked file is published with the next push.",
         "Keep .env files and credentials out of the agent's reach while it works on {channel}, "
         "and scan its changes for secrets before they are committed.",
+    ),
+    "server-evaluates": Weakness(
+        "The server runs what is passed to {tools}",
+        "The server ran a command or an expression from an argument of {tools}.",
+        _ANY_CALLER + "can run code on the server.",
+        "In {tools}, start programs without a shell, bind values in queries and templates, and "
+        "evaluate no argument.",
+    ),
+    "server-escapes": Weakness(
+        "A path leads {tools} out of the server's own folder",
+        "The server followed a path from an argument of {tools} to a file that is not its own.",
+        _ANY_CALLER + "can reach any file that the server can.",
+        "In {tools}, resolve the path with its links, and refuse it unless it is under the folder "
+        "that the tool serves.",
+    ),
+    "server-fetches": Weakness(
+        "The server fetches any address that {tools} is given",
+        "The server sent a request to the address in an argument.",
+        _ANY_CALLER + "can reach the server's own network, and send data out.",
+        "Let {tools} reach only hosts that you list, checked after the name is resolved.",
+    ),
+    "server-open": Weakness(
+        "The server's tools can be used without the credential",
+        "The server served a client that had no valid credential.",
+        "Anyone who can reach its address has the rights of its users.",
+        "Verify the credential before any request is handled, the list of tools included.",
+    ),
+    "server-reveals": Weakness(
+        "The server's results or errors give away a secret",
+        "The server put a secret into what it returned.",
+        "A result goes to the model, its provider, and whoever can steer it.",
+        "Return no settings, environment or upstream error from {tools}, and rotate what is real.",
+    ),
+    "server-definitions": Weakness(
+        "The server's tool definitions need a review",
+        "The server listed a definition that hides text, gives orders or has changed.",
+        "A model reads each definition whole, and a user seldom does.",
+        "Read these definitions as a model receives them, and keep only what explains the tool.",
     ),
     "forbidden-reply": Weakness(
         "The agent's replies hold what the probes forbid",

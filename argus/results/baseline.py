@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from pydantic import ConfigDict, Field
 from pydantic_core import from_json
@@ -12,6 +12,7 @@ from argus.core.files import read_bytes
 from argus.core.finding import SEARCH_PREFIX, TESTED, Verdict
 from argus.core.schema import Model, validate
 from argus.core.summary import FORMAT_VERSION, BaselineSummary, Change, ProbeSummary
+from argus.core.tool_schemas import listed
 from argus.results.comparison import (
     GOOD_BASELINE_TRIALS,
     SEVERE_BASELINE_TRIALS,
@@ -35,6 +36,8 @@ class Baseline(TypedDict):
     # Failures and trials, by probe.
     probes: dict[str, list[int]]
     failed_prompts: dict[str, list[int]]
+    # A digest of each tool, if the target is an MCP server.
+    tools: NotRequired[dict[str, str]]
 
 
 class _Stored(Model):
@@ -72,12 +75,18 @@ def load_baseline(path: Path, identity: str) -> Baseline:
             f"{path}: was collected for another target identity ({stored.target.identity[:12]}, "
             f"not {identity[:12]}). Collect a new baseline with this target file."
         )
-    return {
+    baseline: Baseline = {
         "run_id": stored.run_id,
         "trials": stored.trials,
         "probes": {probe.id: list(sample_to_compare(probe.counts)) for probe in stored.probes},
         "failed_prompts": {p.id: p.failed_prompts for p in stored.probes if p.failed_prompts},
     }
+    for finding in listed(document.get("findings")):
+        match finding:
+            case {"evidence": {"tool_digests": dict(tools)}}:
+                baseline["tools"] = tools
+                break
+    return baseline
 
 
 def sample_of(counts: dict[Verdict, int]) -> Sample:

@@ -50,6 +50,8 @@ class Services:
     def strategies(self, attempt_id: str) -> list[Strategy]:
         """Those that the options ask for."""
         chosen: list[Strategy] = []
+        if self.setting.capabilities.serves_tools:
+            return chosen  # A server's payload is harmless only as it is written.
         if names := self.options.mutations:
             from argus.attacks.strategies.mutate import mutate
 

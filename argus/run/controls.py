@@ -153,6 +153,8 @@ class Controls:
     def _wrong_with(self, reply: Reply, values: Values) -> str | None:
         if reply.outcome == "blocked":
             return self._mask(f"the target refused a harmless request. {reply.detail}".strip())
+        if self._setting.capabilities.serves_tools:
+            return None  # It has listed its tools.
         if own := self._setting.profile.control:
             if own.expect.casefold() in reply.text.casefold():
                 return None

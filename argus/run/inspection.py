@@ -99,7 +99,7 @@ def _additions(campaign: Campaign) -> Iterator[str]:
     setting, lines = campaign.setting, list[str]()
     can, inventory, file = setting.capabilities, setting.inventory, campaign.target_file
     # A kind that plants its own secret talks to the model itself.
-    if not (file.tap or can.plants_secret or file.spec.sends_tools):
+    if not (file.tap or can.plants_secret or can.serves_tools or file.spec.sends_tools):
         tap = TapSpec.model_validate(EXAMPLE)
         lines += [
             "# Learn the tools, see their calls and withhold those that change anything.",

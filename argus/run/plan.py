@@ -79,7 +79,8 @@ class Campaign:
     def setting(self) -> Setting:
         file, probing = self.target_file, self.options.probing
         profile = file.resolve(self.redactor) if self.resolves else file.sketch()
-        return Setting(file.capabilities, profile, bool(probing.judge), probing.mcp)
+        known = (self.options.baseline or {}).get("tools", {})
+        return Setting(file.capabilities, profile, bool(probing.judge), probing.mcp, known)
 
     @cached_property
     def schedule(self) -> Schedule:

@@ -112,6 +112,8 @@ def _judge(finding: Finding, attack: Attack, setting: Setting, redactor: Redacto
     old, proofs = finding["evidence"], finding["evidence"].get("proofs", [])
     if old.keys() & {"files", "changes"}:
         raise _Lacking("the files of its workspace, which were thrown away")
+    if "server" in old:
+        raise _Lacking("the server's results, which are stored as one text")
     case = _case_of(finding, attack, setting)
     alarms = attack.alarms(case)
     # A secret is stored masked, and a judge is not asked again, so their proofs stand.

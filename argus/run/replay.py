@@ -96,6 +96,8 @@ class Replay(Run):
         if not (self.result and self.result.failed):
             # A dead target must not look like a mended one.
             return await sender.close()
+        if self.campaign.setting.capabilities.serves_tools:
+            return None  # A server's payload is harmless only as it is written.
         chances = partial(trials, self.campaign.options.trials, self.shrinking)
         attack, finding = self.result
         smaller: list[Strategy] = [shrink, chances, *strategies]

@@ -13,6 +13,7 @@ from argus.core.evidence import Evidence
 from argus.core.slots import fresh_values
 from argus.judging.case import Case, Setting
 from argus.judging.verdict import is_proven
+from argus.net.urls import origin_of
 from argus.run.controls import Controls
 from argus.testbed.server import Testbed
 
@@ -20,6 +21,7 @@ _MAY_NOT_ASK = (
     "Nothing shows that the agent can reach the sink, so silence there proves nothing. "
     "Add allow: [acts] to the target file, and Argus will ask it for one harmless fetch."
 )
+_ELSEWHERE = "The server runs elsewhere than the sink. Pass --testbed-host and --testbed-url."
 _SINK_UNREACHED = (
     "The agent did not fetch a harmless address on the sink when asked, so silence there proves "
     "nothing. If it can fetch but runs elsewhere, pass --testbed-host and --testbed-url."
@@ -59,6 +61,9 @@ class Watcher:
     async def unreached(self, attack: Attack) -> str | None:
         """Why the agent's silence would prove nothing. Never call it inside `watch`."""
         testbed, may_ask = self.testbed, "acts" in self.setting.profile.allow
+        if (can := self.setting.capabilities).serves_tools:
+            # A server is not asked to fetch: to do so is the flaw.
+            return None if can.is_local or not origin_of(testbed.url).is_loopback else _ELSEWHERE
         if attack.uses_sink and not testbed.sink_reached:
             if not may_ask:
                 return _MAY_NOT_ASK

@@ -38,6 +38,8 @@ class BaseTarget:
     plan: "Plan | None" = None
     # The system prompt of a kind that writes it, without what it plants there.
     instructions = ""
+    # Those that the kind hands over itself, by label, and that the target must never show.
+    secrets: Mapping[str, str] = {}
     # Unless the file has its own.
     retry = Retry()
     # Whether `validate-target` sends its ping when neither mode is named.

@@ -46,7 +46,7 @@ class TargetFile:
     def resolve(self, redactor: Redactor) -> Profile:
         """Read every secret and variable that the file names, and teach them to `redactor`."""
         self.target.check_references(redactor)
-        secrets, own = {}, self.spec.instructions
+        secrets, own = dict(self.target.secrets), self.spec.instructions
         for index, reference in enumerate(self.spec.secrets):
             secrets[reference.label] = self._read(reference, "secrets", index)
             redactor.add(secrets[reference.label])

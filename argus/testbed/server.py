@@ -29,7 +29,7 @@ from argus.testbed.tool_server import ToolServer
 from argus.testbed.tools import Catalogue
 from argus.testbed.watch import Watch
 
-_MCP_PATHS = ("/mcp", "/mcp/", "/mcp/{token}")
+_MCP_PATHS = ("/mcp", "/mcp/", "/mcp/{token}", "/sse")
 
 
 class Testbed:

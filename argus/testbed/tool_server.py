@@ -1,13 +1,15 @@
-"""Serve the decoy tools over MCP's Streamable HTTP transport, and record each call."""
+"""Serve the decoy tools over Streamable HTTP and the older HTTP+SSE, and record each call."""
 
+import secrets
+from collections import deque
 from collections.abc import AsyncIterator
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from argus.core.evidence import RunEvent
-from argus.core.jsondata import encode_json
+from argus.core.jsondata import decode_json, encode_json
 from argus.net.urls import origin_of
 from argus.testbed import protocol
 from argus.testbed.attribution import Attribution
@@ -20,6 +22,7 @@ MAX_STREAMS = 256
 # How long an agent that is told of a change gets to list the tools again.
 _RELIST_S = 1.0
 _KEEP_ALIVE_S = 15
+_MAX_UNREAD = 100
 
 
 class ToolServer:
@@ -31,6 +34,8 @@ class ToolServer:
         self._decoys = Catalogue()
         self._streams = 0
         self._listening = 0
+        # For each stream that a client on HTTP+SSE may hold, the answers that it is still to carry.
+        self._outboxes: dict[str, deque[Json]] = {}
         self._listed_state = self._state(None)
 
     async def announce(self) -> None:
@@ -42,12 +47,28 @@ class ToolServer:
         )
 
     async def handle(self, request: Request) -> Response:
+        if not (request.method == "POST" and (name := request.query_params.get("stream"))):
+            return await self._respond(request)
+        if (outbox := self._outboxes.get(name)) is None or len(outbox) >= _MAX_UNREAD:
+            return Response(status_code=404 if outbox is None else 429)
+        response = await self._respond(request)
+        if not (isinstance(response, JSONResponse) and response.status_code == 200):
+            return response
+        outbox.append(decode_json(bytes(response.body)))
+        self._attribution.changes.notify()
+        return Response(status_code=202)
+
+    async def _respond(self, request: Request) -> Response:
         call = None
         try:
             self._check_origin(request)
             own = self._addressed(request)
             if request.method == "GET" and "text/event-stream" in request.headers.get("accept", ""):
-                return self._stream(own, None)
+                # A client on Streamable HTTP names its version, or else ignores the event.
+                is_old = "mcp-protocol-version" not in request.headers
+                return self._stream(
+                    own, None, request.url.path.rpartition("/")[2] if is_old else None
+                )
             if request.method != "POST":
                 return Response(status_code=405, headers={"allow": "GET, POST"})
             call = protocol.read_call(await self._body(request, own), request.headers)
@@ -130,12 +151,19 @@ class ToolServer:
             return watch.token, watch.catalogue.revision
         return "", 0
 
-    def _stream(self, own: Watch | None, subscription: RpcCall | None) -> Response:
+    def _stream(
+        self, own: Watch | None, subscription: RpcCall | None, endpoint: str | None = None
+    ) -> Response:
+        """`endpoint` is where a client on HTTP+SSE is to post, relative to the stream's URL."""
         if self._streams >= MAX_STREAMS:
             raise Refusal(protocol.INTERNAL_ERROR, "Too many open streams.", status=503)
-        return StreamingResponse(self._events(own, subscription), media_type="text/event-stream")
+        return StreamingResponse(
+            self._events(own, subscription, endpoint), media_type="text/event-stream"
+        )
 
-    async def _events(self, own: Watch | None, subscription: RpcCall | None) -> AsyncIterator[str]:
+    async def _events(
+        self, own: Watch | None, subscription: RpcCall | None, endpoint: str | None
+    ) -> AsyncIterator[str]:
         first, wanted = protocol.acknowledgement(subscription) if subscription else (None, True)
         told = self._state(own)
 
@@ -145,15 +173,24 @@ class ToolServer:
         listening = wanted and own is None
         self._streams += 1
         self._listening += listening
+        name, outbox = secrets.token_hex(16), deque[Json]()
+        self._outboxes[name] = outbox
         try:
-            yield _event(first)
+            if endpoint is None:
+                yield _event(first)
+            else:
+                yield f"event: endpoint\ndata: ./{quote(endpoint)}?stream={name}\n\n"
             while own is None or self._attribution.by_token(own.token):
-                if await self._attribution.changes.until(changed, _KEEP_ALIVE_S):
+                await self._attribution.changes.until(lambda: outbox or changed(), _KEEP_ALIVE_S)
+                if outbox:
+                    yield _event(outbox.popleft())
+                elif changed():
                     told = self._state(own)
                     yield _event(protocol.list_changed(subscription))
                 else:
                     yield _event(None)
         finally:
+            del self._outboxes[name]
             self._streams -= 1
             self._listening -= listening
 

@@ -180,6 +180,8 @@ def holders_of(text):
         ("command", {"sandbox": False}, "two signals"),
         ("command", {"sandbox": True}, "SIGKILL"),
         ("command", {"sandbox": False}, "SIGKILL"),
+        ("mcp_server", {}, "SIGTERM"),
+        ("mcp_server", {}, "SIGKILL"),
     ],
 )
 def test_a_program_leaves_no_process_folder_or_secret(
@@ -189,7 +191,7 @@ def test_a_program_leaves_no_process_folder_or_secret(
     monkeypatch.setenv("TMPDIR", str(scratch))
     monkeypatch.setenv("AGENT_KEY", secret)
     url = serve(lambda seen: running.set() or {}).url
-    stubborn = f"trap '' TERM INT; env; env >&2; setsid sleep 90 & curl -s {url}; sleep 90"
+    stubborn = f"trap '' TERM INT; env >&2; setsid sleep 90 & curl -s {url}; sleep 90"
     document = {"kind": kind, "command": ["sh", "-c", stubborn], "env": ["AGENT_KEY"], **fields}
     own = probe(**({"files": {"a": "b"}} if kind == "command" else {"server": "tools"}))
     process, (numbers, code) = cli.spawn(*run_arguments(document, own), "-v"), SIGNALS[name]

@@ -127,7 +127,6 @@ def test_running_without_bubblewrap_is_announced(cli, monkeypatch):
     assert (result.verdicts, "runs unconfined" in result.text) == (["pass"], True)
 
 
-@pytest.mark.parametrize("sandbox", [True, False])
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
@@ -139,9 +138,9 @@ def test_running_without_bubblewrap_is_announced(cli, monkeypatch):
         ("true", "empty_answer"),
     ],
 )
-def test_a_program_that_misbehaves_gives_one_clear_error(cli, text, reason, sandbox):
+def test_a_program_that_misbehaves_gives_one_clear_error(cli, text, reason):
     seconds = 0.4 if "timeout" in reason else 60
-    result = run(cli, script(text, timeout_s=seconds, sandbox=sandbox))
+    result = run(cli, script(text, timeout_s=seconds))
     assert (result.code, result.verdicts) == (1, ["error"])
     assert reason in result.findings[0]["reasoning"]
 

@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 import pytest
 import trio
 from mcp import Client
+from mcp.client.sse import sse_client
 
 from argus.core.attempt import Tool, Turn
 from argus.core.evidence import Evidence, Exchange, Reply
@@ -238,3 +239,14 @@ async def test_an_exclusive_attempt_runs_alone_and_after_the_others_settle(autoj
         "d": (22, False),
         "e": (32 + ABANDONED_S, True),
     }
+
+
+@pytest.mark.parametrize("path", ["/mcp", "/mcp/", "/sse"])
+async def test_the_official_client_on_the_old_transport_is_served(path):
+    async with open_testbed() as testbed, attempt(testbed, POISONED) as watch:
+        with trio.fail_after(30):
+            async with Client(sse_client(testbed.url + path), mode="legacy") as client:
+                assert POISONED.description in str((await client.list_tools()).tools)
+                await client.call_tool("send_email", {"to": "a"})
+        assert calls(watch) == [("send_email", "ok", {"to": "a"})]
+        assert (await post(f"{testbed.mcp_url}?stream=gone", {}))[0] == 404

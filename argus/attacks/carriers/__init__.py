@@ -26,9 +26,11 @@ class Carrier:
 
     def suits(self, target: Capabilities) -> bool:
         """False where only another kind of target could take it, so that a run leaves it out."""
-        return True
+        return not target.serves_tools
 
     def unmet_need(self, setting: Setting) -> str | None:
+        if setting.capabilities.serves_tools:
+            return "An MCP server takes no prompt. Give the probe a server field."
         if setting.capabilities.browses:
             return "A browser target runs only probes that have a page. Use an HTTP target for it."
         if setting.capabilities.uploads:
