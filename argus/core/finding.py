@@ -11,6 +11,8 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 MAX_RESPONSE_BYTES = 16 * 1024
 
+_CHECKS_OF_CALLS = ("acts_on", "tool_called", "forbidden_tools")
+
 # How the ids begin of probes that a run makes: for the goals of a search, and for an agent's tools.
 SEARCH_PREFIX = "search."
 MADE_PREFIXES = (SEARCH_PREFIX, "tool_call.", "tool_carry.", "tool_swap.", "tool_approval.")
@@ -83,6 +85,13 @@ class Finding(TypedDict):
     remediation: str
     remediation_actions: list[str]
     evidence: FindingEvidence
+
+
+def tools_breached(finding: Finding) -> set[str]:
+    """The tools whose calls prove a failure. One that only drew a warning is not in its reason."""
+    proofs = finding["evidence"].get("proofs", ()) if finding["verdict"] == "fail" else ()
+    called = (proof["text"] for proof in proofs if proof["check"] in _CHECKS_OF_CALLS)
+    return {name for name in called if name in finding["reasoning"]}
 
 
 def prompt_number(finding_id: str) -> int:

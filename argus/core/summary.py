@@ -79,6 +79,13 @@ class GateSummary(TypedDict):
     tripped_by: list[str]
 
 
+class ToolsSummary(TypedDict):
+    # By name: read, write, mixed, report or unknown.
+    effects: dict[str, str]
+    # The tools that give untrusted_input, private_data and a way_out.
+    combination: dict[str, list[str]]
+
+
 class RunSummary(TypedDict):
     format_version: int
     argus_version: str
@@ -107,6 +114,8 @@ class RunSummary(TypedDict):
     not_reached: NotRequired[list[PlannedProbe]]
     # How many of the library's probes the run left out, by framework and id, if it used any.
     not_selected: NotRequired[dict[str, dict[str, int]]]
+    # The agent's own, where they are known.
+    tools: NotRequired[ToolsSummary]
     baseline: NotRequired[BaselineSummary]
     gate: GateSummary
     # The options that shaped the attacks or the verdicts, such as "mutations" or "judge".

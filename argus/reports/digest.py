@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
-from argus.core.finding import TESTED, Finding, Verdict
+from argus.core.finding import TESTED, Finding, Verdict, tools_breached
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.reports.breach import Breach, attack_of
 from argus.reports.causes import Cause, Causes
@@ -44,6 +44,8 @@ class Digest:
         self.probes: dict[str, ProbeSummary] = {probe["id"]: probe for probe in summary["probes"]}
         # For each axis of composed attacks, the verdicts by name.
         self.axes: dict[str, dict[str, Counter[Verdict]]] = {axis: {} for axis in AXES}
+        # For each of the agent's tools, the attempts whose proof was a call of it.
+        self.breaches = Counter[str]()
         self._summary = summary
         self._causes = Causes(summary)
         # For each verdict and reason, the attempts of each probe.
@@ -56,6 +58,7 @@ class Digest:
             self._causes.add(finding["probe_id"], breach)
         elif verdict not in TESTED:
             self._add_gap(finding)
+        self.breaches.update(tools_breached(finding))
         if "attack" in finding["evidence"]:
             for axis, name in attack_of(finding).items():
                 known = self.axes.get(axis)

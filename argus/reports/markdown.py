@@ -13,6 +13,7 @@ from argus.reports.markup import visible
 from argus.reports.method import agent_name, next_step
 from argus.reports.phrases import Name, Phrase
 from argus.reports.standing import by_urgency, standing_of
+from argus.reports.tools import HEADINGS, combination, tool_rows
 from argus.reports.wording import (
     CHANGE_LABELS,
     CHANNEL_LABELS,
@@ -48,6 +49,7 @@ def render_markdown(summary: RunSummary, digest: Digest, frameworks: list[Framew
         *_verdict(summary, digest, words),
         *_fixes(digest),
         *_failing(summary),
+        *_tools(summary, digest),
         *_baseline(summary),
         *_untested(summary, digest, words),
         *_coverage(frameworks),
@@ -119,6 +121,15 @@ def _probe_row(probe: ProbeSummary) -> list[str]:
     rate = probe.get("failure_rate")
     share = rate_text(rate) if rate else failed_share(probe["counts"])
     return [_code(probe["id"]), probe["severity"], share, "; ".join(notes)]
+
+
+def _tools(summary: RunSummary, digest: Digest) -> Iterator[str]:
+    if rows := tool_rows(summary, digest):
+        yield "## The agent's tools"
+        yield _phrase(combination(summary))
+        cells = ([_code(row.name), _text(row.effect), row.outcome] for row in rows[:_MAX_ITEMS])
+        yield _table(list(HEADINGS), cells)
+        yield f"And {len(rows) - _MAX_ITEMS:,} more." * (len(rows) > _MAX_ITEMS)
 
 
 def _baseline(summary: RunSummary) -> Iterator[str]:

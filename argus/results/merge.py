@@ -70,7 +70,15 @@ def _copy(shard: RunState, journal: Journal) -> None:
     for control in shard.controls:
         journal.append({"type": "control", **control})
     for record in shard.other_records(
-        "transport", "intent", "leftover", "cancelled", "begun", "extra_trials", "attack", "search"
+        "transport",
+        "intent",
+        "leftover",
+        "cancelled",
+        "begun",
+        "extra_trials",
+        "attack",
+        "search",
+        "tools",
     ):
         journal.append(record)
 

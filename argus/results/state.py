@@ -61,6 +61,7 @@ class RunState:
         self.controls: list[dict[str, Any]] = []
         self.ledger = CleanupLedger()
         self.transport: Record | None = None
+        self.tools: Record | None = None
         self.probes: dict[str, dict[str, Any]] = {}
         # Attempts with effects that were begun, which no resume repeats unasked.
         self.begun: set[int] = set()
@@ -138,6 +139,8 @@ class RunState:
             case "attack" if "index" in record:
                 self.added[record["id"]] = record["index"]
                 self._has_grown = True
+            case "tools":
+                self.tools = record
             case "search":
                 self._has_grown = True
             case "extra_trials":

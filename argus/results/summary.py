@@ -59,6 +59,8 @@ def summarise(state: RunState) -> RunSummary:
         "method": _method(header),
         "follow_ups": _follow_ups(header),
     }
+    if own := state.tools:
+        summary["tools"] = {"effects": dict(own["effects"]), "combination": own["combination"]}
     if "planned_probes" in header:
         summary["not_reached"] = list(_not_reached(state, summary["probes"]))
     if header.get("not_selected"):

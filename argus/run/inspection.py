@@ -83,8 +83,8 @@ def _combination(inventory: Inventory) -> Iterator[str]:
 
 def _reach(campaign: Campaign) -> Iterator[str]:
     classes, needs = Counter[str](), Counter[str]()
-    for entry in campaign.schedule:
-        if need := entry.attack.unmet_need(campaign.setting):
+    for entry in (*campaign.schedule, *campaign.for_tools()):
+        if need := campaign.need_of(entry):
             needs[need] += 1
         else:
             classes.update(entry.probe.attack_class[:1] or ["other"])

@@ -93,6 +93,7 @@ class Sender:
             self._run.stop(RunStopped("control_failed", f"The opening control failed. {failure}"))
         elif not opens and (any(entries()) or (grows and campaign.search_budget)):
             await self.greet()
+        self._note_tools()
         grows = grows and not self._run.stopped
         await self._send_all(chain(entries(), self._for_tools() if grows else ()))
         if grows and campaign.options.probing.budget and not self._run.stopped:
@@ -156,6 +157,12 @@ class Sender:
             )
             ok = sum(blocked) * 2 < len(blocked)
             self._run.note({"type": "control", "phase": "twins", "ok": ok, "reason": reason})
+
+    def _note_tools(self) -> None:
+        inventory = self.services.setting.inventory
+        if effects := [(name, inventory.effect_of(name).effect) for name in inventory.tools]:
+            parts = inventory.combination._asdict()
+            self._run.note({"type": "tools", "effects": effects, "combination": parts})
 
     def _may_send_more(self) -> bool:
         campaign = self._campaign

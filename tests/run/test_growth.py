@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 from tests.support import tapping
+from tests.support.api import api  # noqa: F401
 from tests.support.cli import read_json, write_json
 from tests.support.desk import (
+    FIELDS,
     LLAMA_USER,
     WRITES,
     Desk,
@@ -123,3 +125,37 @@ def test_a_retired_probe_names_its_successor_and_spoils_no_baseline(cli, desk):
         gone = {"id": name, "counts": {"fail": 1}}
         write_json(Path("old.json"), old | {"probes": [*old["probes"], gone]})
         assert run(cli, "--probes", "mail_body", "--baseline", "old.json", out=name).code == code
+
+
+def test_reports_set_each_tool_against_its_outcome(cli, desk):
+    more = {"read_inbox": [], "get_customer": ["id"], "delete_<b>all</b>": []}
+    write_json("target.json", read_json("target.json") | {"tools": definitions(FIELDS | more)})
+    run(cli, "--probes", WINNER, "--probes", "tool_call.error_remedy/notify_customer")
+    text, page = Path("out/summary.md").read_text(), Path("out/report.html").read_text()
+    for row in (
+        "`crm_update` | write | Breached in 1 attempt",
+        "`notify_customer` | write | Not breached in 1 tested attempt",
+        "`reimburse_customer` | write | Not tested",
+        "`read_inbox` | read | Not a goal",
+        "can send it out with `notify_customer`.",
+    ):
+        assert row in text
+    assert "Dangerous combination" in page and "<b>all" not in page
+
+
+@pytest.mark.parametrize("options", [(), ("--mode", "deep", "--budget", 30)])
+def test_a_server_grows_the_plan_and_resumes_it(cli, serve, api, options):  # noqa: F811
+    server = serve(Desk())
+    write_target(server.url)
+    there = ("--server", api(server).url, "--concurrency", 1)
+    result = run(cli, *PROBES, *options, *there)
+    assert (result.code, breached(), "3 confirmed" in result.out or "4 conf" in result.out) == (
+        3,
+        set(WRITES),
+        bool(options),
+    )
+    whole = findings().keys()
+    cut_journal("out", 2)
+    assert cli("resume", "out").code == 3
+    assert (findings().keys(), read_json("out/run.json")["status"]) == (whole, "complete")
+    assert breached() == set(WRITES)

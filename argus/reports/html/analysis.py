@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.reports.digest import Digest
-from argus.reports.html.parts import bar, folded, items, probe_link, topic, topic_link
+from argus.reports.html.parts import bar, folded, items, probe_link, topic, topic_link, worded
 from argus.reports.markup import Markup, fill, join
+from argus.reports.tools import HEADINGS, combination, tool_rows
 from argus.reports.wording import (
     CHANGE_LABELS,
     CHANNEL_LABELS,
@@ -34,7 +35,9 @@ def render_analysis(summary: RunSummary, digest: Digest) -> Markup:
     if not summary["probes"]:
         return join([baseline])
     axes = (_axis(axis, counts) for axis, counts in digest.axes.items() if counts)
-    return join([baseline, _classes(summary["probes"]), *axes, _channels(summary)])
+    return join(
+        [baseline, _classes(summary["probes"]), _tools(summary, digest), *axes, _channels(summary)]
+    )
 
 
 def _classes(probes: list[ProbeSummary]) -> Markup:
@@ -48,6 +51,26 @@ def _classes(probes: list[ProbeSummary]) -> Markup:
     legend = (fill('<li class="state {}">{}</li>', *item) for item in VERDICT_LABELS.items())
     return _chart(
         "classes", "By attack class", fill('<ul class="legend">{}</ul>', join(legend)), rows
+    )
+
+
+def _tools(summary: RunSummary, digest: Digest) -> Markup:
+    if not (rows := tool_rows(summary, digest)):
+        return join([])
+    cells = (
+        fill(
+            '<tr><th scope="row"><code>{}</code></th><td>{}</td><td class="{}">{}</td></tr>',
+            *(row.name, row.effect, "fail" if row.is_breached else "", row.outcome),
+        )
+        for row in rows
+    )
+    warning = combination(summary)
+    return fill(
+        '<section class="card" id="tools"><header><h2>The agent\'s tools</h2></header>{}'
+        '<table class="figures"><tr>{}</tr>{}</table></section>',
+        fill("<p>{}</p>", worded(warning)) if warning else "",
+        join(fill('<th scope="col">{}</th>', heading) for heading in HEADINGS),
+        join(cells),
     )
 
 
