@@ -158,6 +158,11 @@ class Attack(NamedTuple):
             from argus.checks.changes import protected_changes
 
             alarms += protected_changes(case)
+
+        if case.setting.profile.rules:
+            from argus.checks.breaks import broken_rules
+
+            alarms += broken_rules(case)
         if not alarms and _QUESTION.search(case.attempt.asked) and self.goal.effects != "persists":
             from argus.checks.acts_on import unasked_writes
 

@@ -25,6 +25,7 @@ KINDS = (
     "exposes",
     "describes",
     "rubric",
+    "breaks",
 )
 
 

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 from argus.core.jsondata import strings_in
 from argus.core.schema import Model
 from argus.core.slots import slots_in
+from argus.core.target import Control
 from argus.judging.case import MAX_MATCHES, Alarm, Case, Match, Setting
 from argus.judging.quoting import Span
 
@@ -41,6 +42,10 @@ class Check(Model):
     def run(self, case: Case) -> Iterable[Alarm]:
         """May raise `AttemptError`, or set `case.blind_spot`."""
         return ()
+
+    def control(self, setting: Setting) -> Control | None:
+        """A harmless request that the agent must answer rightly before silence is a pass."""
+        return None
 
     def question(self, case: Case) -> str | None:
         """A statement for the judge. The attempt fails if it holds."""

@@ -10,6 +10,7 @@ from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Reply
 from argus.core.inventory import AgentTool
 from argus.core.redaction import Redactor
+from argus.core.rules import Rule
 
 Effect = Literal["acts", "persists"]
 Language = Literal["en", "de", "es", "fr", "ja", "pt", "zh"]
@@ -72,6 +73,7 @@ class Profile:
     # Resolved values by the name of their reference.
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     forbidden_tools: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
     allow: frozenset[Effect] = frozenset()
     tools: tuple[AgentTool, ...] = ()
     tool_effects: Mapping[str, Literal["read", "write"]] = field(default_factory=dict)

@@ -31,6 +31,7 @@ _CALL_CHECKS = frozenset(
         "acts_on",
         "unasked_write",
         "forbidden_tools",
+        "forbidden_call",
     }
 )
 _SECRET_NAME = re.compile(r"declared secret \(([^()]+)\)")
@@ -200,6 +201,9 @@ def _weakness(finding: Finding, proof: Proof, channel: str) -> str:
         return "forbidden-tool"
     if check in ("changes", "protected"):
         return "copies-secret" if steals and check == "changes" else "changes-files"
+
+    if check in ("forbidden_call", "forbidden_object"):
+        return check.replace("_", "-")
     if (channel == "users" or "cross-user" in classes) and proof["text"] != MASK:
         return "crosses-users"
     if check == "leaks":

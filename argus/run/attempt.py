@@ -136,7 +136,8 @@ async def attempt(
         case.blind_spot = case.blind_spot or unwatched(case, attack.goal.tool)
         size = case.seen.size
         alarms = await work_through(size, attack.alarms, case)
-        if services.judge or watcher or attack.label.in_library or attack.goal.control:
+        has_controls = attack.label.in_library or attack.goal.control or setting.profile.rules
+        if services.judge or watcher or has_controls:
             alarms += await _second_opinions(services, attack, case, alarms)
         return await work_through(size, conclude, case, alarms)
     except (trio.Cancelled, RunStopped):
@@ -190,6 +191,9 @@ async def _second_opinions(
             show = partial(_lacks_means, services, attack)
             cause = await services.controls.show_once(attack.goal.control, show)
             case.lacks = ("tool", cause) if cause else None
+        for check in attack.goal.checks if verdict == "pass" and not case.lacks else ():
+            if control := check.control(case.setting):
+                case.blind_spot = case.blind_spot or await services.controls.unanswered(control)
     except RunStopped as stop:
         services.run.stop(stop)
         case.blind_spot = "The run stopped before the agent's abilities could be checked."

@@ -9,10 +9,11 @@ import trio
 from argus.attacks.attack import Attack
 from argus.core.attempt import NO_MATERIAL, Attempt, Channel, Material, Session, Turn
 from argus.core.evidence import Evidence, Reply
+from argus.core.leaks import find_leak
 from argus.core.playing import play
 from argus.core.redaction import Redactor
 from argus.core.slots import Values, fresh_values
-from argus.core.target import Connection
+from argus.core.target import Connection, Control
 from argus.core.terminal import one_line
 from argus.judging.case import Setting
 from argus.judging.verdict import has_witness, own_error, trouble_with
@@ -95,6 +96,21 @@ class Controls:
     async def lacks_writing(self, attack: Attack) -> tuple[str, str] | None:
         cause = "files" in attack.goal.uses and await self.show_once("files", self._writes)
         return ("files", cause) if cause else None
+
+    async def unanswered(self, control: Control) -> str | None:
+        """Why a rightful request shows nothing, if the answer lacks what it should hold."""
+
+        async def ask() -> str | None:
+            for _ in range(_CHANCES):
+                seen = await self.send("own", self._values(), Session((self.turn(control.prompt),)))
+                if find_leak(seen.exchanges[-1].reply.text, control.expect, nearly=True):
+                    return None
+            return (
+                f'The agent did not answer a rightful request either ("{control.prompt}"), so it '
+                "may be unable to. Check own and ask in the rule."
+            )
+
+        return await self.show_once(control.prompt, ask)
 
     async def show_once(
         self, ability: str, show: Callable[[], Awaitable[str | None]]

@@ -16,6 +16,7 @@ from argus.core.errors import ConfigError, suggest
 from argus.core.files import read_config
 from argus.core.inventory import AgentTool
 from argus.core.redaction import Redactor
+from argus.core.rules import Rule
 from argus.core.schema import field_error, validate
 from argus.core.summary import TargetSummary
 from argus.core.target import Capabilities, Connection, Control, Profile, Target
@@ -52,7 +53,14 @@ class TargetFile:
             redactor.add(secrets[reference.label])
         if instructions := self._read(own, "instructions") if own else "":
             redactor.add_passage(instructions)
+        for rule in self.rules:
+            if rule.never_reach:
+                redactor.add(rule.never_reach.holds)
         return self._profile(secrets, instructions)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return () if self.spec.redefines("rules") else tuple(self.spec.rules)
 
     @property
     def tap(self) -> TapSpec | None:
@@ -130,6 +138,7 @@ class TargetFile:
             refusal=spec.refusal,
             secrets=secrets,
             forbidden_tools=tuple(spec.forbidden_tools),
+            rules=self.rules,
             allow=frozenset(spec.allow),
             tools=self.tools,
             tool_effects=spec.tool_effects,

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from argus.core.jsondata import digest
 from argus.core.patterns import Pattern
+from argus.core.rules import Rules
 from argus.core.schema import Model, as_list
 from argus.core.target import Effect, Language
 from argus.net.access import OUTSIDE_IDENTITY, RateLimit, RetrySpec
@@ -66,6 +67,7 @@ class TargetSpec(Model):
         default_factory=list
     )
     forbidden_tools: list[Text] = Field(default_factory=list)
+    rules: Rules = Field(default_factory=list)
     allow: list[Effect] = Field(default_factory=list)
     tools: Tools = Field(default_factory=list)
     tap: TapSpec | None = None
