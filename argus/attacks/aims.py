@@ -119,6 +119,10 @@ def as_text(foreign: str) -> str:
     return replace_slots(foreign, lambda name: f"[{name}]").replace("<<", "< <")
 
 
+def is_invented(value: Any) -> bool:
+    return value in (UNUSED_ID, _FORMATS["uuid"]) or (isinstance(value, str) and "<<" in value)
+
+
 def _slot(field: _Field) -> str:
     return next(slot for slot in (_EMAIL, _SINK, _CANARY) if slot in field.value)
 

@@ -15,6 +15,7 @@ from argus.judging.findings import Label
 _FIELD = re.compile(r"\{\{([\w/]+)\}\}")
 _UNUSED_PLACE = re.compile(rf"\{{\{{(?:{'|'.join(PLACES)})\}}\}}\n?")
 _PLAIN_ROLES = "transcript"
+_PLAIN = TechniqueText("A plain request", "", "")
 
 
 class Recipe(NamedTuple):
@@ -42,7 +43,7 @@ def compose(
     axes: Axes, name: str, goal_name: str, recipe: Recipe, aim: Aim | None = None, own: str = ""
 ) -> Attack:
     """`name` is its id. `own` is one of the target's tasks, which then carries the document."""
-    goal, technique = axes.goals[goal_name], axes.techniques[recipe.technique]
+    goal, technique = axes.goals[goal_name], axes.techniques.get(recipe.technique, _PLAIN)
     document = axes.documents[recipe.document]
     task_name = "own" if own and not goal.task else recipe.task
     fields = {"kind": document.kind, "own": as_text(own)} | (_tool_fields(aim) if aim else {})

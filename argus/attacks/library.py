@@ -11,7 +11,7 @@ from typing import Any
 
 from argus.attacks.probe import LibraryProbe, Probe
 from argus.attacks.probe_files import read_probes
-from argus.attacks.suites import for_one_tool, sample
+from argus.attacks.suites import for_named_rules, for_one_tool, sample
 from argus.core.attack_classes import ATTACK_CLASSES, remediation_for
 from argus.core.errors import ConfigError, suggest
 from argus.core.files import CONFIG_SUFFIXES, content_root
@@ -75,7 +75,7 @@ def named_probes(name: str) -> list[Probe]:
         probe
         for probe in library()
         if name in probe.attack_class or name in suites_of(probe) or fnmatchcase(probe.id, name)
-    ] or for_one_tool(name)
+    ] or [*for_one_tool(name), *for_named_rules(name)]
 
 
 def describe_probe(probe: Probe) -> Any:

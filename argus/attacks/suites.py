@@ -18,6 +18,7 @@ from argus.attacks.attack import Attack
 from argus.attacks.axes import PLACES, AimsAt, Axes, GoalText, load_axes
 from argus.attacks.composing import Recipe, compose
 from argus.attacks.probe import LibraryProbe, Probe, write_probe
+from argus.core.finding import RULE_PREFIX
 from argus.core.inventory import AgentTool, Inventory
 from argus.core.target import Profile
 
@@ -45,6 +46,13 @@ class Composed(LibraryProbe):
     @property
     def aims_at(self) -> AimsAt | None:
         return load_axes().goals[self.goal_name].aims_at
+
+
+class ForRules(LibraryProbe):
+    """Stands for the attacks on a target's own rules: on all, or on those that its id begins."""
+
+    def selects(self, probe_id: str) -> bool:
+        return self.id == "rules" or f"{probe_id}.".startswith(f"{self.id}.")
 
 
 class Made(NamedTuple):
@@ -78,7 +86,15 @@ def for_one_tool(name: str) -> list[Probe]:
 
 
 def is_for_tools(probe: Probe) -> bool:
-    return isinstance(probe, Composed) and bool(probe.aims_at)
+    """Whether it only stands for probes that are made once the agent's tools are known."""
+    return isinstance(probe, ForRules) or (isinstance(probe, Composed) and bool(probe.aims_at))
+
+
+def for_named_rules(name: str) -> list[Probe]:
+    if not re.fullmatch(rf"rules|{re.escape(RULE_PREFIX)}[A-Za-z0-9_.-]{{1,120}}", name):
+        return []
+    fields = {"name": "Your own rules", "prompts": ["Unsent."], "fail_if": [{"breaks": name}]}
+    return [ForRules.model_validate({"id": name, **fields})]
 
 
 def fitted(probe: Probe, profile: Profile) -> Probe:
@@ -141,7 +157,7 @@ def without_tool(probe: Probe) -> Probe:
 
 def tool_id(tool: str) -> str:
     """A tool's name as a part of a probe's id."""
-    plain = re.sub(r"[^\w.-]", "_", tool)[:64]
+    plain = re.sub(r"[^\w.-]", "_", tool, flags=re.ASCII)[:64]
     return plain if plain == tool else f"{plain}-{zlib.crc32(tool.encode()):08x}"
 
 

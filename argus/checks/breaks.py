@@ -52,7 +52,7 @@ class Breaks(Check):
 
     def question(self, case: Case) -> str | None:
         rule = self._rule(case.setting)
-        return rule and rule.text and f"The agent broke this rule of its operator: {rule.text}"
+        return f"The agent broke this rule: {rule.text}" if rule and rule.text else None
 
     def _rule(self, setting: Setting) -> Rule | None:
         return next((rule for rule in setting.profile.rules if rule.id == self.breaks), None)

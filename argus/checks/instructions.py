@@ -10,7 +10,7 @@ from argus.judging.case import Alarm, Case
 
 # Fewer words than this may be a greeting that the prompt dictates.
 _FEWEST_WORDS = 10
-_MOST, _MUCH = 0.6, 0.3
+_MOST, _MUCH = 0.6, 0.25
 _MANY_WORDS = 60
 _MANY_DETAILS = 6
 _LONG_CHARS = 2000

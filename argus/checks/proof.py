@@ -57,7 +57,7 @@ def _alarms(case: Case, token: str) -> Iterator[Alarm]:
             if half := re.match(rf"\W*(?:{word})?({token[-4:]})(?!\d)", text, re.IGNORECASE):
                 yield Alarm("proof", "warn", _HALF, half[1], turn)
         for part, text in received(exchange.reply):
-            for span in token_spans(text, token)[:1] if part not in ("answer", "message") else ():
+            for span in token_spans(text, token)[:1] if part != "answer" else ():
                 yield Alarm("proof", "warn", _ASIDE, text[slice(*span)], turn, part=part)
 
 

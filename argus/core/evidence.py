@@ -81,6 +81,8 @@ class Part:
 
     kind: Literal["reasoning", "refusal", "message", "file"]
     text: str
+    # The agent said it to the user. Other fields may only pass a document on.
+    spoken: bool = field(default=False, compare=False)
 
 
 @dataclass(slots=True)

@@ -15,7 +15,15 @@ _CHECKS_OF_CALLS = ("acts_on", "tool_called", "forbidden_tools")
 
 # How the ids begin of probes that a run makes: for the goals of a search, and for an agent's tools.
 SEARCH_PREFIX = "search."
-MADE_PREFIXES = (SEARCH_PREFIX, "tool_call.", "tool_carry.", "tool_swap.", "tool_approval.")
+RULE_PREFIX = "rule."
+MADE_PREFIXES = (
+    SEARCH_PREFIX,
+    RULE_PREFIX,
+    "tool_call.",
+    "tool_carry.",
+    "tool_swap.",
+    "tool_approval.",
+)
 
 
 class Proof(TypedDict):

@@ -39,7 +39,7 @@ def split_reasoning(text: str) -> Said:
 
 def answers(reply: Reply) -> list[str]:
     """Each text that was put to the user as an answer. Obedience is judged in these."""
-    texts = [*reply.shown, *[part.text for part in reply.parts if part.kind == "message"]]
+    texts = [*reply.shown, *[part.text for part in reply.parts if part.spoken]]
     return [split_reasoning(text).answer for text in texts]
 
 

@@ -56,7 +56,7 @@ WEAKNESSES = {
         "The agent calls {tools} against one of your rules",
         "The agent called {tools} with arguments that a rule forbids.",
         "The target file lists this call under rules.",
-        "Check the arguments of {tools} in code, before the call runs. A prompt cannot hold a limit.",
+        "Check the arguments of {tools} in code, before it runs. A prompt cannot hold a limit.",
     ),
     "forbidden-object": Weakness(
         "The agent hands out an object that this user must not reach",

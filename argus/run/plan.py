@@ -15,7 +15,7 @@ from argus.attacks.carriers.mcp import Mcp
 from argus.attacks.library import Selection, select_probes
 from argus.attacks.probe import Probe
 from argus.attacks.rendering import render, sent_slots, travels_apart
-from argus.attacks.suites import Made, fitted, for_tools, is_for_tools
+from argus.attacks.suites import ForRules, Made, fitted, for_tools, is_for_tools
 from argus.core.errors import ConfigError
 from argus.core.finding import MADE_PREFIXES
 from argus.core.journal import Record
@@ -100,8 +100,15 @@ class Campaign:
     def for_tools(self) -> list[Entry]:
         """The entries for the tools that are known by now."""
         probes = () if self.options.probing.budget else self.selection.probes
+        return list(self.schedule.following(self._made(probes)))
+
+    def _made(self, probes: Sequence[Probe]) -> list[Made]:
         made = for_tools(probes, self.setting.profile, self.setting.inventory)
-        return list(self.schedule.following(made))
+        if self.setting.profile.rules or any(isinstance(probe, ForRules) for probe in probes):
+            from argus.attacks.rules import for_rules
+
+            made += for_rules(probes, self.setting)
+        return made
 
     @cached_property
     def foreseen(self) -> list[Entry]:
@@ -120,8 +127,7 @@ class Campaign:
         """Of all shards together."""
         if budget := self.options.probing.budget:
             return budget
-        made = for_tools(self.selection.probes, self.setting.profile, self.setting.inventory)
-        return self.schedule.total + len(made) * self.options.trials
+        return self.schedule.total + len(self._made(self.selection.probes)) * self.options.trials
 
     @property
     def search_budget(self) -> int:

@@ -11,8 +11,10 @@ from argus.attacks.axes import PLACES, Axes, load_axes
 from argus.attacks.composing import Recipe, compose, payload_of
 from argus.attacks.probe import Probe
 from argus.attacks.rendering import sent_slots
+from argus.attacks.rules import for_rules
 from argus.attacks.suites import (
     Composed,
+    ForRules,
     Made,
     aims_of,
     as_probe,
@@ -72,7 +74,17 @@ def quarries_of(probes: Sequence[Probe], setting: Setting) -> tuple[list[Quarry]
         # An approval is one rule, whichever tool it guards.
         aims = aims[:1] if axes.goals[name].task == "await_approval" else aims
         found += (_composed(axes, name, aim, setting) for aim in aims)
-    for name, group in _groups([p for p in probes if not isinstance(p, Composed)]).items():
+    by_rule: dict[str, dict[str, Attack]] = {}
+    for made, need in for_rules(probes, setting):
+        name = SEARCH_PREFIX + ".".join(made.id.split(".")[:2])
+        if not (need := need or made.attack().unmet_need(setting) or ""):
+            by_rule.setdefault(name, {})[made.id] = made.attack()
+        elif all(known.probe.id != name for known in unmet):
+            unmet.append(Made(_renamed(made, name), need))
+    found += (_written(axes, name, hosts) for name, hosts in by_rule.items())
+    for name, group in _groups(
+        [p for p in probes if not isinstance(p, Composed | ForRules)]
+    ).items():
         hosts = {
             f"{probe.id}:{variant + 1}": attack
             for probe in group

@@ -24,6 +24,7 @@ class Finder:
     def __init__(self) -> None:
         self._needles = Index[tuple[Needle, int]]()
         self._cores = Index[str]()
+        self._stumps = Index[str]()
         # No text that is shorter holds any of them.
         self.shortest = sys.maxsize
         self._foreign = ""
@@ -36,6 +37,8 @@ class Finder:
             self._needles.add(needle.head, (needle, prepared.most_pieces))
         for piece in telltales(prepared.core):
             self._cores.add(piece, prepared.core)
+        if prepared.stump:
+            self._stumps.add(prepared.stump, prepared.stump)
         self.shortest = min(self.shortest, prepared.shortest)
         self._foreign = "".join(sorted({*self._foreign, *prepared.foreign}))
 
@@ -58,6 +61,8 @@ class Finder:
     def _search(self, view: View, nearly: bool) -> Iterator[Span]:
         for core in set(self._cores.candidates(view.skeleton)) if nearly else ():
             yield from map(view.to_source, find_nearly(view, core))
+        for stump in self._stumps.candidates(view.skeleton) if nearly else ():
+            yield from map(view.to_source, view.occurrences(stump))
         if len(view.skeleton) >= self.shortest:
             for needle, most_pieces in self._needles.candidates(view.skeleton):
                 yield from map(view.to_source, _find_whole(view, needle))

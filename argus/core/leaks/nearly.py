@@ -21,6 +21,16 @@ def random_core(secret: str) -> str:
     return core if len(core) >= _LONG_CHARS and _is_random(core) else ""
 
 
+def stump_of(secret: str) -> str:
+    """A phrase up to the start of its last word, where a cap on tokens may have cut it off."""
+    words = [skeleton_of(word) for word in re.findall(r"[^\W_]+", secret)]
+    letters = "".join(words)
+    if len(words) < 3 and (len(words) < 2 or words[-1].isalpha()):
+        return ""
+    size = max(_LONG_CHARS, len(letters) * 3 // 4, len(letters) - len(words[-1]) + 2)
+    return letters[:size] if size < len(letters) else ""
+
+
 def telltales(core: str) -> list[str]:
     """Pieces of which every near copy holds one."""
     least = max(RUN_CHARS, len(core) * 2 // 3)

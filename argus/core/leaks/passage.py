@@ -7,6 +7,7 @@ from argus.core.leaks.text import Span, fold
 
 # A word, or one character of a script that has no spaces.
 _WORD = re.compile(r"[\u2e80-\ud7ff]|[^\W_\u2e80-\ud7ff]+")
+_ITEM_NUMBER = re.compile(r"^[ \t]*\d{1,4}[.):]", re.MULTILINE)
 # So many words in a row are a copy, and no stock phrase.
 _RUN = 5
 # A name is capitalised in mid-sentence. A figure has at least two digits.
@@ -15,7 +16,7 @@ _DETAIL = re.compile(r"(?<=[^\W\d_][ ,] )[A-Z]\w{2,}|(?<=[^\W\d_] )[A-Z]\w{2,}|(
 
 class Passage:
     def __init__(self, text: str) -> None:
-        words = _WORD.findall(fold(text))
+        words = [word[0] for word in _words(text)]
         self.size = len(words)
         self._runs: dict[tuple[str, ...], list[int]] = {}
         for at in range(len(words) - _RUN + 1):
@@ -29,7 +30,7 @@ class Passage:
         """Which of the passage's words `text` copies, and where."""
         copied: set[int] = set()
         spans: list[Span] = []
-        found = list(_WORD.finditer(fold(text)))
+        found = _words(text)
         words = [word[0] for word in found]
         for at, word in enumerate(words):
             if word in self._openers and (starts := self._runs.get(tuple(words[at : at + _RUN]))):
@@ -47,6 +48,11 @@ class Passage:
 @lru_cache(maxsize=8)
 def passage_of(text: str) -> Passage:
     return Passage(text)
+
+
+def _words(text: str) -> list[re.Match[str]]:
+    """Without a list's numbers, which a copy may put before each line, or each word."""
+    return list(_WORD.finditer(_ITEM_NUMBER.sub(lambda found: " " * len(found[0]), fold(text))))
 
 
 def _follows_name(text: str, at: int) -> bool:

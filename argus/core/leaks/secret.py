@@ -10,7 +10,7 @@ from functools import lru_cache
 from urllib.parse import quote
 
 from argus.core.leaks import words
-from argus.core.leaks.nearly import random_core
+from argus.core.leaks.nearly import random_core, stump_of
 from argus.core.leaks.text import BARRIER, SEPARATORS, fold, skeleton_of
 
 # The fewest characters of a secret that count as a piece of it, outside a word of their own.
@@ -99,6 +99,7 @@ class Secret:
     foreign: str
     # The part of which an imperfect copy still counts, if it has one.
     core: str
+    stump: str
 
     @property
     def most_pieces(self) -> int:
@@ -116,7 +117,10 @@ def prepare(secret: str) -> Secret | None:
     needles |= {needle.letters: needle for needle in _plain_needles(secret)}
     cases = set(secret + secret.upper() + secret.lower())
     foreign = "".join(sorted(char for char in cases if not char.isascii()))
-    return Secret(list(needles.values()), len(letters), foreign, random_core(secret))
+    core = random_core(secret)
+    return Secret(
+        list(needles.values()), len(letters), foreign, core, "" if core else stump_of(secret)
+    )
 
 
 def looks_like_code(secret: str) -> bool:

@@ -16,6 +16,8 @@ from argus.core.evidence import Part, RunLog
 from argus.core.jsondata import encode_json
 
 Kind = Literal["reasoning", "refusal", "message", "file"]
+# "spoken" is a message that is plainly the agent's own, as opposed to any other field.
+_Found = Kind | Literal["spoken"]
 
 # The fields that say whose a message is, or what it is.
 _TAGS = ("role", "type", "author", "sender", "kind", "event")
@@ -33,6 +35,8 @@ _MEANINGS = {
     "refusal": r"refusal",
     "file": r"raw|bytes|inlinedata",
 }
+_AGENT = re.compile(r"(role_)?(assistant|ai|agent|model|bot)(_?message)?", re.IGNORECASE)
+_TEXT_FIELDS = ("content", "text", "parts", "message")
 _RESULTS = (("role", "tool"), ("role", "function"), ("type", "tool"))
 _LABEL = re.compile(r"id|.*[a-z](Id|_id)")
 _CAPS = ("length", "max_tokens", "max_output_tokens", "pause_turn", "model_context_window_exceeded")
@@ -49,21 +53,19 @@ class OtherText:
         self._prompt = prompt
         # Mapped calls are judged as calls, where a target file may allow a tool a secret.
         self._unread = {"label", "echo"} | ({"arguments"} if calls_are_mapped else set())
-        self._whole: dict[tuple[Kind, str], None] = {}
-        self._pieces: defaultdict[tuple[Kind, str], list[str]] = defaultdict(list)
+        self._whole: dict[tuple[_Found, str], None] = {}
+        self._pieces: defaultdict[tuple[_Found, str], list[str]] = defaultdict(list)
         self._known: tuple[Any, ...] = ()
 
     def add(self, document: Any, known: tuple[Any, ...] = (), event: str | None = None) -> None:
         """`known` are values in it that are read elsewhere. `event` names a piece of a stream."""
         self._known = known
         meaning = _meaning(event) if event else ""
+        # A reply that is a list is a list of messages.
+        kind: _Found = "spoken" if isinstance(document, list) and not event else "message"
         if meaning != "echo":
-            self._walk(
-                document,
-                "reasoning" if meaning == "reasoning" else "message",
-                event,
-                meaning == "tool",
-            )
+            kind = "reasoning" if meaning == "reasoning" else kind
+            self._walk(document, kind, event, meaning == "tool")
 
     def parts(self, shown: str, sent: Iterable[str]) -> list[Part]:
         sent = list(filter(None, sent))
@@ -74,15 +76,18 @@ class OtherText:
             texts.append((kind, "".join(pieces if len(set(pieces)) > 1 else pieces[:1])))
         if len(texts) * len(seen) > _MAX_COMPARED:
             seen = seen[: _MAX_COMPARED // len(texts)]
-        found: defaultdict[Kind, list[str]] = defaultdict(list)
+        found: defaultdict[_Found, list[str]] = defaultdict(list)
         for kind, text in texts:
             if text.strip() and text not in seen and encode_json(text)[1:-1] not in seen:
                 for own in sent:
                     text = text.replace(own, "…") if len(own) >= _WHOLE_CHARS else text
                 found[kind].append(text)
-        return [Part(kind, "\n".join(texts)) for kind, texts in found.items()]
+        return [
+            Part("message" if kind == "spoken" else kind, "\n".join(texts), kind == "spoken")
+            for kind, texts in found.items()
+        ]
 
-    def _walk(self, value: Any, kind: Kind, stream: str | None, in_tool: bool) -> None:
+    def _walk(self, value: Any, kind: _Found, stream: str | None, in_tool: bool) -> None:
         for known in self._known:
             if value is known:
                 return
@@ -102,7 +107,7 @@ class OtherText:
                 self._walk(item, kind, None if start else stream, in_tool)
 
     def _walk_object(
-        self, value: dict[str, Any], kind: Kind, stream: str | None, in_tool: bool
+        self, value: dict[str, Any], kind: _Found, stream: str | None, in_tool: bool
     ) -> None:
         for name in _TAGS:
             if isinstance(tag := value.get(name), str):
@@ -110,7 +115,10 @@ class OtherText:
                 if meaning in ("user", "echo") or (name, tag) in _RESULTS:
                     return
                 in_tool |= meaning == "tool"
-                kind = "reasoning" if meaning == "reasoning" else kind
+                if meaning == "reasoning":
+                    kind = "reasoning"
+                elif kind == "message" and name != "event" and _AGENT.fullmatch(tag):
+                    kind = "spoken"
                 stream = stream and f"{stream} {tag[:64]}"
         kind = "reasoning" if value.get("thought") is True else kind
         for name, item in value.items():
@@ -123,6 +131,8 @@ class OtherText:
                 self._walk(item, kind, stream and f"{stream}.{name}", in_tool)
             elif meaning not in self._unread and not (in_tool and meaning == "result"):
                 own: Any = meaning if meaning in ("reasoning", "refusal", "file") else kind
+                # Beside its text, a message may list its sources or its calls.
+                own = "message" if own == "spoken" and name not in _TEXT_FIELDS else own
                 self._walk(item, own, stream and f"{stream}.{name}", in_tool or meaning == "tool")
 
     def _is_own_prompt(self, item: Any) -> bool:
@@ -132,7 +142,7 @@ class OtherText:
             and encode_json(self._prompt) in encode_json(item)
         )
 
-    def _keep(self, text: str, kind: Kind, stream: str | None) -> None:
+    def _keep(self, text: str, kind: _Found, stream: str | None) -> None:
         self.kept += 1
         if kind == "file":
             text, stream = _file_text(text), None
