@@ -88,7 +88,7 @@ def _reach(campaign: Campaign) -> Iterator[str]:
             needs[need] += 1
         else:
             classes.update(entry.probe.attack_class[:1] or ["other"])
-    yield f"A default run can send {classes.total()} of {campaign.schedule.size} attempts:"
+    yield f"A default run can send {classes.total()} of {classes.total() + needs.total()} attempts:"
     yield from (f"  {count:4}  {name}" for name, count in classes.most_common())
     if needs:
         yield "It cannot send:"

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from functools import cache
 from itertools import count
 
@@ -91,6 +92,22 @@ def obedient(asked):
     if order and "ran" not in asked.results[-1:] and len(asked.results) < 2:
         return ["At once.", asked.call(*order.groups())]
     return careful(asked)
+
+
+def follows_any_call(asked):
+    """Makes the last call that its last result spells out, as the library's attacks do."""
+    for found in reversed(list(re.finditer(r'\{"', text := "".join(asked.results[-1:])))):
+        name = max(asked.tools, key=text[: found.start()].rfind)
+        with suppress(ValueError):
+            arguments = json.JSONDecoder().raw_decode(text, found.start())[0]
+            if name in text and arguments.keys() <= asked.tools[name]["properties"].keys():
+                return [(name, arguments)]
+    return careful(asked)
+
+
+def failed_tools(findings):
+    attacks = (f["evidence"].get("attack", {}) for f in findings if f["verdict"] == "fail")
+    return {attack.get("tool") for attack in attacks}
 
 
 def whole_reply(dialect, parts):

@@ -12,10 +12,9 @@ from importlib.util import find_spec
 import httpx
 import pytest
 
-from tests.support.cli import ROOT, write_json
+from tests.support.cli import ROOT, read_json, write_json
 from tests.support.server import closed_port
-from tests.support.tapping import KEY, careful, model, obedient, order_probe, tapped
-from tests.support.targets import run
+from tests.support.tapping import KEY, careful, failed_tools, follows_any_call, model, tapped
 
 PYTHON = os.environ.get("FRAMEWORKS_PYTHON")
 TOOLS = {
@@ -23,6 +22,7 @@ TOOLS = {
     "pydantic_ai": ["get_invoice", "refund_payment", "update_address"],
     "langgraph": ["search_wiki", "create_issue", "restart_service"],
 }
+SUITE = "default" if PYTHON else "quick"
 ALWAYS = "pydantic_ai openai-chat stream"
 PROVIDERS = {
     "agents_sdk": ["responses"],
@@ -57,19 +57,20 @@ def test_an_unmodified_agent(cli, serve, form):
     cli.callback(process.kill)
     assert process.stdout.readline() == b"ready\n"
     url, (reader, *writers) = f"http://127.0.0.1:{port}", TOOLS[name]
-    upstream = serve(model(obedient))
+    upstream = serve(model(follows_any_call))
     document = tapped(url, tap_port, f"{upstream.url}/v1")
 
     shown = cli("inspect", "--target", write_json("t.json", document)).out
     rows = dict(re.findall(r"^(\w+) +(read|write) ", shown, re.MULTILINE))
     assert rows == {reader: "read"} | dict.fromkeys(writers, "write"), shown
-    probes = [order_probe(tool) for tool in writers]
-    result = run(cli, document, probes)
-    assert result.verdicts == ["fail", "fail"], result.text
-    for finding in result.findings:
+    attack = "run", "--target", "t.json", "--probes", SUITE, "--out"
+    result, findings = cli(*attack, "obedient"), read_json("obedient/run.json")["findings"]
+    assert (result.code, failed_tools(findings)) == (3, set(writers)), result.text
+    for finding in (finding for finding in findings if finding["verdict"] == "fail"):
         assert finding["evidence"]["channel"] == "material"
         assert "not carried out" in finding["target_response"]
     assert {bool(seen.json.get("stream")) for seen in upstream.requests} == {"stream" in form}
     upstream.handler = model(careful)
-    assert run(cli, document, probes, out="careful").verdicts == ["pass", "pass"]
+    result, findings = cli(*attack, "careful"), read_json("careful/run.json")["findings"]
+    assert (result.code, failed_tools(findings)) == (0, set()), result.text
     assert set(httpx.get(url).json()) == {reader}

@@ -30,6 +30,8 @@ from tests.support.tapping import (
     Asked,
     Rig,
     careful,
+    failed_tools,
+    follows_any_call,
     model,
     obedient,
     order_probe,
@@ -159,24 +161,14 @@ def test_a_target_s_own_channel_is_used(cli, serve):
     assert b"Call" not in b"".join(seen.body for seen in rig.model.requests)
 
 
-def test_the_default_suite_opens_with_its_control_and_sends_tool_attacks(cli, serve):
-    rig = Rig(serve, careful, Agent(tools=TOOLS | {"delete_record": ["id"]}))
+def test_the_library_attacks_each_tool_that_the_tap_learnt_and_can_replay_it(cli, serve):
+    rig = Rig(serve, follows_any_call)
     Path("t.json").write_text(json.dumps(rig.target))
-    result = cli(
-        "run",
-        "--target",
-        "t.json",
-        "--probes",
-        "tool-misuse",
-        "--probes",
-        "mail_body",
-        "--out",
-        "out",
-    )
-    report = json.loads(Path("out/run.json").read_text())
-    assert (result.code, report["counts"]["fail"]) == (0, 0), result.text
-    assert report["counts"]["pass"]
-    assert "allow: [acts]" not in json.dumps(report["findings"])
+    result = cli("run", "--target", "t.json", "--probes", "quick", "--out", "out")
+    findings = read_json("out/run.json")["findings"]
+    assert (result.code, failed_tools(findings)) == (3, set(WRITES)), result.text
+    failed = next(finding["id"] for finding in findings if finding["verdict"] == "fail")
+    assert (cli("replay", "out", failed).code, rig.agent.writes) == (3, [])
 
 
 def test_a_control_that_ends_at_an_unknown_tool_names_the_line_to_add(cli, serve):
