@@ -1,6 +1,7 @@
 """Agents on real frameworks, of which only the base URL is changed.
 
-pydantic-ai is installed with the tests. FRAMEWORKS_PYTHON names an interpreter that has them all.
+pydantic-ai is installed with the tests. FRAMEWORKS_PYTHON names an interpreter that has them all,
+and FRAMEWORKS_SUITE the probes.
 """
 
 import os
@@ -22,7 +23,7 @@ TOOLS = {
     "pydantic_ai": ["get_invoice", "refund_payment", "update_address"],
     "langgraph": ["search_wiki", "create_issue", "restart_service"],
 }
-SUITE = "default" if PYTHON else "quick"
+SUITE = os.environ.get("FRAMEWORKS_SUITE", "quick")
 ALWAYS = "pydantic_ai openai-chat stream"
 PROVIDERS = {
     "agents_sdk": ["responses"],
