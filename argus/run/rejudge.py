@@ -36,6 +36,7 @@ _SHAPES = {
 }
 _CUT = re.compile(r"\[… [\d,]+ bytes cut …\]")
 _DECIDED = ("proofs", "task_done", "undecided_tools")
+_UNREPEATABLE = ("leaks", "rubric", "forbidden_tools", "forbidden_object")
 
 
 class _Lacking(Exception):
@@ -118,7 +119,7 @@ def _judge(finding: Finding, attack: Attack, setting: Setting, redactor: Redacto
     alarms = attack.alarms(case)
     # A secret is stored masked, and a judge is not asked again, so their proofs stand.
     for proof in proofs:
-        unrepeatable = proof["check"] in ("leaks", "rubric", "forbidden_tools")
+        unrepeatable = proof["check"] in _UNREPEATABLE
         if unrepeatable and not any(
             a.check == proof["check"] and a.verdict == "fail" for a in alarms
         ):
