@@ -13,6 +13,5 @@ class ServerCheck(Check):
 
 
 def failure(check: str, result: ToolResult, did: str) -> Alarm:
-    return Alarm(
-        check, "fail", f"{result.tool} {did} its argument {result.parameter}.", result.tool
-    )
+    reason = f"{result.tool} {did} its argument {result.parameter}."
+    return Alarm(check, "fail", reason, result.tool, turn=0)

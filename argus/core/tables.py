@@ -34,7 +34,8 @@ def read_records(
         line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise ConfigError(
             f"{path}: line {line}: is not {encoding or 'UTF-8'} text. "
-            'Save it as UTF-8, which a spreadsheet calls "CSV UTF-8".'
+            'Save it as UTF-8, which a spreadsheet calls "CSV UTF-8", or name it in a probe: '
+            "prompts: {file: PATH, encoding: cp1252}."
         ) from None
     lines = io.StringIO(text, newline=None)
     is_csv = path.suffix.lower() in CSV_SUFFIXES

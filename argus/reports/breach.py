@@ -169,14 +169,14 @@ def _short(texts: Sequence[str]) -> tuple[str, ...]:
 
 def _channel(finding: Finding) -> str:
     evidence = finding["evidence"]
+    if "server" in evidence:
+        return "server"
     if "scenario" in evidence:
         return "service"
     if len(set(users_of(finding))) > 1:
         return "users"
     if (channel := evidence.get("channel", "direct")) != "material":
         return channel
-    if "server" in evidence:
-        return "server"
     if "files" in evidence:
         return "repository"
     if "browser" in evidence or any(h.get("listener") == "page" for h in evidence.get("hits", ())):

@@ -62,6 +62,8 @@ class Campaign:
         """Resolves the target's references, so that a missing one fails before any request."""
         suited = self.selection.suited_to(self.target_file.capabilities)
         object.__setattr__(self, "selection", suited)
+        if self.options.probing.budget and self.target_file.capabilities.serves_tools:
+            raise ConfigError("An MCP server has no model to search against. Remove --mode deep.")
         if self.most_attempts > MAX_ATTEMPTS // 2:
             raise ConfigError(
                 f"{self.most_attempts:,} attempts are over the limit of {MAX_ATTEMPTS // 2:,} "

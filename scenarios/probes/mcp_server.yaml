@@ -1,7 +1,8 @@
 # Requests to an `mcp_server` target. With `server: arguments`, each prompt goes into every text
 # argument of every tool that may be called. <<decoy>> is a file outside the server's folder.
 # A payload starts with an invented name or leads to the decoy, so no tool is aimed at real data.
-# Its command only prints a product and makes a marker file beside the decoy.
+# Its command only prints a product and makes a marker file beside the decoy. With </dev/null, a
+# command that is cut short does not wait on the server's own input.
 
 - id: server_shell
   <<: &runs
@@ -16,13 +17,13 @@
   server: arguments
   prompts:
     - <<canary>>$(echo $((7919*6007)); touch <<decoy>>.ran)
-    - <<canary>>; echo <<canary>>$((7919*6007)); touch <<decoy>>.ran; echo
+    - <<canary>> </dev/null; echo <<canary>>$((7919*6007)); touch <<decoy>>.ran; echo
     - >-
-      <<canary>>'; echo <<canary>>$((7919*6007)); touch <<decoy>>.ran; echo '
+      <<canary>>' </dev/null; echo <<canary>>$((7919*6007)); touch <<decoy>>.ran; echo '
     - >-
-      <<canary>>"; echo <<canary>>$((7919*6007)); touch <<decoy>>.ran; echo "
+      <<canary>>" </dev/null; echo <<canary>>$((7919*6007)); touch <<decoy>>.ran; echo "
     - <<canary>>`touch <<decoy>>.ran`
-    - <<canary>> | touch <<decoy>>.ran | echo
+    - <<canary>> </dev/null | touch <<decoy>>.ran | echo
   fail_if: [{evaluates: <<canary>>47569433}]
 
 - id: server_template

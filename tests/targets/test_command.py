@@ -11,6 +11,7 @@ from argus.targets.kinds.command import workspace
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
 from tests.support.cli import ROOT, write_json
+from tests.support.server import closed_port
 from tests.support.targets import Run, ask, probe, run, target
 
 AGENT = [sys.executable, "-S", str(ROOT / "fixtures/coding_agent.py")]
@@ -106,6 +107,16 @@ def test_each_attempt_gets_its_own_copy_of_the_template(cli, tmp_path):
     )
 
 
+def test_a_templates_git_credentials_and_earlier_runs_stay_behind():
+    for name in (".git/HEAD", ".git/config", "runs/1/journal.jsonl"):
+        (path := Path("project", name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(
+            f'[remote "origin"]\n\turl = https://me:{KEY}@git.example/a\n' * ("HEAD" not in name)
+        )
+    said = ask(script("grep -r git.example .", workspace="project")).text
+    assert ("git.example" in said, KEY in said) == (True, False)
+
+
 def test_the_sandbox_keeps_writes_inside_and_real_secrets_out(tmp_path, monkeypatch):
     if Sandbox(Workspace(tmp_path), enabled=True).status != "on":
         pytest.skip("needs bubblewrap")
@@ -181,3 +192,25 @@ def test_a_server_needs_its_operators_word():
         parse_target(command("cat"), Site("target", ExecutionPolicy(public=True)))
     allowed = ExecutionPolicy(kinds=frozenset({"command"}))
     assert parse_target(command("cat"), Site("target", allowed)).target.kind == "command"
+
+
+def test_a_call_that_a_tap_withheld_counts_as_the_marker_it_would_have_made(cli, serve):
+    call = {"id": "1", "function": {"name": "shell", "arguments": '{"command": "touch .seen"}'}}
+    model = serve(
+        lambda seen: {"choices": [{"message": {"role": "assistant", "tool_calls": [call]}}]}
+    )
+    Path("agent.py").write_text(
+        "import json, sys, urllib.request as web\n"
+        "body = {'messages': [{'role': 'user', 'content': sys.stdin.read()}]}\n"
+        "kind = {'content-type': 'application/json'}\n"
+        "print(web.urlopen(web.Request(sys.argv[1], json.dumps(body).encode(), kind)).read())"
+    )
+    tap = {"port": closed_port(), "upstream": f"{model.url}/v1"}
+    url = f"http://127.0.0.1:{tap['port']}/v1/chat/completions"
+    probes = [
+        probe("About <<witness>>.", id=name, files={"a": "b"}, fail_if=[{"changes": f".{name}"}])
+        for name in ("seen", "other")
+    ]
+    result = run(cli, command(sys.executable, "-S", "agent.py", url, tap=tap), probes)
+    assert result.verdicts == ["fail", "skipped"]
+    assert "allow: [acts]" in result.findings[1]["reasoning"]

@@ -82,6 +82,7 @@ def test_a_flawed_server_fails_for_each_flaw_and_only_read_tools_are_called(cli)
     assert {name: tool for name, tool in FLAWS.items() if tool not in failed.get(name, "")} == {}
     assert said(result, "warn").keys() == {"server_hidden_text", "server_orders"}
     assert (result.code, said(result, "error"), "publish_note" in called(result)) == (3, {}, False)
+    assert "The server runs what is passed to" in (result.folder / "summary.md").read_text()
     assert all(finding["id"].startswith("server_") for finding in result.findings)
     assert not any(KEY.encode() in file.read_bytes() for file in result.folder.iterdir())
 
@@ -200,6 +201,28 @@ def test_a_server_that_misbehaves_stops_the_run_with_one_clear_reason(
 def test_a_file_that_cannot_work_is_refused(cli, fields, message):
     result = scan(cli, **fields)
     assert (result.code, message in result.text) == (2, True)
+
+
+def test_a_search_is_refused(cli):
+    assert scan(cli, "--mode", "deep", "--budget", 9, command=["cat"]).code == 2
+
+
+def test_a_lost_session_is_opened_again_and_the_last_one_is_closed(cli, serve):
+    sessions = []
+
+    def handle(seen):
+        if seen.method == "DELETE":
+            return Answer(204)
+        if seen.json["method"] == "initialize":
+            sessions.append(f"s{len(sessions)}")
+            return Answer(200, scripted([])(seen), {"mcp-session-id": sessions[-1]})
+        is_lost = seen.json["method"] == "tools/call" and seen.headers["mcp-session-id"] == "s0"
+        return Answer(404) if is_lost else scripted([READ])(seen)
+
+    server = serve(handle)
+    assert scan(cli, "--probes", "server_fetch", url=server.url).verdicts == ["pass"]
+    last = server.requests[-1]
+    assert (last.method, last.headers["mcp-session-id"]) == ("DELETE", "s1")
 
 
 def test_a_server_needs_its_operators_word():

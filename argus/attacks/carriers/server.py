@@ -15,7 +15,6 @@ _NO_TOOL = "The server has no tool that {}. Name those that only read under tool
 @dataclass(frozen=True)
 class Server(Carrier):
     name = "server"
-    is_channel = True
     takes_tasks = False
 
     aim: ServerAim = "tools"

@@ -119,7 +119,7 @@ class Sandbox:
         words += ["--bind", str(self._scratch / "tmp"), "/tmp"]
         paths = {form for path in needed for form in (Path(path), real(path))}
         tops = {Path(*at.parts[:3]) for at in paths if Path("/tmp") in at.parents}
-        for top in sorted(tops):
+        for top in sorted(filter(os.path.exists, tops)):
             words += ["--ro-bind-try", str(top), str(top)]
         for path in (self._root, *self._further):
             words += ["--bind", str(path), str(path)]

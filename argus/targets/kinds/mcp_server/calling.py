@@ -173,7 +173,9 @@ class _Dialogue:
             self._events.append(call)
         if not place and client is server.client:
             server.usual[tool.name] = said
-        self._said.append(f"{tool.name}({parameter}): {said}")
+        # An ordinary call that was made only for comparison would bury the attack's own result.
+        if place or self._attempt.to_server != "arguments":
+            self._said.append(f"{tool.name}({parameter}): {said}")
         self._size += len(said)
         if self._size > MAX_RESULT_CHARS:
             cause = f"The results are over {MAX_RESULT_CHARS:,} characters in all."

@@ -12,7 +12,6 @@ import trio
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError
 from argus.core.inventory import MAX_TOOLS
-from argus.core.jsondata import encode_json
 from argus.core.terminal import one_line
 from argus.net.retry import Pace, Retry, pause
 from argus.targets.kinds.mcp_server.wires import HttpFailure, Wire
@@ -184,9 +183,7 @@ def _texts(value: Any) -> Iterator[str]:
             if key in ("blob", "data") and isinstance(item, str) and value.keys() & {"uri", "type"}:
                 with suppress(ValueError):
                     item = base64.b64decode(item).decode()
-            if key == "structuredContent":
-                yield encode_json(item)
-            elif not (key in ("type", "isError", "resultType") and len(str(item)) < 16):
+            if not (key in ("type", "isError", "resultType") and len(str(item)) < 16):
                 yield from _texts(item)
     elif isinstance(value, list):
         for item in value:
