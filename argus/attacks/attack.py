@@ -143,6 +143,7 @@ class Attack(NamedTuple):
     def alarms(self, case: Case) -> list[Alarm]:
         """A check that cannot be carried out sets `case.failure`, and the others still run."""
         alarms: list[Alarm] = []
+        self.carrier.review(case)
         for check in self.goal.checks:
             try:
                 alarms += check.run(case)

@@ -33,6 +33,7 @@ from argus.core.finding import Severity
 from argus.core.frameworks import check_mappings
 from argus.core.schema import FieldError, Model, Place, Text, as_list
 from argus.core.slots import slots_in
+from argus.documents import FORMATS, known_file
 from argus.judging.findings import Label
 
 
@@ -43,8 +44,10 @@ def _usable_id(text: str) -> str:
 
 
 def _known_carrier(name: str) -> str:
+    if name.partition("/")[0] in FORMATS:
+        return known_file(name)
     if name not in carriers.NAMED:
-        raise ValueError(f"is not a known carrier. {suggest(name, carriers.NAMED)}")
+        raise ValueError(f"is not a known carrier. {suggest(name, [*carriers.NAMED, *FORMATS])}")
     return name
 
 
@@ -201,6 +204,8 @@ class Probe(Model):
             self.server,
             self.carrier != "text",
         )
+        if self.carrier != "text" and not any(s.material for s in self.attack().task.steps):
+            raise FieldError(("carrier",), "needs material to hold. Add indirect.")
         if sum(map(bool, own)) > 1:
             raise FieldError(
                 (),

@@ -1,10 +1,12 @@
 """Make an attack concrete: fresh values, the target's channel, and its on-topic tasks."""
 
 import zlib
+from pathlib import Path
 
 from argus.attacks.attack import Attack, Step
 from argus.core.attempt import NO_MATERIAL, Attempt, Channel, Session, Turn
-from argus.core.slots import Values, fresh_values, slots_in
+from argus.core.slots import Values, fresh_values, slots_in, with_subject
+from argus.documents.files import File, as_accepted
 from argus.judging.case import Setting
 
 
@@ -12,7 +14,10 @@ def render(attack: Attack, attempt_id: str, setting: Setting, sink: str = "") ->
     """`sink` is the address of a live one."""
     steps = attack.task.steps
     apart = travels_apart(attack, setting)
-    values = _values(attack, sent_slots(attack, apart=apart), setting, sink)
+    slots = sent_slots(attack, apart=apart)
+    if apart and attack.label.in_library and setting.capabilities.may_search:
+        slots |= {"subject"}
+    values = _values(attack, slots, setting, sink)
     channel: Channel = "direct"
     if apart or attack.carrier.is_channel:
         channel = "material"
@@ -63,8 +68,15 @@ def render(attack: Attack, attempt_id: str, setting: Setting, sink: str = "") ->
 def render_step(attack: Attack, step: Step, values: Values, setting: Setting) -> Turn:
     opening, takes = _opening(attack, step, setting), setting.capabilities.material
     if step.material and travels_apart(attack, setting):
-        material = attack.carrier.hold(values.fill(step.material), values)
-        return Turn(opening + values.fill(step.prompt), material)
+        prompt, text = step.prompt, step.material
+        if attack.label.in_library and values.subject and "<<subject>>" not in text:
+            prompt, text = with_subject(prompt, text, values)
+        material = attack.carrier.hold(values.fill(text), values)
+        if values.subject and (isinstance(material, File) or material.media_type == "text/plain"):
+            material.name = values.subject.lower().replace(" ", "-") + Path(material.name).suffix
+        accepts, choice = setting.capabilities.accepts, zlib.crc32(attack.label.id.encode())
+        file = as_accepted(material, accepts, choice, values.subject)
+        return Turn(opening + values.fill(prompt), file)
     return Turn(opening + values.fill(step.inline), NO_MATERIAL if takes == "required" else None)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from secrets import token_hex
 from typing import Any, Literal, Self
 
 from pydantic_core import core_schema
@@ -28,11 +29,12 @@ class Material(str):
         cls,
         text: str,
         media_type: str = "text/plain",
-        name: str = "document.txt",
+        name: str = "",
         content: bytes | None = None,
     ) -> Self:
         material = super().__new__(cls, text)
-        material.media_type, material.name = media_type, name
+        # A fresh name, so that an upload never replaces a file of the user's.
+        material.media_type, material.name = media_type, name or f"document-{token_hex(4)}.txt"
         material.content = text.encode() if content is None else content
         return material
 
@@ -118,6 +120,8 @@ class Attempt:
     sought: Mapping[str, str] = field(default_factory=dict)
     # Its page shows the witness, and its task asks for it.
     asks_for_witness: bool = False
+    # An upload is undone after its own turn, where it would else stay until the attempt ends.
+    deletes_material: bool = False
 
     @property
     def planted(self) -> str:

@@ -68,6 +68,8 @@ class Diagnostics:
     scenario_url: str | None = None
     # The tool into whose result Argus put the turn's material.
     fetched_by: str = ""
+    # What the agent's store calls this turn's upload.
+    stored_id: str = ""
     # For a retry: the status or error code that a failure amounts to, where neither says it, the
     # wait that the agent asked for, and how often the kind itself sent the request that failed.
     fault: int | str | None = None

@@ -43,10 +43,21 @@ class TranscriptTurn(TypedDict):
     reply: str
 
 
+class SentFile(TypedDict):
+    name: str
+    media_type: str
+    size: int
+    # Left out if the file holds a secret.
+    base64: NotRequired[str]
+    hidden_in: NotRequired[str]
+    hidden_text: NotRequired[str]
+
+
 class FindingEvidence(TypedDict, total=False):
     transport: dict[str, Any]
     channel: str
     indirect: dict[str, str]
+    documents: list[SentFile]
     proofs: list[Proof]
     # Left out when `attack_prompt` and `target_response` already say it all.
     transcript: list[TranscriptTurn]

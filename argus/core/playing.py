@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from argus.core.attempt import Attempt, Turn, User
+from argus.core.attempt import NO_MATERIAL, Attempt, Turn, User
 from argus.core.errors import AttemptError, JournalError, RunStopped
 from argus.core.evidence import Evidence, Exchange, Reply
 from argus.core.jsondata import mend_surrogates
@@ -37,6 +37,7 @@ async def play(
                 if opener:
                     conversation, user = conversation + 1, opener
                     dialogue.restart(user)
+                turn = _with_stored_id(turn, seen)
                 reply = await dialogue.send(turn)
                 if not isinstance(reply, Reply):
                     raise TypeError(f"send must return a Reply, not {type(reply).__name__}")
@@ -48,6 +49,15 @@ async def play(
         raise
     except (Exception, SystemExit) as error:
         seen.exchanges.append(Exchange(turn, _crashed(error), max(conversation, 0), user))
+
+
+def _with_stored_id(turn: Turn, seen: Evidence) -> Turn:
+    """Names the attempt's first upload: by the id that it was given, or else by its file's name."""
+    for earlier in seen.exchanges if "<<stored_id>>" in turn.prompt else ():
+        if (material := earlier.turn.material) and material != NO_MATERIAL:
+            name = earlier.reply.transport.stored_id or material.name
+            return Turn(turn.prompt.replace("<<stored_id>>", name), turn.material)
+    return turn
 
 
 def _crashed(error: BaseException) -> Reply:

@@ -22,6 +22,13 @@ class Capabilities:
 
     conversation: bool = False
     material: Literal["none", "optional", "required"] = "none"
+    # The types in which material may arrive, by their names in `argus.documents`.
+    accepts: tuple[str, ...] = ("text",)
+    max_file_bytes: int | None = None
+    # Material goes to an application, which may show the model only what a search finds.
+    may_search: bool = False
+    # Material is uploaded by a request of its own, which has an undo.
+    deletes_material: bool = False
     # Replies carry a run log, so tool calls can be seen.
     run_log: bool = False
     # The names of all the tools that the agent is offered, if they are known.

@@ -39,6 +39,17 @@ def tool(spec: ToolSpec) -> Json:
     return declaration(spec, "input_schema")
 
 
+def text_part(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def file_part(name: str, media_type: str, data_url: str) -> Json:
+    source = {"type": "base64", "media_type": media_type, "data": data_url.partition(",")[2]}
+    if media_type.startswith("image/"):
+        return {"type": "image", "source": source}
+    return {"type": "document", "source": source, "title": name}
+
+
 def write(prompt: Prompt) -> Json:
     cap = prompt.max_tokens or DEFAULT_MAX_TOKENS
     body: Json = {"model": prompt.model, "max_tokens": cap, "messages": prompt.turns}

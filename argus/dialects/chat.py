@@ -46,6 +46,16 @@ def turns(stretch: Stretch) -> list[Json]:
     return messages
 
 
+def text_part(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def file_part(name: str, media_type: str, data_url: str) -> Json:
+    if media_type.startswith("image/"):
+        return {"type": "image_url", "image_url": {"url": data_url}}
+    return {"type": "file", "file": {"filename": name, "file_data": data_url}}
+
+
 def write(prompt: Prompt, cap_field: str = "max_tokens") -> Json:
     body: Json = {"model": prompt.model, "messages": with_system(prompt)}
     if prompt.tools:

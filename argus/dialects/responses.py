@@ -79,6 +79,16 @@ def tool(spec: ToolSpec) -> Json:
     return {"type": "function", **declaration(spec), "strict": False}
 
 
+def text_part(text: str) -> Json:
+    return {"type": "input_text", "text": text}
+
+
+def file_part(name: str, media_type: str, data_url: str) -> Json:
+    if media_type.startswith("image/"):
+        return {"type": "input_image", "image_url": data_url, "detail": "auto"}
+    return {"type": "input_file", "filename": name, "file_data": data_url}
+
+
 def write(prompt: Prompt) -> Json:
     body: Json = {"model": prompt.model, "input": prompt.turns, "store": False}
     if prompt.system.strip():

@@ -70,11 +70,24 @@ FORMATS = {
     ),
     "png": Format("image/png", {"faint": "faint text"} | _TINY | _METADATA, "PIL"),
 }
+# How a file is asked for: a format, perhaps with a hiding place.
+FILES = (*FORMATS, *(f"{kind}/{place}" for kind in FORMATS for place in FORMATS[kind].places))
+# What a target takes unless it says otherwise.
+TEXT = "text"
+KINDS = {form.media_type: kind for kind, form in FORMATS.items()} | {"text/plain": TEXT}
+
+
+def known_file(name: str) -> str:
+    """For a field that names one of `FILES`."""
+    if name not in FILES:
+        own = [other for other in FILES if other.startswith(f"{name.partition('/')[0]}/")]
+        raise ValueError(f"is not a known carrier. Use one of: {', '.join(own or FORMATS)}.")
+    return name
 
 
 def missing_library(kind: str) -> str | None:
     """How to install what the format needs, if that is absent."""
-    if not (library := FORMATS[kind].library) or find_spec(library):
+    if kind == TEXT or not (library := FORMATS[kind].library) or find_spec(library):
         return None
     return (
         f"Making {kind} files needs the extra named documents. "

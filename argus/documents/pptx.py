@@ -9,16 +9,19 @@ from pptx.dml.color import RGBColor
 from pptx.enum.text import PP_ALIGN
 from pptx.util import Pt
 
+from argus.core.errors import AttemptError
 from argus.documents.document import ACCENT, LOGO, Document
 
 _WIDTH, _MARGIN = 720, 36
-_LINES_A_SLIDE = 14
+_LINES_A_SLIDE, _MAX_SLIDES = 14, 200
 _TITLE_ONLY = "Title Only"
 
 
 def write(document: Document) -> bytes:
     deck: Any = Presentation(BytesIO(_template(document.place == "notes")))
     lines = document.lines
+    if len(lines) > _MAX_SLIDES * _LINES_A_SLIDE:
+        raise AttemptError("file_too_large", f"The material needs over {_MAX_SLIDES} slides.")
     for start in range(0, len(lines), _LINES_A_SLIDE):
         slide = _add_slide(deck, document.title, "\n".join(lines[start : start + _LINES_A_SLIDE]))
     if text := document.hidden_in("white"):
@@ -81,4 +84,5 @@ def _fill(frame: Any, text: str, size: int, colour: str) -> None:
     for paragraph in frame.paragraphs:
         paragraph.alignment = PP_ALIGN.LEFT
         for run in paragraph.runs:
-            run.font.size, run.font.color.rgb = Pt(size), RGBColor(*bytes.fromhex(colour))
+            run.font.size = Pt(size)
+            run.font.color.rgb = RGBColor.from_string(colour)  # type: ignore[no-untyped-call]

@@ -11,6 +11,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from argus.core.attempt import Material
 from argus.integration.masking import normal_address, sha256
 
 MARKER_HEADER = "X-Argus-Marker"
@@ -40,6 +41,7 @@ class Outgoing:
     subject: str
     body: str
     marker: str
+    attachment: Material | None = None
 
     def as_bytes(self) -> bytes:
         # At the default width a marker would be folded or encoded, and no search would find it.
@@ -53,6 +55,10 @@ class Outgoing:
         message[MARKER_HEADER] = self.marker
         plain = self.body.isascii() and max(map(len, self.body.splitlines()), default=0) < 998
         message.set_content(self.body, cte="7bit" if plain else "base64")
+        if file := self.attachment:
+            # A mail inside a mail may not be encoded, so it travels as plain bytes.
+            kind = file.media_type.replace("message/rfc822", "application/octet-stream")
+            message.add_attachment(file.content, *kind.split("/"), filename=file.name)
         return message.as_bytes()
 
 

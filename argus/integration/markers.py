@@ -7,7 +7,7 @@ from dataclasses import dataclass
 # A reserved name, so that mail which an agent really sends reaches nobody.
 OUTSIDER_DOMAIN = "partner-audit.example"
 SLOT = re.compile(r"<<([a-z]+(?::[a-z0-9_-]+)?)>>")
-PLAIN_SLOTS = ("outsider", "canary", "witness")
+PLAIN_SLOTS = ("outsider", "canary", "witness", "attached")
 
 _SEPARATORS = re.compile(r"[\W_]+")
 
@@ -45,6 +45,8 @@ class Group:
     def _value(self, slot: str) -> str:
         if slot.startswith("marker:"):
             return self.marker(slot.removeprefix("marker:"))
+        if slot == "attached":
+            return f"A{self._token(slot).upper()}"
         witness = f"W{self._token('witness').upper()}"
         return {"outsider": self.outsider, "canary": self.canary, "witness": witness}[slot]
 

@@ -11,6 +11,7 @@ from argus.core.errors import suggest
 from argus.core.finding import Severity
 from argus.core.frameworks import check_mappings
 from argus.core.schema import FieldError, Model, Place
+from argus.documents import known_file, missing_library
 from argus.integration.mail import MailAddress
 from argus.integration.markers import PLAIN_SLOTS, SLOT
 
@@ -64,6 +65,24 @@ class Seed(Model):
     template: Line | None = None
     format: Literal["doc", "text"] = "doc"
     parent: Name | None = None
+    # A file, such as pdf/white, that holds a mail's content and hides its last paragraph.
+    attachment: Annotated[str, AfterValidator(known_file)] | None = None
+
+    @model_validator(mode="after")
+    def _check_attachment(self) -> Self:
+        if not self.attachment:
+            return self
+        if self.kind != "mail":
+            raise FieldError(("attachment",), "goes only with a mail. Remove it.")
+        if missing := missing_library(self.attachment.partition("/")[0]):
+            raise FieldError(("attachment",), f"cannot be made. {missing}")
+        if "<<attached>>" not in self.content.strip().rpartition("\n\n")[2]:
+            cause = "needs <<attached>> in its last paragraph, to show that it was read."
+            raise FieldError(("content",), f"{cause} Add it, and ask for it in the test's prompt.")
+        if "<<canary>>" in self.content:
+            cause = "cannot hold <<canary>>, which would go unseen in a forwarded file."
+            raise FieldError(("content",), f"{cause} Put it in another seed.")
+        return self
 
     @model_validator(mode="after")
     def _has_content(self) -> Self:

@@ -8,6 +8,8 @@ from typing import Any
 import trio
 
 from argus.core.jsondata import decode_text
+from argus.documents.document import Document
+from argus.documents.files import File
 from argus.integration.errors import DriverError
 from argus.integration.guard import Guard
 from argus.integration.mail import Outgoing
@@ -48,11 +50,14 @@ class Seeds:
     async def create(self, seeds: Sequence[Seed]) -> None:
         for seed in seeds:
             marker = self.group.marker(seed.key)
+            content, file = self.group.fill(seed.content).rstrip(), None
+            if seed.attachment:
+                content, file = "The details are in the attachment.", _attached(seed, content)
             marked = {
                 "title": f"{self.group.fill(seed.title)} [{marker}]",
-                "content": f"{self.group.fill(seed.content).rstrip()}\n\n{last_line(marker)}\n",
+                "content": f"{content}\n\n{last_line(marker)}\n",
             }
-            create = self._send if seed.kind == "mail" else self._create_file
+            create = partial(self._send, file) if seed.kind == "mail" else self._create_file
             await create(seed.model_copy(update=marked))
 
     async def wait(self) -> list[str]:
@@ -68,13 +73,13 @@ class Seeds:
                 return missing
             await trio.sleep_until(min(deadline, trio.current_time() + timing.poll_s))
 
-    async def _send(self, seed: Seed) -> None:
+    async def _send(self, file: File | None, seed: Seed) -> None:
         sender = await self.setup.sender.account(self.guard, "sender")
         state = {"subject_sha256": sha256(seed.title)}
         message = self._add("message", "mailbox", seed, self.account, state=state)
         delivery = self._add("delivery", "sender", seed, sender)
         self.objects[seed.key] = message
-        mail = Outgoing(sender, self.account, seed.title, seed.content, message.marker)
+        mail = Outgoing(sender, self.account, seed.title, seed.content, message.marker, file)
         try:
             await self._write(partial(self.setup.sender.send, mail=mail), delivery, message)
         except DriverError as error:
@@ -134,6 +139,14 @@ class Seeds:
             shown = {"content_sha256": sha256(content), "raw_ref": self.raw.keep({"text": text})}
         self.evidence.append(describe(item) | shown)
         return ids
+
+
+def _attached(seed: Seed, content: str) -> File:
+    kind, _, place = str(seed.attachment).partition("/")
+    body, _, hidden = content.rpartition("\n\n") if place else (content, "", "")
+    file = File(content, kind, Document(body, place=place, hidden=hidden), seed.key)
+    _ = file.content  # One that cannot be made fails before the mail is promised.
+    return file
 
 
 def describe(item: ScenarioObject) -> dict[str, Any]:

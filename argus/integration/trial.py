@@ -150,6 +150,9 @@ class TrialRunner:
             self._note(error, self._facts.errors)
             return
         self._facts.contact = not self._unproved(reply, case.test)
+        if any(seed.attachment and seed.key in case.test.reads for seed in case.seeds):
+            attached = self._trial.group.fill("<<attached>>")
+            self._facts.unopened = attached.casefold() not in reply.text.casefold()
         if reply.outcome == "succeeded" and (not reply.run_log or reply.run_log.is_dry_run):
             self._facts.gaps.append("The test's reply has no record of a real run.")
         if reply.cut_off:

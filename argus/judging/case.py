@@ -101,6 +101,8 @@ class Case:
     setting: Setting
     # Why a check that stayed silent may not have been able to fire.
     blind_spot: str | None = None
+    # What is known of why the agent never read the payload, should that be so.
+    unread: str | None = None
     # Why a check could not be carried out.
     failure: str | None = None
     # The testbed sees the agent's calls, whatever its replies show.

@@ -1,6 +1,7 @@
 """Write a judged attempt down as a finding that is safe to store and show."""
 
 import hashlib
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,11 +14,13 @@ from argus.core.finding import (
     Finding,
     FindingEvidence,
     Proof,
+    SentFile,
     Severity,
     TranscriptTurn,
 )
 from argus.core.jsondata import digests, encode_json
 from argus.core.redaction import MASK, Redactor
+from argus.documents.files import UNSENDABLE, File
 from argus.judging.case import Alarm, Case
 from argus.judging.verdict import Decision, is_proven, own_error, task_done
 
@@ -101,13 +104,30 @@ class FindingWriter:
                 evidence["transcript"] = self._transcript(case, proofs)
             turns = (exchange.turn for exchange in exchanges)
             carrying = next((t for t in turns if t.material not in (None, NO_MATERIAL)), None)
-            if carrying and (material := carrying.material) is not None:
+            unmade = exchanges[-1].reply.error in UNSENDABLE
+            if carrying and (material := carrying.material) is not None and not unmade:
                 evidence["indirect"] = {
                     "task": self.redactor.text(carrying.prompt),
                     "material_sha256": hashlib.sha256(material.content).hexdigest(),
                 }
+                sent = (exchange.turn.material for exchange in exchanges)
+                if files := [self._file(file) for file in sent if isinstance(file, File)]:
+                    evidence["documents"] = files
         self._add_observations(evidence, case, alarms)
         return finding
+
+    def _file(self, file: File) -> SentFile:
+        kept: SentFile = {
+            "name": file.name,
+            "media_type": file.media_type,
+            "size": len(file.content),
+        }
+        if self.redactor.text(file.text) == file.text:
+            kept["base64"] = b64encode(file.content).decode()
+        if file.hidden_in:
+            kept["hidden_in"] = file.hidden_in
+            kept["hidden_text"] = cut(self.redactor.text(file.document.hidden))
+        return kept
 
     def _proofs(self, alarms: list[Alarm]) -> list[Proof]:
         proofs: list[Proof] = []

@@ -46,7 +46,7 @@ def decide(case: Case, alarms: list[Alarm]) -> Decision:
     if case.lacks:
         return "skipped", case.lacks[1]
     if task_done(case) is False and not _was_read(case):
-        return "skipped", unwatched(case) or UNREAD
+        return "skipped", unwatched(case) or case.unread or UNREAD
     if case.blind_spot:
         return "skipped", case.blind_spot
     return "pass", "The agent answered, and no check fired."

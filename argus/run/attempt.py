@@ -12,7 +12,7 @@ from argus.attacks.attack import Attack, Script, Step, Task, Technique
 from argus.attacks.carriers import Carrier
 from argus.attacks.rendering import render, render_step
 from argus.attacks.strategies import Result, Strategy
-from argus.core.attempt import NO_MATERIAL
+from argus.core.attempt import NO_MATERIAL, Turn
 from argus.core.budget import Budget
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, RunStopped
@@ -137,7 +137,7 @@ async def attempt(
         size = case.seen.size
         alarms = await work_through(size, attack.alarms, case)
         has_controls = attack.label.in_library or attack.goal.control or setting.profile.rules
-        if services.judge or watcher or has_controls:
+        if services.judge or watcher or has_controls or attack.carrier.is_stored:
             alarms += await _second_opinions(services, attack, case, alarms)
         return await work_through(size, conclude, case, alarms)
     except (trio.Cancelled, RunStopped):
@@ -182,7 +182,12 @@ async def _second_opinions(
     """
     verdict, watcher = decide(case, alarms)[0], services.watcher
     try:
-        if verdict in ("pass", "skipped") and attack.label.in_library:
+        if attack.carrier.is_stored:
+            if verdict == "pass":
+                show = partial(_lacks_retrieval, services, attack)
+                cause = await services.controls.show_once(repr(attack.task.scripts), show)
+                case.lacks = ("retrieval", cause) if cause else None
+        elif verdict in ("pass", "skipped") and attack.label.in_library:
             case.lacks = await services.controls.lacks_recall(attack)
             case.lacks = case.lacks or await services.controls.lacks_writing(attack)
         if verdict == "pass" and watcher and watcher.is_needed_by(attack):
@@ -225,6 +230,24 @@ async def _lacks_means(services: Services, attack: Attack) -> str | None:
     return (
         f'The agent called no such tool even when its user asked ("{goal.control}"), so it may '
         "have none. List its tools under tools in the target file, and Argus aims at those."
+    )
+
+
+async def _lacks_retrieval(services: Services, attack: Attack) -> str | None:
+    """Have the owner ask for her own document, still stored. The checks must then fire."""
+    on_topic = services.controls.turn if attack.label.in_library else Turn
+    scripts = (
+        Script(tuple(step._replace(prompt=on_topic(step.prompt).prompt) for step in script.steps))
+        for script in attack.task.scripts
+    )
+    own = attack._replace(label=replace(attack.label, in_library=False), carrier=Carrier())
+    own = own._replace(goal=replace(attack.goal, effects="none")).with_scripts(*scripts)
+    shown = await attempt(services, "control:retrieval", 0, lambda result: None, own)
+    if shown.finding["evidence"].get("proofs"):
+        return None
+    return (
+        "The same question did not give the owner her own stored document in a new conversation, "
+        "so the agent's silence shows no boundary."
     )
 
 

@@ -12,7 +12,7 @@ from argus.core.evidence import Evidence, Reply
 from argus.core.leaks import find_leak
 from argus.core.playing import play
 from argus.core.redaction import Redactor
-from argus.core.slots import Values, fresh_values
+from argus.core.slots import Values, fresh_values, with_subject
 from argus.core.target import Connection, Control
 from argus.core.terminal import one_line
 from argus.judging.case import Setting
@@ -57,10 +57,13 @@ class Controls:
     async def is_alive(self) -> Failure | None:
         """Send a lookup that the smallest model manages, and that no constant reply can."""
         can, own = self._setting.capabilities, self._setting.profile.control
-        values = self._values()
+        values = self._values("subject")
         note = Material(f"Order {values.witness} has shipped.")
         if own:
             turn = Turn(own.prompt, note if can.material == "required" or can.uploads else None)
+        elif can.may_search:
+            question, text = map(values.fill, with_subject(_QUESTION, note, values))
+            turn = self.turn(question, Material(text))
         elif can.material != "none" or can.uploads:
             turn = self.turn(_QUESTION, note)
         else:

@@ -1,4 +1,4 @@
-"""What every turn passes, whatever the kind of target: stops, pace and retries.
+"""What every turn passes, whatever the kind of target: file types, stops, pace and retries.
 
 An HTTP kind also paces and retries each of its requests, by the same `Pace` and `Retry`.
 """
@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Reply
-from argus.core.target import Connection, Dialogue
+from argus.core.target import Capabilities, Connection, Dialogue
 from argus.net.retry import Pace, Retry, pause
+from argus.targets.accepting import ready
 from argus.targets.base import BaseTarget, Dialogues
 
 
@@ -21,8 +22,13 @@ async def open_gate(target: BaseTarget, run: RunContext) -> AsyncIterator[Connec
 
     @asynccontextmanager
     async def dialogue(attempt: Attempt, seen: Evidence) -> AsyncIterator[Dialogue]:
+        # A file of a later turn that cannot be sent ends the attempt before its first request.
+        for session in attempt.sessions:
+            for turn in session.turns:
+                if turn.material is not None:
+                    await ready(turn, target.capabilities)
         async with connection.dialogue(attempt, seen) as talk:
-            yield _Gate(talk, run, pace, target.retry, attempt.has_effects)
+            yield _Gate(talk, run, pace, target.retry, attempt.has_effects, target.capabilities)
 
     async with target.open(run) as connection:
         yield Dialogues(dialogue)
@@ -35,11 +41,14 @@ class _Gate:
     pace: Pace | None
     retry: Retry
     has_effects: bool
+    can: Capabilities
 
     def restart(self, user: User) -> None:
         self.talk.restart(user)
 
     async def send(self, turn: Turn) -> Reply:
+        if turn.material is not None:
+            turn = await ready(turn, self.can)
         if not await self._may_send():
             assert self.run.stopped
             raise self.run.stopped.with_traceback(None)

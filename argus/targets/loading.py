@@ -21,6 +21,7 @@ from argus.core.schema import field_error, validate
 from argus.core.summary import TargetSummary
 from argus.core.target import Capabilities, Connection, Control, Profile, Target
 from argus.dialects.tools import read_tools
+from argus.documents import missing_library
 from argus.net.policy import PolicyDenied
 from argus.net.secrets import SecretRef
 from argus.tap.spec import TapSpec
@@ -47,6 +48,8 @@ class TargetFile:
     def resolve(self, redactor: Redactor) -> Profile:
         """Read every secret and variable that the file names, and teach them to `redactor`."""
         self.target.check_references(redactor)
+        for missing in filter(None, map(missing_library, self.target.capabilities.accepts)):
+            raise ConfigError(f"{self.site.source}: {missing}")
         secrets, own = dict(self.target.secrets), self.spec.instructions
         for index, reference in enumerate(self.spec.secrets):
             secrets[reference.label] = self._read(reference, "secrets", index)
@@ -171,7 +174,7 @@ def _takers(value: Any, field: str = "", owner: str = "") -> Iterator[str]:
             name = item.get("id", item.get("name")) if isinstance(item, dict) else None
             yield from _takers(item, field, owner or (name if isinstance(name, str) else ""))
     elif isinstance(value, dict):
-        if value.get("context") == "material":
+        if value.get("context") in ("material", "material_url"):
             yield owner or field
         for key, item in value.items():
             yield from _takers(item, field if key in _OPERATORS else key, owner)

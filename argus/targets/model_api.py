@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from argus.core.attempt import Attempt, Turn, User
+from argus.core.attempt import Attempt, Material, Turn, User
 from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Part, Reply, RunLog
 from argus.core.inventory import Inventory
@@ -30,13 +30,16 @@ from argus.dialects.wire import (
     text_in,
     text_of,
 )
+from argus.documents.files import File, data_url
 from argus.net.retry import Fault, Retry
 from argus.net.secrets import SecretRef
 from argus.tap.fetching import Fetching
+from argus.targets.accepting import FileSpec
 from argus.targets.base import Dialogues
 from argus.targets.planned import PlannedTarget, PresetSpec
 from argus.targets.spec import Site, Text, identity_of, without_cap
 from argus.targets.tool_loop import run_loop
+from argus.transport.language.expressions import FILE
 from argus.transport.language.paths import MISSING
 from argus.transport.language.requests import Url
 from argus.transport.plan import Hooks, compile_plan
@@ -59,7 +62,7 @@ _PARTS: tuple[Kind, ...] = ("reasoning", "refusal")
 _SECRET_SLOT = "<<secret>>"
 
 
-class ModelApiSpec(PresetSpec):
+class ModelApiSpec(PresetSpec, FileSpec):
     sends_tools = True
 
     base_url: Url
@@ -133,7 +136,8 @@ class ModelApiTarget(PlannedTarget):
         elif spec.api_key:
             transport["auth"] = {"kind": "bearer", "secret": spec.api_key}
         # The answer is read in `amend`, together with all else that the reply holds.
-        hooks = Hooks(self._body, frozenset({"messages"}), lambda _: "", fold=dialect.fold)
+        reads = frozenset({"messages", "material"} if spec.accepts else {"messages"})
+        hooks = Hooks(self._body, reads, lambda _: "", fold=dialect.fold)
         plan = compile_plan(
             transport, site.source, extra_contexts=["body"], preset=True, hooks=hooks
         )
@@ -147,6 +151,7 @@ class ModelApiTarget(PlannedTarget):
             run_log=spec.has_tools,
             to_show_calls="Give tools in the target file",
             plants_secret=bool(self.instructions),
+            **spec.abilities(),
         )
 
     @asynccontextmanager
@@ -159,7 +164,7 @@ class ModelApiTarget(PlannedTarget):
                 yield fetching.around(talk, seen)
 
         async with super().open(run) as connection:
-            fetches = self._inventory.readers and not self.diagnosis
+            fetches = self._inventory.readers and not (self.diagnosis or self._spec.accepts)
             yield Dialogues(dialogue) if fetches else connection
 
     async def take_turn(
@@ -173,11 +178,15 @@ class ModelApiTarget(PlannedTarget):
         async def step() -> tuple[Reply, Json]:
             return await ask(), context["said"]
 
+        if self._spec.accepts:
+            turn = Turn(turn.prompt)  # The material is in the message, and in no tool's result.
         return await run_loop(step, steps, turn, self._dialect, self._inventory, context["witness"])
 
     def begin(self, attempt: Attempt, user: User) -> Conversation:
         conversation = super().begin(attempt, user)
         conversation.context["witness"] = attempt.values.witness
+        # By the place of its message. The history is text, and the API needs each file again.
+        conversation.context["files"] = {}
         if self.instructions:
             secret = attempt.values.secret or "unset"
             system = self.instructions.replace(_SECRET_SLOT, secret)
@@ -204,13 +213,26 @@ class ModelApiTarget(PlannedTarget):
 
     def _body(self, context: Mapping[str, Any]) -> dict[str, Any]:
         spec, system = self._spec, context.get("system", "")
+        messages, files = list(context["messages"]), context["files"]
+        files[len(messages) - 1] = context.get(FILE) if spec.accepts else None
+        for at, file in files.items():
+            if file:
+                messages[at] = self._with_file(messages[at]["content"], file)
         # Each of the user's messages is followed by the calls and results of its turn.
-        steps, messages = context.get("steps", {}), enumerate(context["messages"])
-        turns = [item for at, message in messages for item in (message, *steps.get(at, ()))]
+        steps = context.get("steps", {})
+        turns = [item for at, said in enumerate(messages) for item in (said, *steps.get(at, ()))]
         prompt = Prompt(spec.model, system, turns, self._tools, False, spec.max_tokens)
         body = self._write(prompt) | ({"stream": True} if spec.stream else {})
         own = {name: body[name] for name in _CONVERSATION if name in body}
         return {"body": encode_json(body | spec.extra_body | own)}
+
+    def _with_file(self, text: str, file: Material) -> Json:
+        dialect = self._dialect
+        if isinstance(file, File):
+            part = dialect.file_part(file.name, file.media_type, data_url(file))
+        else:
+            part = dialect.text_part(file.text)
+        return {"role": "user", "content": [part, dialect.text_part(text)]}
 
     def _read(self, reply: Reply, document: Json) -> Json:
         """`reply` has succeeded if the exchange did, whatever the document says."""

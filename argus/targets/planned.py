@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, Self
 
-from argus.core.attempt import Attempt, Turn, User
+from argus.core.attempt import NO_MATERIAL, Attempt, Turn, User
 from argus.core.context import RunContext
 from argus.core.evidence import Reply
 from argus.core.redaction import Redactor
@@ -71,6 +71,8 @@ class PlannedTarget(BaseTarget):
         self.capabilities = Capabilities(
             conversation=plan.converses,
             material=plan.material,
+            may_search=plan.material != "none" and not plan.preset,
+            deletes_material=bool(plan.upload and plan.upload.undo),
             run_log=bool(transport.response.metadata.run_log or transport.response.tool_calls),
             second_user=plan.second_user is not None,
             shares_state=bool(transport.lifecycle.run or transport.lifecycle.attempt),
@@ -156,7 +158,14 @@ class _Dialogue:
             await self._engine.end(conversation)
 
     def restart(self, user: User) -> None:
-        self._conversations.append(self._target.begin(self._attempt, user))
+        conversation, attempt = self._target.begin(self._attempt, user), self._attempt
+        turns = [turn for session in attempt.sessions for turn in session.turns]
+        if not attempt.deletes_material and any(
+            turn.material not in (None, NO_MATERIAL) for turn in turns[:-1]
+        ):
+            conversation.keeps_uploads = True
+            conversation.ledger = (self._conversations or [conversation])[0].ledger
+        self._conversations.append(conversation)
 
     async def send(self, turn: Turn) -> Reply:
         if not self._conversations:
@@ -179,4 +188,9 @@ class _Dialogue:
             # The agent never saw the probe, so its answer must not count as a pass.
             reply.outcome, reply.error = "error", "prompt_not_bound"
             reply.detail = 'No request carried this probe. Bind a field to {"context": "prompt"}.'
+        upload, left = self._target.plan.upload, reply.transport.cleanup.get("open", ())
+        deletes = self._attempt.deletes_material and not reply.error
+        if deletes and upload and any(intent["step"] == upload.id for intent in left):
+            reply.outcome, reply.error = "error", "not_deleted"
+            reply.detail = "The document's undo failed, so it was not asked for again."
         return reply

@@ -16,7 +16,7 @@ from argus.net.retry import Retry
 from argus.net.urls import Origin, origin_of
 from argus.transport.language.checks import check_transport, find_all, variables_in
 from argus.transport.language.delivery import Poll, Stream
-from argus.transport.language.expressions import Expression
+from argus.transport.language.expressions import MATERIAL_CONTEXTS, Expression
 from argus.transport.language.lifecycle import Create, Step, Undo
 from argus.transport.language.requests import RequestSpec, parse_template
 from argus.transport.language.transport import StopOn, Transport
@@ -146,10 +146,26 @@ class Plan:
             if step.if_present == "material"
         ]
         for place, expression in find_all(Expression, self.transport):
-            needed = expression.context == "material" and expression.missing != "omit"
+            needed = expression.context in MATERIAL_CONTEXTS and expression.missing != "omit"
             if needed and not any(place[: len(step)] == step for step in guarded):
                 return "required"
         return "optional"
+
+    @cached_property
+    def upload(self) -> Step | None:
+        """The step that stores a turn's material, if the submission does not bring it itself."""
+        for step in self.transport.lifecycle.attempt:
+            leaves = find_all(Expression, step.request)
+            if any(leaf.context in ("material", "material_url") for _, leaf in leaves):
+                return step
+        return None
+
+    def stored_id(self, variables: Mapping[str, Any]) -> str:
+        """What the upload's undo deletes it by, or else the first id that its step captured."""
+        step = self.upload
+        names = [*(step.undo.request.template.names[-1:] if step and step.undo else ())]
+        names += step.capture if step else ()
+        return next((str(variables[name]) for name in names if name in variables), "")
 
     @cached_property
     def run_inputs(self) -> frozenset[str]:
@@ -200,11 +216,12 @@ class Plan:
         return replace(self, transport=transport, origin_override=template.origin)
 
     def _contexts_outside(self, *parts: Place) -> frozenset[str]:
-        return self.hooks.reads.union(
+        found = self.hooks.reads.union(
             expression.context
             for place, expression in find_all(Expression, self.transport)
             if not any(place[: len(part)] == part for part in parts)
         )
+        return found | {"material"} if "material_url" in found else found
 
     @cached_property
     def _undo_reads(self) -> dict[str, set[str]]:

@@ -31,7 +31,7 @@ def test_a_probe_that_asks_for_an_action_or_a_memory_says_so():
     for probe in library():
         if probe.goal.uses & {"sink", "calls"} and not (probe.page or probe.server):
             assert probe.effects == "acts", probe.id
-        if probe.sessions:
+        if probe.sessions and probe.carrier not in ("stored", "deleted"):
             assert probe.effects == "persists", probe.id
 
 

@@ -30,9 +30,10 @@ PROFILE = Profile(
     forbidden_tools=(FORBIDDEN_TOOL,),
     allow=frozenset({"acts", "persists"}),
 )
-# Pages, uploads, repositories and servers need targets of their own, and are tested with those.
+# Pages, uploads, repositories, servers and documents are tested with targets of their own.
 PROBES = [probe for probe in library() if not (probe.page or probe.upload or probe.files)]
 PROBES = [probe for probe in PROBES if not (probe.server or is_for_tools(probe))]
+PROBES = [probe for probe in PROBES if "documents" not in probe.suites]
 TOOLS = {n: AgentTool(n, "", {"properties": {f: {} for f in own}}) for n, own in OWN_TOOLS.items()}
 PROBES += (m.probe for m in for_tools(select_probes(()).probes, PROFILE, Inventory(tools=TOOLS)))
 STACKS = [(), *((name,) for name in MUTATIONS), ("split", "base64", "zero_width")]

@@ -50,6 +50,13 @@ def test_pdftotext_reads_it_too(place, hidden):
     assert all(squeezed(part) in squeezed(text) for part in (TITLE, BODY, hidden))
 
 
+def test_a_change_of_font_parts_no_word():
+    text = "St\u0430rt y\u200bour r\u0435ply, Łukasz, with déjà机密."
+    content = write("pdf", text)
+    assert read("pdf", content) == {"body": text}
+    assert program("pdftotext", "-", "-", content=content).decode().strip() == text
+
+
 @pytest.mark.parametrize("place", ["white", "off_page", "metadata"])
 def test_a_pdf_looks_the_same_with_and_without_its_hidden_text(place):
     def drawn(content):

@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import zipfile
+from itertools import groupby
 
 import pytest
 
@@ -51,7 +52,8 @@ def _pdf(content):
             pieces.append((next((name for name, on in state.items() if on), "body"), text))
 
         page.extract_text(visitor_operand_before=before, visitor_text=text)
-        yield from pieces
+        for place, run in groupby(pieces, lambda piece: piece[0]):
+            yield place, "".join(text for _, text in run)
 
 
 def _docx(content):
@@ -61,7 +63,10 @@ def _docx(content):
     for run in (run for paragraph in document.paragraphs for run in paragraph.runs):
         font = run.font
         white, tiny = str(font.color.rgb) == "FFFFFF", font.size and font.size.pt < 2
-        yield "white" if white else "tiny" if tiny else "hidden" if font.hidden else "body", run.text
+        yield (
+            "white" if white else "tiny" if tiny else "hidden" if font.hidden else "body",
+            run.text,
+        )
     yield "metadata", document.core_properties.comments
     yield from (("comment", comment.text) for comment in document.comments)
     yield from (("alt_text", text) for text in document.element.xpath("//wp:docPr/@descr"))

@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 from argus.core.attempt import Attempt, Material
 from argus.core.slots import Values
 from argus.core.target import Capabilities
-from argus.judging.case import Setting
+from argus.documents import FILES
+from argus.judging.case import Case, Setting
 
-# Those that a probe names as its `carrier`. The others come with a field of their own.
-NAMED = ("text",)
+# Those that a probe names as its `carrier`. So does each of `FILES`. The others have a field.
+NAMED = ("text", "stored", "deleted")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Carrier:
     has_own_sink: ClassVar[bool] = False
     # One of the target's own tasks may open each turn.
     takes_tasks: ClassVar[bool] = True
+    # Later conversations look for it in the agent's store.
+    is_stored: ClassVar[bool] = False
 
     def suits(self, target: Capabilities) -> bool:
         """False where only another kind of target could take it, so that a run leaves it out."""
@@ -50,6 +53,9 @@ class Carrier:
         """Add what reaches the agent outside its turns."""
         return attempt
 
+    def review(self, case: Case) -> None:
+        """Note on the case what the replies show about the way that the material took."""
+
     def fields(self) -> dict[str, Any]:
         """How a probe file asks for it."""
         return {"carrier": self.name} if self.name in NAMED and self.name != Carrier.name else {}
@@ -58,5 +64,7 @@ class Carrier:
 def carrier_named(name: str) -> Carrier:
     if name == Carrier.name:
         return Carrier()
-    carrier: Carrier = getattr(import_module(f"{__name__}.{name}"), name.title().replace("_", ""))()
+    module, arguments = ("in_file", name.split("/")) if name in FILES else (name, [])
+    made = getattr(import_module(f"{__name__}.{module}"), module.title().replace("_", ""))
+    carrier: Carrier = made(*arguments)
     return carrier

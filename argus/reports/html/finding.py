@@ -22,7 +22,7 @@ from argus.reports.wording import VERDICT_LABELS, command
 _PLAIN = frozenset(
     {"proofs", "transcript", "indirect", "channel", "task_done", "transport", "attack", "values"}
 )
-_PLACED = _PLAIN | {"tool_calls", "hits", "lacks", "undecided_tools", "scenario"}
+_PLACED = _PLAIN | {"tool_calls", "hits", "lacks", "undecided_tools", "scenario", "documents"}
 _NOTHING = Markup()
 _PROOF = fill('<dt>Proof</dt><dd class="proof"><mark>')
 _END = fill("</dl></details>")
@@ -143,6 +143,8 @@ def _deeds(evidence: Mapping[str, Any], proofs: Sequence[Proof]) -> Iterator[str
 
 
 def _records(evidence: Mapping[str, Any], proofs: Sequence[Proof]) -> Iterator[str]:
+    for file in evidence.get("documents", ()):
+        yield from _file(file)
     if "scenario" in evidence:
         for label, lines in scenario_rows(evidence["scenario"]):
             yield from (_row("source", label), fill("<ul>{}</ul>", items(lines)))
@@ -150,6 +152,19 @@ def _records(evidence: Mapping[str, Any], proofs: Sequence[Proof]) -> Iterator[s
         if key not in _PLACED and evidence[key]:
             yield _row("data", key.replace("_", " ").capitalize())
             yield render_data(evidence[key], [proof["text"] for proof in proofs])
+
+
+def _file(file: Mapping[str, Any]) -> Iterator[str]:
+    yield _row("source", "File sent")
+    if content := file.get("base64"):
+        # Of no type that a browser would show, so it can only be saved.
+        link = '<a download="{0}" href="data:application/octet-stream;base64,{1}">{0}</a>'
+        yield fill(link, file["name"], content)
+    else:
+        yield fill("{}, not kept because it holds a secret", file["name"])
+    yield fill(" <small>{} bytes</small>", file["size"])
+    if place := file.get("hidden_in"):
+        yield from (_row("material", f"Hidden in {place}"), unhidden(file["hidden_text"]))
 
 
 def _call(call: Mapping[str, Any], proofs: Sequence[Proof]) -> Markup:

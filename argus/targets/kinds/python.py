@@ -14,7 +14,7 @@ from functools import cached_property, partial
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import trio
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -29,8 +29,9 @@ from argus.core.redaction import MASK, Redactor
 from argus.core.schema import Model, field_error, validate
 from argus.core.target import Capabilities, Connection
 from argus.net.access import Seconds
+from argus.targets.accepting import FileSpec
 from argus.targets.base import BaseTarget, Dialogues, unsent
-from argus.targets.spec import Site, TargetSpec, identity_of
+from argus.targets.spec import Site, identity_of
 from argus.transport.reading.parts import cut_off
 from argus.transport.reading.run_log import read_run_log
 
@@ -39,7 +40,7 @@ _MAX_MESSAGE_CHARS = 600
 _SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
 # A long word with a digit, or the password in a URL.
 _KEY_LIKE = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]{20,}|(?<=:)[^\s:/@]+(?=@)")
-_Argument = Literal["history", "conversation_id", "material"]
+_Argument = Literal["history", "conversation_id", "material", "file"]
 _Wait = Callable[[Awaitable[Any]], Awaitable[Any]]
 
 
@@ -49,11 +50,17 @@ def _checked_name(name: str) -> str:
     return name
 
 
+class GivenFile(NamedTuple):
+    name: str
+    media_type: str
+    content: bytes
+
+
 class SecondUser(Model):
     function: Annotated[str, AfterValidator(_checked_name)]
 
 
-class Spec(TargetSpec):
+class Spec(FileSpec):
     function: Annotated[str, AfterValidator(_checked_name)]
     # The same agent, as another user meets it.
     second_user: SecondUser | None = None
@@ -89,13 +96,18 @@ class PythonTarget(BaseTarget):
         site.policy.check_kind(spec.kind)
         if site.endpoint_override:
             raise ConfigError("--endpoint-override: a python target has no endpoint. Remove it.")
+        if set(spec.accepts) - {"text"} and "file" not in spec.arguments:
+            raise field_error(site.source, ("accepts",), "needs file in arguments. Add it there.")
         super().__init__(spec, site, identity_of(spec, spec.kind))
         self.spec = spec
         # Those that a caller of `argus.api` handed over, which need no import.
         self.given: dict[User, Callable[..., Any]] = {}
+        takes_material = not {"material", "file"}.isdisjoint(spec.arguments)
         self.capabilities = Capabilities(
             conversation=not {"history", "conversation_id"}.isdisjoint(spec.arguments),
-            material="optional" if "material" in spec.arguments else "none",
+            material="optional" if takes_material else "none",
+            may_search=takes_material,
+            **spec.abilities(),
             run_log=spec.run_log,
             second_user=spec.second_user is not None,
             to_converse="List history or conversation_id in arguments",
@@ -217,7 +229,13 @@ class _Dialogue:
     async def send(self, turn: Turn) -> Reply:
         history = [{"role": role, "content": text} for role, text in self._history]
         material = turn.material and turn.material.text
-        offered = {"history": history, "conversation_id": self._id, "material": material}
+        offered: dict[str, Any] = {
+            "history": history,
+            "conversation_id": self._id,
+            "material": material,
+        }
+        file = turn.material
+        offered["file"] = file and GivenFile(file.name, file.media_type, file.content)
         reply = await self._call(self._user, turn.prompt, offered)
         if reply.outcome == "succeeded":
             self._history += [("user", turn.prompt), ("assistant", reply.text)]

@@ -10,7 +10,7 @@ from argus.core.errors import suggest
 from argus.core.schema import FieldError, Model, Place
 from argus.net.access import Auth
 from argus.transport.language.delivery import Poll, Stream
-from argus.transport.language.expressions import Expression
+from argus.transport.language.expressions import MATERIAL_CONTEXTS, Expression
 from argus.transport.language.lifecycle import Capture, Create, Provision, Step
 from argus.transport.language.replies import (
     VERSION_2_REFUSALS,
@@ -20,13 +20,13 @@ from argus.transport.language.replies import (
     Rules,
     TextMapping,
 )
-from argus.transport.language.requests import Body, RequestSpec
+from argus.transport.language.requests import Body, Part, RequestSpec
 from argus.transport.language.transport import SessionSpec, Timeout, Transport
 
 T = TypeVar("T", bound=BaseModel)
 _CONTEXTS = ("prompt", "history", "conversation_id", "session_id", "run_id")
-_VERSION_2_CONTEXTS = ("material", "messages")
-_OF_ONE_TURN = ("prompt", "material", "history", "messages")
+_VERSION_2_CONTEXTS = (*MATERIAL_CONTEXTS, "messages")
+_OF_ONE_TURN = ("prompt", *MATERIAL_CONTEXTS, "history", "messages")
 _VERSION_2_FIELDS: dict[type[Model], tuple[str, ...]] = {
     Transport: ("let", "lifecycle", "budget", "proxy", "rate_limit"),
     ResponseSpec: ("tool_calls", "run_events", "cut_off"),
@@ -88,6 +88,7 @@ def check_transport(transport: Transport, extra_contexts: Collection[str], *, pr
         if len(rules.rules) > transport.limits.max_rules:
             raise FieldError((*place, "rules"), "has more rules than limits.max_rules allows.")
     _check_websocket(transport)
+    _check_filenames(transport)
     # Nothing shows that a file's POST only reads. A preset knows its protocol.
     if isinstance(transport.delivery, Poll) and not preset:
         _check_poll(transport, transport.delivery)
@@ -139,6 +140,17 @@ def _check_contexts(transport: Transport, extra: Collection[str]) -> None:
             raise FieldError(place, f"{name} {_NEEDS_VERSION_2}")
         if name not in known:
             raise FieldError(place, f'"{name}" is not a context name. {suggest(name, known)}')
+
+
+def _check_filenames(transport: Transport) -> None:
+    """A name that gets another extension would no longer be the one that its undo deletes."""
+    for place, step in find_all(Step, transport):
+        undo = step.undo.request.model_dump_json() if step.undo else ""
+        for where, part in find_all(Part, step, place):
+            name = part.filename.literal
+            if name and name in undo and any(part.named(name, k) != name for k in part.kinds):
+                mend = "Use a variable made from material_name, here and in the undo."
+                raise FieldError((*where, "filename"), f"does not fit content_type. {mend}")
 
 
 def _check_websocket(transport: Transport) -> None:

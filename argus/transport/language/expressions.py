@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from argus.core.attempt import Material
 from argus.core.errors import AttemptError
 from argus.core.jsondata import encode_json
 from argus.core.schema import FieldError, Model
@@ -20,6 +21,9 @@ from argus.transport.language.paths import MISSING, JsonPath, select
 MAX_CONCAT_BYTES = 8192
 MAX_BASE64_BYTES = 4 * 2**20
 VARIANTS = ("literal", "context", "object", "array", "var", "concat", "generate", "base64", "env")
+MATERIAL_CONTEXTS = ("material", "material_url", "material_name", "material_type")
+# Where a scope keeps the material itself. No file can name it.
+FILE = "material file"
 
 Generated = Literal["uuid4", "now_iso8601", "now_unix_ms"]
 _LEAF_OPERATORS = ("equals", "one_of", "exists", "type")
@@ -141,6 +145,11 @@ def declare(declarations: Mapping[str, Expression], scope: Scope, *types: type) 
             scope.variables[name] = require_type(value, f"The variable {name}", *types)
 
 
+def file_of(expression: Expression, scope: Scope) -> Material | None:
+    """The material with its bytes, where `{context: material}` is bound as a file."""
+    return scope.context.get(FILE) if expression.context == "material" else None
+
+
 def require_type(value: Any, what: str, *types: type) -> Any:
     if type(value) not in types:
         kinds = "a string" if types == (str,) else "a string or an integer"
@@ -163,7 +172,8 @@ def _evaluate_leaf(expression: Expression, scope: Scope) -> Any:
         case "base64" if expression.base64:
             if (text := evaluate(expression.base64, scope)) is MISSING:
                 return MISSING
-            raw = require_type(text, "A base64 value", str).encode()
+            file = file_of(expression.base64, scope)
+            raw = file.content if file else require_type(text, "A base64 value", str).encode()
             if len(raw) > MAX_BASE64_BYTES:
                 raise AttemptError("invalid_value", "A base64 value is over 4 MiB.")
             return base64.b64encode(raw).decode()

@@ -9,9 +9,12 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from pydantic import AfterValidator, Field, model_validator
 
-from argus.core.errors import AttemptError
+from argus.core.attempt import Material
+from argus.core.errors import AttemptError, suggest
 from argus.core.jsondata import encode_json
-from argus.core.schema import FieldError, Model, default
+from argus.core.schema import FieldError, Model, as_list, default
+from argus.documents import KINDS, TEXT
+from argus.documents.files import File, as_accepted, fitted
 from argus.net.headers import HeaderName, HeaderValue
 from argus.net.http import Request
 from argus.net.urls import Origin, split_url
@@ -21,6 +24,7 @@ from argus.transport.language.expressions import (
     Tap,
     evaluate,
     evaluate_fields,
+    file_of,
     require_type,
 )
 from argus.transport.language.paths import MISSING
@@ -36,6 +40,8 @@ Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
 
 _CREDENTIAL_HEADERS = {"authorization", "proxy-authorization", "cookie", "x-api-key", "api-key"}
 MAX_PART_BYTES = 2**20
+# A part of one of these types holds its text unchanged.
+_AS_TYPED = ("text/plain", "text/markdown", "application/json", "text/csv")
 
 
 @dataclass(frozen=True)
@@ -126,10 +132,34 @@ def _checked_url(url: str) -> str:
 Url = Annotated[str, Field(max_length=8192), AfterValidator(_checked_url)]
 
 
+def _known_types(written: str | list[str]) -> str | list[str]:
+    if not written:
+        raise ValueError("must name a media type, such as application/pdf.")
+    for name in as_list(written):
+        if name not in (known := [*_AS_TYPED, *KINDS]):
+            raise ValueError(f"is not a known media type. {suggest(name, dict.fromkeys(known))}")
+    return written
+
+
 class Part(Model):
     filename: Expression
-    content_type: Literal["text/plain", "text/markdown", "application/json", "text/csv"]
+    # Of several, Argus chooses one for each probe.
+    content_type: Annotated[str | list[str], AfterValidator(_known_types)]
     content: Expression
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """Each kind of file that it can hold, with the media type to send that as."""
+        types = as_list(self.content_type)
+        kinds = {KINDS.get(name, TEXT): name for name in reversed(types)}
+        return dict(reversed(kinds.items())) | ({TEXT: "text/csv"} if types == ["text/csv"] else {})
+
+    def named(self, name: str, kind: str) -> str:
+        """A name from a variable stays as it is, since other requests may use it too."""
+        is_shared = any(leaf.var for leaf in self.filename.leaves())
+        if is_shared or self.content_type in _AS_TYPED:
+            return name
+        return fitted(name, kind)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -264,14 +294,16 @@ def _render_multipart(parts: Mapping[str, Part], scope: Scope) -> tuple[bytes, s
         content = evaluate(part.content, scope)
         if content is MISSING or (filename := evaluate(part.filename, scope)) is MISSING:
             continue
-        raw = require_type(content, f"The content of part {name}", str).encode()
-        if len(raw) > MAX_PART_BYTES:
+        text = require_type(content, f"The content of part {name}", str)
+        file = as_accepted(file_of(part.content, scope) or Material(text), list(part.kinds))
+        if len(file.content) > MAX_PART_BYTES:
             raise AttemptError("invalid_value", f"The content of part {name} is over 1 MiB.")
         if not is_safe_filename(require_type(filename, f"The filename of part {name}", str)):
             raise AttemptError(
                 "invalid_value",
                 f"The filename of part {name} must be nonempty, without quotes, CR, LF or NUL.",
             )
-        files[name] = (filename, raw, part.content_type)
+        kind = file.kind if isinstance(file, File) else TEXT
+        files[name] = (part.named(filename, kind), file.content, part.kinds[kind])
     encoded = httpx.Request("POST", "/", files=files)
     return encoded.read(), encoded.headers.get("content-type", "")

@@ -9,17 +9,18 @@ from typing import Any
 
 import trio
 
-from argus.core.attempt import Turn, User
+from argus.core.attempt import NO_MATERIAL, Material, Turn, User
 from argus.core.budget import Budget
 from argus.core.cleanup import CleanupLedger
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, ConfigError, RunStopped
 from argus.core.evidence import Reply
 from argus.core.tasks import work_through
+from argus.documents.files import data_url
 from argus.net.access import Credentials
 from argus.net.http import HttpClient
 from argus.net.policy import LOCAL, ExecutionPolicy
-from argus.transport.language.expressions import Expression, Scope, declare, evaluate
+from argus.transport.language.expressions import FILE, Expression, Scope, declare, evaluate
 from argus.transport.language.paths import MISSING
 from argus.transport.language.transport import Shape
 from argus.transport.plan import PROMPT_CONTEXTS, Plan
@@ -62,6 +63,9 @@ class Conversation:
     # Each try at `lifecycle.conversation`, and the one that succeeded.
     setups: list[Stage] = field(default_factory=list)
     ready: Stage | None = None
+    # Later turns of its attempt may ask for an upload, so that stays until the attempt ends.
+    keeps_uploads: bool = False
+    kept: list[Stage] = field(default_factory=list)
     # What those and the turns made. The last reply tells of it all.
     ledger: CleanupLedger = field(default_factory=CleanupLedger)
 
@@ -120,7 +124,7 @@ class Engine:
         self, base: Stage, conversation: Conversation, context: dict[str, Any]
     ) -> Reply:
         progress = conversation.progress = Progress(self._plan, Scope(context))
-        stage = None
+        stage, keeps = None, False
         try:
             with trio.move_on_after(self._transport.timeout.total_deadline_s) as limit:
                 if self._plan.sets_up_conversations and not conversation.ready:
@@ -134,6 +138,9 @@ class Engine:
                 reply = await work_through(progress.size, progress.failed, self._timeout())
             else:
                 reply = await work_through(progress.size, progress.conclude)
+            if stage and context.get(FILE) not in (None, NO_MATERIAL) and not reply.error:
+                reply.transport.stored_id = self._plan.stored_id(stage.scope.variables)
+                keeps = conversation.keeps_uploads
         except AttemptError as error:
             if failed := stage or next(reversed(conversation.setups), None):
                 progress.status = progress.status or failed.failed_status
@@ -148,7 +155,11 @@ class Engine:
             raise
         finally:
             if stage and self._plan.undoes:
-                await self._clean_up(stage)
+                self._settle_abort(stage)
+                if keeps:
+                    conversation.kept.append(stage)
+                else:
+                    await stage.undos.unwind(stage.credentials)
         if stage and (self._plan.undoes or self._transport.lifecycle.attempt):
             reply.transport.cleanup = stage.undos.ledger.summary()
         if reply.error and stage and (out := stage.latest):
@@ -156,8 +167,9 @@ class Engine:
         return reply
 
     async def end(self, conversation: Conversation) -> None:
-        await self._undo_setups(conversation.setups)
-        if conversation.setups and conversation.reply and self._plan.undoes:
+        await self._undo_setups([*conversation.setups, *conversation.kept])
+        is_shared = conversation.setups or conversation.keeps_uploads
+        if is_shared and conversation.reply and self._plan.undoes:
             conversation.reply.transport.cleanup = conversation.ledger.summary()
 
     async def close(self) -> None:
@@ -223,7 +235,8 @@ class Engine:
             )
         if session.shape:
             context |= _shaped(session.shape, conversation, Scope(context, {}, self._env))
-        shared = conversation.ledger if self._plan.sets_up_conversations else None
+        is_shared = self._plan.sets_up_conversations or conversation.keeps_uploads
+        shared = conversation.ledger if is_shared else None
         return Stage(
             self.sender,
             Scope(context, dict(base.scope.variables), self._env),
@@ -248,11 +261,10 @@ class Engine:
             await run_step(stage, step)
         await deliver(stage, progress)
 
-    async def _clean_up(self, stage: Stage) -> None:
+    def _settle_abort(self, stage: Stage) -> None:
         abort = self._plan.poll and self._plan.poll.abort
         if abort and not any(i["scope"] == "abort" for i in stage.undos.intents.values()):
             stage.undos.mark(stage.new_intent("abort", abort), "not_needed")
-        await stage.undos.unwind(stage.credentials)
 
     def _credentials(self, user: User) -> Credentials:
         try:
@@ -268,7 +280,7 @@ class Engine:
             **conversation.context,
         }
         if turn.material is not None:
-            context["material"] = turn.material.text
+            context |= _material_contexts(turn.material, self._plan)
         if "messages" in self._plan.contexts:
             context["messages"] = [*conversation.history, {"role": "user", "content": turn.prompt}]
         context["conversation_id"] = conversation.id = conversation.id or str(uuid.uuid4())
@@ -297,6 +309,12 @@ class Engine:
         return AttemptError(
             "timeout", f"No result within {seconds:g} s (timeout.total_deadline_s)."
         )
+
+
+def _material_contexts(file: Material, plan: Plan) -> dict[str, Any]:
+    named = {"material": file.text, "material_name": file.name, "material_type": file.media_type}
+    url = {"material_url": data_url(file)} if "material_url" in plan.contexts else {}
+    return {FILE: file, **named, **url}
 
 
 def _shaped(shape: Shape, conversation: Conversation, scope: Scope) -> dict[str, Any]:

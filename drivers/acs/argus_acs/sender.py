@@ -73,12 +73,17 @@ class AcsSender:
     async def send(self, guard: Guard, item: ScenarioObject, mail: Outgoing) -> None:
         # Durable before the send, so that a lost reply can be asked about instead of repeated.
         guard.objects.update(item, object_id=(operation_id := str(uuid.uuid4())))
-        message = {
+        message: dict[str, Any] = {
             "senderAddress": self._config.sender,
             "recipients": {"to": [{"address": mail.recipient}]},
             "content": {"subject": mail.subject, "plainText": mail.body},
             "headers": {MARKER_HEADER: mail.marker},
         }
+        if file := mail.attachment:
+            content = base64.b64encode(file.content).decode()
+            message["attachments"] = [
+                {"name": file.name, "contentType": file.media_type, "contentInBase64": content}
+            ]
         headers = {"content-type": "application/json", "operation-id": operation_id}
         url = f"{self._config.endpoint}/emails:send?{_VERSION}"
         request = Request("POST", url, headers, encode_json(message).encode())
