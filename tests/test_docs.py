@@ -14,7 +14,7 @@ from argus.targets.spec import Site
 from tests.support.cli import ROOT, read_json
 from tests.support.targets import target
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 EXAMPLES = sorted(ROOT.glob("docs/examples/*"))
 
 
@@ -41,14 +41,15 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+    pages = (str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))
+    assert [page for page in pages if page not in readme] == []
 
 
 @pytest.mark.parametrize("page", [*PAGES, *EXAMPLES], ids=lambda page: page.name)
 def test_every_command_and_flag_exists(page):
     text = re.sub(r"\\\n|\n(?= +--)", " ", page.read_text())
     for line in re.findall(r"argus-probe ([a-z][^`\n|#]*)", text):
-        command, words = argus_probe, line.split()
+        command, words = argus_probe, re.sub(r'"curl .*', "", line).split()
         while isinstance(command, click.Group) and words:
             command = command.get_command(None, words.pop(0))
         assert command, line

@@ -137,7 +137,10 @@ def _sample(summary: RunSummary, folder: Path) -> tuple[list[str], str | None]:
     lines = []
     for title, common in zip(("Errors:", "Skipped:"), reasons.values(), strict=True):
         lines += [title] if common else []
-        lines += [f"  {times:4}  {reason}" for reason, times in common.most_common(_REASONS)]
+        ranked = common.most_common()
+        lines += [f"  {times:4}  {reason}" for reason, times in ranked[:_REASONS]]
+        if others := sum(times for _, times in ranked[_REASONS:]):
+            lines.append(f"  {others:4}  For other reasons, which the report gives.")
     failures = state.findings(lambda row: row.probe_id == worst and row.verdict == "fail")
     return lines, next((finding["id"] for finding in failures), None)
 
