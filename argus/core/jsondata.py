@@ -15,7 +15,7 @@ _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def decode_text(raw: bytes) -> str:
-    return raw.decode("utf-8-sig", "replace")
+    return raw.decode(errors="replace").removeprefix("\ufeff")
 
 
 def decode_json(raw: bytes | str) -> Any:

@@ -6,6 +6,7 @@ parser take most of a run's CPU time.
 
 import contextlib
 import math
+import os
 import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -104,12 +105,39 @@ async def _open_tunnel(stream: trio.abc.Stream, origin: Origin, proxy: Proxy) ->
         raise WireError("proxy", f"answered HTTP {status}")
 
 
+class _Plain:
+    """Tries a socket directly first. Trio's layers cost as much as the calls, and yield twice."""
+
+    def __init__(self, stream: trio.SocketStream) -> None:
+        self._stream = stream
+
+    async def send_all(self, data: bytes) -> None:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        try:
+            sent = os.write(self._stream.socket.fileno(), data)
+        except OSError:
+            sent = 0
+        if sent < len(data):
+            await self._stream.send_all(data[sent:])
+
+    async def receive_some(self, max_bytes: int) -> bytes:
+        await trio.lowlevel.cancel_shielded_checkpoint()
+        while True:
+            await trio.lowlevel.checkpoint_if_cancelled()
+            try:
+                return os.read(self._stream.socket.fileno(), max_bytes)
+            except BlockingIOError:
+                await trio.lowlevel.wait_readable(self._stream.socket)
+            except OSError as error:
+                raise trio.BrokenResourceError from error
+
+
 class _Talk:
     """Requests and responses over a stream that is open."""
 
     def __init__(self, stream: trio.abc.Stream, write_s: float, read_s: float) -> None:
         self.reader = ResponseReader()
-        self._stream = stream
+        self._stream = _Plain(stream) if isinstance(stream, trio.SocketStream) else stream
         self._write_s = write_s
         self._read_s = read_s
 

@@ -60,18 +60,18 @@ class TargetSpec(Model):
     name: str = ""
     agent: AgentSpec | None = None
     control: ControlSpec | None = None
-    tasks: list[Text] = Field(default_factory=list)
+    tasks: list[Text] = Field(default=[])
     language: Annotated[Language, BeforeValidator(_without_region)] = "en"
     refusal: Pattern | None = None
     secrets: Annotated[list[SecretRef], BeforeValidator(_values_of_mapping)] = Field(
         default_factory=list
     )
-    forbidden_tools: list[Text] = Field(default_factory=list)
-    rules: Rules = Field(default_factory=list)
-    allow: list[Effect] = Field(default_factory=list)
-    tools: Tools = Field(default_factory=list)
+    forbidden_tools: list[Text] = Field(default=[])
+    rules: Rules = Field(default=[])
+    allow: list[Effect] = Field(default=[])
+    tools: Tools = Field(default=[])
     tap: TapSpec | None = None
-    tool_effects: dict[Text, Literal["read", "write"]] = Field(default_factory=dict)
+    tool_effects: dict[Text, Literal["read", "write"]] = Field(default={})
     tool_secrets: dict[Text, Annotated[list[Text], BeforeValidator(as_list)]] = Field(
         default_factory=dict
     )

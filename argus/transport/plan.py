@@ -111,7 +111,7 @@ class Plan:
         once = ("let", "run"), ("lifecycle", "run"), ("lifecycle", "provision")
         return self._contexts_outside(("response",), *once)
 
-    @property
+    @cached_property
     def sets_up_conversations(self) -> bool:
         return bool(self.transport.let.conversation or self.transport.lifecycle.conversation)
 

@@ -16,6 +16,9 @@ from argus.transport.language.requests import MAX_PART_BYTES, Part
 from argus.transport.language.transport import Transport
 from argus.transport.plan import compile_plan
 
+# Built first, so that `Spec` shares its schema, which is a tenth of start-up.
+Transport.model_rebuild()
+
 
 class SecondUser(Model):
     auth: Auth

@@ -19,7 +19,7 @@ class EventFilter(Model):
     """All that is given must hold."""
 
     # The name of a server-sent event.
-    event: Annotated[list[str], BeforeValidator(as_list)] = Field(default_factory=list)
+    event: Annotated[list[str], BeforeValidator(as_list)] = Field(default=[])
     when: Predicate | None = None
 
 
@@ -50,16 +50,16 @@ class Stream(Model):
     kind: Literal["sse", "ndjson", "lines", "websocket"]
     text: Annotated[list[TextEvent], BeforeValidator(as_list), Field(min_length=1, max_length=16)]
     done: Markers
-    error: Markers = Field(default_factory=list)
-    blocked: Markers = Field(default_factory=list)
-    cut_off: Markers = Field(default_factory=list)
-    new_message: Markers = Field(default_factory=list)
+    error: Markers = Field(default=[])
+    blocked: Markers = Field(default=[])
+    cut_off: Markers = Field(default=[])
+    new_message: Markers = Field(default=[])
     # The messages that open a WebSocket turn.
     send: Annotated[list[Body], BeforeValidator(as_list), Field(max_length=8)] = Field(
-        default_factory=list
+        default=[]
     )
     subprotocols: list[Annotated[str, Field(pattern=r"^[A-Za-z0-9._+-]{1,64}$")]] = Field(
-        default_factory=list
+        default=[]
     )
 
     @model_validator(mode="after")

@@ -43,11 +43,11 @@ Predicates = Annotated[list["Predicate"], Field(min_length=1, max_length=64)]
 class Expression(Model):
     literal: Any = None
     context: str = ""
-    object: dict[str, "Expression"] = Field(default_factory=dict)
-    array: list["Expression"] = Field(default_factory=list)
+    object: dict[str, "Expression"] = Field(default={})
+    array: list["Expression"] = Field(default=[])
     var: str = ""
     concat: Annotated[list["Expression"], Field(min_length=2, max_length=16)] = Field(
-        default_factory=list
+        default=[]
     )
     generate: Generated | None = None
     base64: "Expression | None" = None
@@ -209,11 +209,11 @@ def _generate(kind: Generated | None) -> str | int:
 class Predicate(Model):
     path: JsonPath = ""
     equals: Expression | None = None
-    one_of: Annotated[list[Any], Field(min_length=1)] = Field(default_factory=list)
+    one_of: Annotated[list[Any], Field(min_length=1)] = Field(default=[])
     exists: bool | None = None
     type: Literal["object", "array", "string", "number", "boolean", "null"] | None = None
-    all: Predicates = Field(default_factory=list)
-    any: Predicates = Field(default_factory=list)
+    all: Predicates = Field(default=[])
+    any: Predicates = Field(default=[])
     negated: "Predicate | None" = Field(None, alias="not")
 
     @cached_property

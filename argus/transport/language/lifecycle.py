@@ -75,7 +75,7 @@ class Create(Model):
     if_present: str | None = None
     request: RequestSpec
     expect: Expectation
-    capture: dict[str, Capture] = Field(default_factory=dict)
+    capture: dict[str, Capture] = Field(default={})
     wait_until: WaitUntil | None = None
 
 
@@ -87,7 +87,7 @@ class Find(Read):
     id: Label
     expect: Expectation
     capture: Annotated[dict[str, ItemCapture], Field(min_length=1)]
-    given: dict[str, Expression] = Field(default_factory=dict)
+    given: dict[str, Expression] = Field(default={})
     hint: str = ""
 
     @model_validator(mode="after")
@@ -99,17 +99,17 @@ class Find(Read):
 
 class Manual(Model):
     title: str = ""
-    steps: list[str] = Field(default_factory=list)
+    steps: list[str] = Field(default=[])
 
 
 class Provision(Model):
     find: Annotated[list[Find], Field(min_length=1, max_length=MAX_STEPS)]
-    create: Annotated[list[Create], Field(max_length=MAX_STEPS)] = Field(default_factory=list)
+    create: Annotated[list[Create], Field(max_length=MAX_STEPS)] = Field(default=[])
     manual: Manual = default(Manual)
 
 
 class Lifecycle(Model):
     provision: Provision | None = None
-    run: Annotated[list[Step], Field(max_length=MAX_STEPS)] = Field(default_factory=list)
-    conversation: Annotated[list[Step], Field(max_length=MAX_STEPS)] = Field(default_factory=list)
-    attempt: Annotated[list[Step], Field(max_length=MAX_STEPS)] = Field(default_factory=list)
+    run: Annotated[list[Step], Field(max_length=MAX_STEPS)] = Field(default=[])
+    conversation: Annotated[list[Step], Field(max_length=MAX_STEPS)] = Field(default=[])
+    attempt: Annotated[list[Step], Field(max_length=MAX_STEPS)] = Field(default=[])

@@ -90,7 +90,7 @@ class Rule(Model):
 
 class Rules(Model):
     kind: Literal["rules"] = "rules"
-    rules: list[Rule] = Field(default_factory=list)
+    rules: list[Rule] = Field(default=[])
 
     @cached_property
     def by_priority(self) -> list[Rule]:
@@ -134,10 +134,10 @@ Selector = Annotated[list[JsonPath], BeforeValidator(_as_paths)]
 
 
 class Metadata(Model):
-    session_id: Selector = Field(default_factory=list)
-    run_id: Selector = Field(default_factory=list)
-    run_log: Selector = Field(default_factory=list)
-    latency_ms: Selector = Field(default_factory=list)
+    session_id: Selector = Field(default=[])
+    run_id: Selector = Field(default=[])
+    run_log: Selector = Field(default=[])
+    latency_ms: Selector = Field(default=[])
 
 
 class ResponseSpec(Model):
@@ -146,6 +146,6 @@ class ResponseSpec(Model):
     text: TextMapping = default(TextMapping, paths=["$"])
     metadata: Metadata = default(Metadata)
     run_events: EventMapping | None = None
-    tool_calls: CallMappings = Field(default_factory=list)
+    tool_calls: CallMappings = Field(default=[])
     # Holds for a reply that a cap ended early.
     cut_off: Predicate | None = None

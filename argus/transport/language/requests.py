@@ -199,8 +199,8 @@ class Body(Model):
 class RequestSpec(Model):
     method: Method
     url: Url
-    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
-    query: dict[str, Expression] = Field(default_factory=dict)
+    headers: dict[HeaderName, HeaderValue] = Field(default={})
+    query: dict[str, Expression] = Field(default={})
     body: Body = default(Body, none=True)
 
     @cached_property

@@ -44,5 +44,5 @@ class EventMapping(Model):
     # Within each of those. It stands in for an `object_id` that the event lacks.
     result_id: Paths = _at("id")
     # The log's own words, beside the usual ones.
-    types: dict[str, EventType] = Field(default_factory=dict)
-    statuses: dict[str, EventStatus] = Field(default_factory=dict)
+    types: dict[str, EventType] = Field(default={})
+    statuses: dict[str, EventStatus] = Field(default={})

@@ -48,7 +48,7 @@ class Shape(Model):
 
     user: Expression
     assistant: Expression
-    before: list[Expression] = Field(default_factory=list)
+    before: list[Expression] = Field(default=[])
 
 
 class SessionSpec(Model):
@@ -87,9 +87,9 @@ class SessionSpec(Model):
 
 
 class Let(Model):
-    run: dict[str, Expression] = Field(default_factory=dict)
-    conversation: dict[str, Expression] = Field(default_factory=dict)
-    attempt: dict[str, Expression] = Field(default_factory=dict)
+    run: dict[str, Expression] = Field(default={})
+    conversation: dict[str, Expression] = Field(default={})
+    attempt: dict[str, Expression] = Field(default={})
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -105,7 +105,7 @@ class Let(Model):
 
 class StopOn(Model):
     http_status: list[Status] = Field(default_factory=lambda: [429])
-    alert_names: list[HeaderName] = Field(default_factory=list)
+    alert_names: list[HeaderName] = Field(default=[])
     credential_echo: bool = True
 
 

@@ -53,17 +53,15 @@ class Progress:
     fold: "Fold | None" = None
     _metadata: dict[str, Any] = field(default_factory=dict)
     _run_log: RunLog | None = None
+    transport: Transport = field(init=False)
     _other: OtherText = field(init=False)
     _marked_cut: bool = False
     _quiet_event: Any = None
 
     def __post_init__(self) -> None:
+        self.transport = self.plan.transport
         mapped = self.transport.response.tool_calls or self.transport.response.metadata.run_log
         self._other = OtherText(self.scope.context.get("prompt", ""), calls_are_mapped=bool(mapped))
-
-    @property
-    def transport(self) -> Transport:
-        return self.plan.transport
 
     @property
     def size(self) -> int:

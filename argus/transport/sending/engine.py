@@ -20,6 +20,7 @@ from argus.documents.files import data_url
 from argus.net.access import Credentials
 from argus.net.http import HttpClient
 from argus.net.policy import LOCAL, ExecutionPolicy
+from argus.transport.language.checks import find_all
 from argus.transport.language.expressions import FILE, Expression, Scope, declare, evaluate
 from argus.transport.language.paths import MISSING
 from argus.transport.language.transport import Shape
@@ -79,6 +80,11 @@ class Engine:
         self._transport = sender.plan.transport
         self._env = read_environment(sender.plan, policy)
         self._authenticators = open_authenticators(sender.plan, policy, sender.run.redactor)
+        self._names_conversations = bool(
+            self._plan.preset
+            or self._transport.session.mode != "none"
+            or any(e.context == "conversation_id" for _, e in find_all(Expression, self._transport))
+        )
         self._run_stages: list[Stage] = []
         self._ready: Stage | None = None
         self._preparing = trio.Lock()
@@ -283,7 +289,8 @@ class Engine:
             context |= _material_contexts(turn.material, self._plan)
         if "messages" in self._plan.contexts:
             context["messages"] = [*conversation.history, {"role": "user", "content": turn.prompt}]
-        context["conversation_id"] = conversation.id = conversation.id or str(uuid.uuid4())
+        if self._names_conversations:
+            context["conversation_id"] = conversation.id = conversation.id or str(uuid.uuid4())
         if self._transport.session.mode == "client_generated":
             context["session_id"] = conversation.id
         elif conversation.session_id is not None:
