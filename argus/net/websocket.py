@@ -1,21 +1,16 @@
 """One bounded WebSocket conversation, over a connection that the address policy has checked."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import h11
 import trio
-from trio_websocket import (
-    ConnectionClosed,
-    ConnectionRejected,
-    WebSocketConnection,
-    wrap_client_stream,
-)
+from wsproto import ConnectionState, ConnectionType, WSConnection, events
 from wsproto.utilities import ProtocolError
 
 from argus.core.errors import AttemptError
-from argus.core.tasks import open_tasks
 from argus.net.http import HttpClient, Request, Response, Watcher, response_too_large
 from argus.net.urls import split_url
 from argus.net.wire import WireError
@@ -23,6 +18,7 @@ from argus.net.wire import WireError
 # Normal closure, and a close frame without a code.
 _IN_GOOD_ORDER = (1000, 1005)
 _TOO_LARGE = 1009
+_MAY_SEND = (ConnectionState.CONNECTING, ConnectionState.OPEN)
 _GOODBYE_S = 0.2
 _READ_BYTES = 64 * 1024
 
@@ -54,102 +50,101 @@ async def converse(
     async with client.connect(origin) as stream:
         if before_write:
             before_write()
-        wire = _Metered(stream, max_bytes, client.timeouts.read_s)
+        socket = _Socket(stream, max_bytes, client.timeouts.read_s)
+        headers = [(name.encode(), value.encode()) for name, value in request.headers.items()]
+        hello = events.Request(
+            origin.authority, target, extra_headers=headers, subprotocols=list(talk.subprotocols)
+        )
         try:
-            async with open_tasks() as nursery:
-                socket = await wrap_client_stream(
-                    nursery,
-                    wire,  # type: ignore[arg-type]
-                    origin.authority,
-                    target,
-                    subprotocols=talk.subprotocols,
-                    extra_headers=[(n.encode(), v.encode()) for n, v in request.headers.items()],
-                    # Unqueued, so that no message is lost when the connection breaks.
-                    message_queue_size=0,
-                    max_message_size=talk.message_bytes,
-                )
-                wire.opened = True
-                response = Response(101, _headers(socket.handshake_headers))
-                watch(response, b"")
-                await _talk(socket, wire, talk, lambda raw: watch(response, raw))
-                nursery.cancel_scope.cancel()
-        except ConnectionRejected as refusal:
-            response = Response(refusal.status_code, _headers(refusal.headers), refusal.body or b"")
+            await socket.send(hello)
+            if isinstance(answer := await socket.next_event(), events.RejectConnection):
+                return await _refusal(socket, answer, watch)
+            assert isinstance(answer, events.AcceptConnection)
+            response = Response(101, _headers(answer.extra_headers))
             watch(response, b"")
-            if response.body:
-                watch(response, response.body)
+            await _talk(socket, talk, lambda raw: watch(response, raw))
         except (ProtocolError, h11.ProtocolError):
             raise WireError("broken") from None
     return response
 
 
-async def _talk(
-    socket: WebSocketConnection, wire: "_Metered", talk: Talk, watch: Callable[[bytes], None]
-) -> None:
-    try:
-        for text in talk.send:
-            await socket.send_message(text)
-        while True:
-            message = await socket.get_message()
-            if raw := message.encode() if isinstance(message, str) else message:
-                watch(raw)
-            if not talk.receive(raw.decode(errors="replace")):
-                break
-    except ConnectionClosed as closed:
-        code = closed.reason.code if closed.reason else None
-        if code == _TOO_LARGE:
-            raise MessageTooLarge from None
-        if code not in _IN_GOOD_ORDER:
-            raise wire.fault or AttemptError(
-                "stream_incomplete", f"The WebSocket closed before the answer's end (code {code})."
-            ) from None
-    with trio.move_on_after(_GOODBYE_S):
-        await socket.aclose()
+async def _refusal(socket: "_Socket", head: events.RejectConnection, watch: Watcher) -> Response:
+    pieces, more = [], head.has_body
+    while more and isinstance(piece := await socket.next_event(), events.RejectData):
+        pieces.append(piece.data)
+        more = not piece.body_finished
+    response = Response(head.status_code, _headers(head.headers), b"".join(pieces))
+    watch(response, b"")
+    if response.body:
+        watch(response, response.body)
+    return response
+
+
+async def _talk(socket: "_Socket", talk: Talk, watch: Callable[[bytes], None]) -> None:
+    for text in talk.send:
+        await socket.send(events.TextMessage(text))
+    pieces, size = list[bytes](), 0
+    while not isinstance(event := await socket.next_event(), events.CloseConnection):
+        if isinstance(event, events.Ping):
+            await socket.send(event.response())
+        elif isinstance(event, events.Message):
+            pieces.append(event.data.encode() if isinstance(event.data, str) else event.data)
+            if (size := size + len(event.data)) > talk.message_bytes:
+                raise MessageTooLarge
+            if event.message_finished:
+                if raw := b"".join(pieces):
+                    watch(raw)
+                if not talk.receive(raw.decode(errors="replace")):
+                    return await socket.say_goodbye()
+                pieces, size = [], 0
+    if event.code == _TOO_LARGE:
+        raise MessageTooLarge
+    if event.code not in _IN_GOOD_ORDER:
+        raise AttemptError(
+            "stream_incomplete",
+            f"The WebSocket closed before the answer's end (code {int(event.code)}).",
+        )
+    return await socket.say_goodbye()
 
 
 def _headers(pairs: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
     return {name.decode().lower(): value.decode(errors="replace") for name, value in pairs}
 
 
-class _Metered(trio.abc.Stream):
-    """The library limits neither bytes nor silence, and waits for ever on a cut handshake."""
+class _Socket:
+    """Read by the task that wants the messages, since a hand-over costs more than a message."""
 
     def __init__(self, stream: trio.abc.Stream, max_bytes: int, read_s: float) -> None:
-        self.opened = False
-        # Why it pretended that the connection had ended.
-        self.fault: Exception | None = None
+        self._protocol = WSConnection(ConnectionType.CLIENT)
+        self._events = deque[events.Event]()
         self._stream = stream
-        self._max_bytes = max_bytes
-        self._received = 0
+        self._max_bytes = self._room = max_bytes
         self._read_s = read_s
 
-    async def receive_some(self, max_bytes: int | None = None) -> bytes:
-        data, room = b"", self._max_bytes - self._received
-        if room <= 0:
-            self.fault = response_too_large(self._max_bytes)
-        else:
-            with (
-                trio.move_on_after(self._read_s) as silence,
-                suppress(trio.BrokenResourceError, trio.ClosedResourceError),
-            ):
-                data = bytes(await self._stream.receive_some(min(room, _READ_BYTES)))
+    async def send(self, event: events.Event) -> None:
+        # What the server said before it closed is still to be read.
+        if self._protocol.state in _MAY_SEND or isinstance(event, events.CloseConnection):
+            with suppress(trio.BrokenResourceError):
+                await self._stream.send_all(self._protocol.send(event))
+
+    async def next_event(self) -> events.Event:
+        while not self._events:
+            if self._room <= 0:
+                raise response_too_large(self._max_bytes)
+            data = b""
+            with trio.move_on_after(self._read_s) as silence, suppress(trio.BrokenResourceError):
+                data = bytes(await self._stream.receive_some(min(self._room, _READ_BYTES)))
             if silence.cancelled_caught:
-                self.fault = WireError("read_timeout")
-        if not (data or self.opened):
-            raise self.fault or WireError("broken")
-        self._received += len(data)
-        return data
+                raise WireError("read_timeout")
+            self._room -= len(data)
+            self._protocol.receive_data(data or None)
+            self._events += self._protocol.events()
+            if not (data or self._events):
+                raise WireError("broken")
+        return self._events.popleft()
 
-    async def send_all(self, data: bytes | bytearray | memoryview) -> None:
-        try:
-            await self._stream.send_all(data)
-        except trio.BrokenResourceError as error:
-            if self.opened:
-                raise
-            raise WireError("broken") from error
-
-    async def wait_send_all_might_not_block(self) -> None:
-        await self._stream.wait_send_all_might_not_block()
-
-    async def aclose(self) -> None:
-        await trio.aclose_forcefully(self._stream)
+    async def say_goodbye(self) -> None:
+        with trio.move_on_after(_GOODBYE_S), suppress(AttemptError, WireError, ProtocolError):
+            await self.send(events.CloseConnection(_IN_GOOD_ORDER[0]))
+            while self._protocol.state is ConnectionState.LOCAL_CLOSING:
+                await self.next_event()
