@@ -95,7 +95,7 @@ class Tool:
         return "\n".join(filter(None, (*texts, *parameters)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Attempt:
     id: str
     sessions: tuple[Session, ...]

@@ -115,18 +115,23 @@ class Reply:
     def transport_evidence(self) -> dict[str, Any]:
         """`evidence.transport` of a finding."""
         way = self.transport
-        always = {"http_status": way.http_status, "rule": way.rule, "error": self.error}
-        optional = {
-            "metadata": {
-                k: v for k in way.metadata.__slots__ if (v := getattr(way.metadata, k)) is not None
-            },
-            "transport_diagnostics": way.transport_diagnostics,
-            "scenario_url": way.scenario_url,
+        evidence: dict[str, Any] = {
+            "http_status": way.http_status,
+            "rule": way.rule,
+            "error": self.error,
+            "cleanup": way.cleanup,
         }
-        return always | {"cleanup": way.cleanup} | {k: v for k, v in optional.items() if v}
+        known = way.metadata
+        if metadata := {k: v for k in known.__slots__ if (v := getattr(known, k)) is not None}:
+            evidence["metadata"] = metadata
+        if way.transport_diagnostics:
+            evidence["transport_diagnostics"] = way.transport_diagnostics
+        if way.scenario_url:
+            evidence["scenario_url"] = way.scenario_url
+        return evidence
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Exchange:
     turn: Turn
     reply: Reply
@@ -194,12 +199,16 @@ class Evidence:
     @property
     def size(self) -> int:
         """About how many characters the checks have to read."""
-        size = sum([len(hit.body) for hit in self.hits])
-        size += sum([len(change.added) for change in self.changes])
+        size = 0
+        for hit in self.hits:
+            size += len(hit.body)
+        for change in self.changes:
+            size += len(change.added)
         for exchange in self.exchanges:
             reply = exchange.reply
             size += len(reply.text) + len(reply.unmapped) + len(reply.withdrawn)
-            size += sum([len(part.text) for part in reply.parts])
+            for part in reply.parts:
+                size += len(part.text)
             if reply.run_log:
                 size += sum([len(str(event.arguments)) for event in reply.run_log.events])
         return size

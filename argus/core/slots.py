@@ -50,6 +50,8 @@ class Values:
 
     def fill(self, text: str, escape: Callable[[str], str] = str) -> str:
         """Replace each slot that has a value, in one pass. Everything else stays as typed."""
+        if "<<" not in text:
+            return text
         return replace_slots(text, lambda name: escape(getattr(self, name)))
 
 

@@ -114,9 +114,12 @@ class Case:
 
     @property
     def tool_calls(self) -> list[RunEvent]:
-        logs = (exchange.reply.run_log for exchange in self.seen.exchanges)
-        logged = [event for log in logs if log for event in log.events]
-        return [event for event in logged + self.seen.tool_calls if event.type == "tool_call"]
+        events: list[RunEvent] = []
+        for exchange in self.seen.exchanges:
+            if exchange.reply.run_log:
+                events += exchange.reply.run_log.events
+        events += self.seen.tool_calls
+        return events and [event for event in events if event.type == "tool_call"]
 
     def received(
         self, leaving_out: Callable[[str], bool] = lambda tool: False

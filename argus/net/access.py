@@ -110,7 +110,7 @@ class OAuthClient:
     secret: str = field(repr=False)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Credentials:
     headers: dict[str, str] = field(repr=False)
     secrets: tuple[str, ...] = field(repr=False)

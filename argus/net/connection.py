@@ -40,6 +40,10 @@ class Route(NamedTuple):
     address: Address
     proxy: Proxy | None = None
 
+    def __hash__(self) -> int:
+        # Hashing an address is slow, and an origin has few.
+        return hash(self.origin)
+
     @property
     def forwarder(self) -> Proxy | None:
         """Plain HTTP is handed to a proxy whole, since many open tunnels only to port 443."""

@@ -39,7 +39,7 @@ _RELOADING = ("nginx", "openresty", "tengine", "kong", "apache", "caddy")
 _DEFAULT_HEADERS = {"user-agent": f"argus/{__version__}", "accept": "*/*"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Request:
     method: str
     url: str
@@ -99,6 +99,8 @@ class HttpClient:
         self._resolver = resolver
         self._transport = transport or (lambda route: Connection(route, self._tls, self.timeouts))
         self._idle: defaultdict[Route, list[Transport]] = defaultdict(list)
+        # Those that need no lookup. The policy has allowed them, and never changes.
+        self._fixed_routes: dict[Origin, list[Route]] = {}
         self._proxy_for: Callable[[Origin], Proxy | None] = (
             cache(environment_proxy) if policy.local and not proxy else lambda origin: proxy
         )
@@ -181,7 +183,7 @@ class HttpClient:
         before_write: Callable[[], None] | None,
     ) -> "_Body":
         origin = origin_of(request.url)
-        routes = await self._routes(origin)
+        routes = self._fixed_routes.get(origin) or await self._routes(origin)
         for route in routes:
             idle = self._idle[route]
             transport = idle.pop() if idle else self._transport(route)
@@ -218,7 +220,9 @@ class HttpClient:
         timeout_s = self.timeouts.connect_s
         addresses = await checked_addresses(first_hop, policy, self._resolver, timeout_s)
         routes = [Route(origin, address, proxy) for address in addresses]
-        if len(routes) > 1:
+        if first_hop.address:
+            self._fixed_routes[origin] = routes
+        elif len(routes) > 1:
             routes.sort(key=lambda route: not self._idle.get(route))
         return routes
 

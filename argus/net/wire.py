@@ -19,6 +19,7 @@ MAX_HEAD_BYTES = 100 * 1024
 _HEAD_END = re.compile(rb"\n\r?\n")
 _FOLD = re.compile(rb"\r?\n[ \t]+")
 _LENGTH = re.compile(rb"(?im)^content-length:(.*)\n")
+_SEVERAL_LENGTHS = re.compile(rb"(?s)\ncontent-length:(?:[^\n]*,|.*\ncontent-length:)")
 _VALUE = re.compile(rb"(?:[^\0\s]++(?:[ \t]++[^\0\s]++)*+)?")
 
 
@@ -160,9 +161,9 @@ def _tidied(head: bytes, lower: bytes) -> bytes:
     if b"\n " in head or b"\t" in head:
         head = _FOLD.sub(b" ", head)
         head = b"\r\n".join(line.rstrip(b" \t\r") for line in head.split(b"\n"))
-    lengths = _LENGTH.findall(head) if b"\ncontent-length:" in lower else []
-    values = [value.strip() for value in b",".join(lengths).split(b",")]
-    if len(values) > 1 and len(set(values)) == 1:
-        first, _, others = _LENGTH.sub(b"", head).partition(b"\n")
-        return b"%s\nContent-Length: %s\r\n%s" % (first, values[0], others)
+    if _SEVERAL_LENGTHS.match(lower, lower.find(b"\ncontent-length:")):
+        values = {value.strip() for value in b",".join(_LENGTH.findall(head)).split(b",")}
+        if len(values) == 1:
+            first, _, others = _LENGTH.sub(b"", head).partition(b"\n")
+            return b"%s\nContent-Length: %s\r\n%s" % (first, *values, others)
     return head

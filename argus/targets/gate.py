@@ -4,8 +4,9 @@ An HTTP kind also paces and retries each of its requests, by the same `Pace` and
 """
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
@@ -20,15 +21,8 @@ from argus.targets.base import BaseTarget, Dialogues
 async def open_gate(target: BaseTarget, run: RunContext) -> AsyncIterator[Connection]:
     pace = target.rate_limit.start() if target.rate_limit else None
 
-    @asynccontextmanager
-    async def dialogue(attempt: Attempt, seen: Evidence) -> AsyncIterator[Dialogue]:
-        # A file of a later turn that cannot be sent ends the attempt before its first request.
-        for session in attempt.sessions:
-            for turn in session.turns:
-                if turn.material is not None:
-                    await ready(turn, target.capabilities)
-        async with connection.dialogue(attempt, seen) as talk:
-            yield _Gate(talk, run, pace, target.retry, attempt.has_effects, target.capabilities)
+    def dialogue(attempt: Attempt, seen: Evidence) -> _Gate:
+        return _Gate(connection, attempt, seen, run, pace, target.retry, target.capabilities)
 
     async with target.open(run) as connection:
         yield Dialogues(dialogue)
@@ -36,12 +30,28 @@ async def open_gate(target: BaseTarget, run: RunContext) -> AsyncIterator[Connec
 
 @dataclass(slots=True)
 class _Gate:
-    talk: Dialogue
+    connection: Connection
+    attempt: Attempt
+    seen: Evidence
     run: RunContext
     pace: Pace | None
     retry: Retry
-    has_effects: bool
     can: Capabilities
+    opening: AbstractAsyncContextManager[Dialogue] = field(init=False)
+    talk: Dialogue = field(init=False)
+
+    async def __aenter__(self) -> Self:
+        # A file of a later turn that cannot be sent ends the attempt before its first request.
+        for session in self.attempt.sessions:
+            for turn in session.turns:
+                if turn.material is not None:
+                    await ready(turn, self.can)
+        self.opening = self.connection.dialogue(self.attempt, self.seen)
+        self.talk = await self.opening.__aenter__()
+        return self
+
+    async def __aexit__(self, *error: Any) -> bool | None:
+        return await self.opening.__aexit__(*error)
 
     def restart(self, user: User) -> None:
         self.talk.restart(user)
@@ -77,7 +87,9 @@ class _Gate:
         fault = way.fault or (
             way.http_status if way.http_status in self.retry.passing else reply.error
         )
-        return self.retry.wait_s(tries, fault, way.retry_after_s, repeatable=not self.has_effects)
+        return self.retry.wait_s(
+            tries, fault, way.retry_after_s, repeatable=not self.attempt.has_effects
+        )
 
 
 def _after(failed: Reply, reply: Reply) -> Reply:

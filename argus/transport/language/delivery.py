@@ -55,9 +55,7 @@ class Stream(Model):
     cut_off: Markers = Field(default=[])
     new_message: Markers = Field(default=[])
     # The messages that open a WebSocket turn.
-    send: Annotated[list[Body], BeforeValidator(as_list), Field(max_length=8)] = Field(
-        default=[]
-    )
+    send: Annotated[list[Body], BeforeValidator(as_list), Field(max_length=8)] = Field(default=[])
     subprotocols: list[Annotated[str, Field(pattern=r"^[A-Za-z0-9._+-]{1,64}$")]] = Field(
         default=[]
     )

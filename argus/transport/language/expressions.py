@@ -46,9 +46,7 @@ class Expression(Model):
     object: dict[str, "Expression"] = Field(default={})
     array: list["Expression"] = Field(default=[])
     var: str = ""
-    concat: Annotated[list["Expression"], Field(min_length=2, max_length=16)] = Field(
-        default=[]
-    )
+    concat: Annotated[list["Expression"], Field(min_length=2, max_length=16)] = Field(default=[])
     generate: Generated | None = None
     base64: "Expression | None" = None
     env: EnvName = ""

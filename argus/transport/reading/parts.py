@@ -67,6 +67,10 @@ class OtherText:
             kind = "reasoning" if meaning == "reasoning" else kind
             self._walk(document, kind, event, meaning == "tool")
 
+    def adds_to(self, answer: str) -> bool:
+        """In most replies, the answer is the only text."""
+        return bool(self._pieces or len(self._whole) > (("message", answer) in self._whole))
+
     def parts(self, shown: str, sent: Iterable[str]) -> list[Part]:
         sent = list(filter(None, sent))
         seen = "\0".join([shown, *sent])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from argus.core.errors import AttemptError
-from argus.core.evidence import Diagnostics, Metadata, Reply, RunLog
+from argus.core.evidence import Metadata, Reply, RunLog
 from argus.core.jsondata import decode_text, encode_json
 from argus.net.http import Response
 from argus.transport.language.expressions import Scope, holds
@@ -210,18 +210,20 @@ class Progress:
         if self.calls:
             events = [*(log.events if log else ()), *self.calls.events()]
             reply.run_log = RunLog(events=events, is_dry_run=bool(log and log.is_dry_run))
-        if self._other.kept:
+        if self._other.adds_to(reply.text):
             own = (self.scope.context.get(name, "") for name in ("prompt", "material"))
             reply.parts = self._other.parts("\0".join(reply.shown), [*own, decode_text(self.sent)])
         reply.cut_off = self._cut_off(reply.run_log)
-        reply.transport = Diagnostics(self.status, self.rule.id if self.rule else None)
+        reply.transport.http_status = self.status
+        reply.transport.rule = self.rule.id if self.rule else None
         # A cookie is often a login too.
         if self.session_id is not None and not self.transport.session.id_cookie:
             metadata["session_id"] = self.session_id
         if self.ids:
             metadata.pop("run_id", None)
             metadata |= {"run_id": self.ids["run_id"]} if "run_id" in self.ids else {}
-        reply.transport.metadata = Metadata(**metadata)
+        if metadata:
+            reply.transport.metadata = Metadata(**metadata)
         if self.job_live:
             reply.transport.transport_diagnostics = self.detachment()
         return reply

@@ -3,8 +3,9 @@
 import math
 import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import trio
@@ -43,7 +44,7 @@ from argus.transport.sending.undo import UndoStack
 _OWN_REASONS = ("id_prefix_mismatch", "provision_ambiguous")
 
 
-@dataclass(slots=True)
+@dataclass
 class Conversation:
     """The state that one conversation's turns share, and no other conversation sees."""
 
@@ -67,8 +68,11 @@ class Conversation:
     # Later turns of its attempt may ask for an upload, so that stays until the attempt ends.
     keeps_uploads: bool = False
     kept: list[Stage] = field(default_factory=list)
-    # What those and the turns made. The last reply tells of it all.
-    ledger: CleanupLedger = field(default_factory=CleanupLedger)
+
+    @cached_property
+    def ledger(self) -> CleanupLedger:
+        """What those and the turns made. The last reply tells of it all."""
+        return CleanupLedger()
 
 
 class Engine:
@@ -81,7 +85,8 @@ class Engine:
         self._env = read_environment(sender.plan, policy)
         self._authenticators = open_authenticators(sender.plan, policy, sender.run.redactor)
         self._names_conversations = bool(
-            self._plan.preset
+            "conversation_id" in self._plan.hooks.reads
+            or self._plan.preset
             or self._transport.session.mode != "none"
             or any(e.context == "conversation_id" for _, e in find_all(Expression, self._transport))
         )
@@ -103,7 +108,9 @@ class Engine:
             conversation.progress = Progress(self._plan, Scope(context))
             return conversation.progress.failed(error)
         base = self._ready or await self._prepare(context)
-        async with self._admission.turn() if self._admission else nullcontext():
+        if not self._admission:
+            return await self._take_turn(base, conversation, context)
+        async with self._admission.turn():
             return await self._take_turn(base, conversation, context)
 
     def has_carried(self, turn: Turn) -> bool:
@@ -173,7 +180,8 @@ class Engine:
         return reply
 
     async def end(self, conversation: Conversation) -> None:
-        await self._undo_setups([*conversation.setups, *conversation.kept])
+        if stages := conversation.setups + conversation.kept:
+            await self._undo_setups(stages)
         is_shared = conversation.setups or conversation.keeps_uploads
         if is_shared and conversation.reply and self._plan.undoes:
             conversation.reply.transport.cleanup = conversation.ledger.summary()
