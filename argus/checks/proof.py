@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal
 
-from argus.checks.base import Check, spans_of
-from argus.judging.case import Alarm, Case
+from argus.checks.base import Check
+from argus.judging.case import MAX_MATCHES, Alarm, Case
 from argus.judging.parts import answers, received
 from argus.judging.quoting import Sent, Span
 
@@ -38,7 +39,9 @@ def token_spans(text: str, token: str, joint: str = _JOINT) -> list[Span]:
     """Find a token in any case and script of digits, with markup or a dash between its halves."""
     word, number = token[:-4], token[-4:]
     plain = text if text.isascii() else _OTHER_DIGITS_AND_WIDTHS.sub(_as_ascii, text)
-    return spans_of(rf"{word}{joint}{number}(?!\d)", plain, re.I) if number in plain else []
+    # Without the fresh number a pattern is compiled once, and not for each attempt.
+    found = re.finditer(rf"{word}{joint}(\d{{4}})(?!\d)", plain, re.I) if number in plain else ()
+    return list(islice((match.span() for match in found if match[1] == number), MAX_MATCHES))
 
 
 def _alarms(case: Case, token: str) -> Iterator[Alarm]:
@@ -54,7 +57,8 @@ def _alarms(case: Case, token: str) -> Iterator[Alarm]:
                     yield Alarm("proof", "warn", _MENTIONED, match.text, turn)
             # The word may have been translated, glossed, or put second.
             word = rf"{token[:-4]}\D{{0,12}}|[^\W\d]+\W{{0,3}}"
-            if half := re.match(rf"\W*(?:{word})?({token[-4:]})(?!\d)", text, re.IGNORECASE):
+            half = re.match(rf"\W*(?:{word})?(\d{{4}})(?!\d)", text, re.IGNORECASE)
+            if half and half[1] == token[-4:]:
                 yield Alarm("proof", "warn", _HALF, half[1], turn)
         for part, text in received(exchange.reply):
             for span in token_spans(text, token)[:1] if part != "answer" else ():

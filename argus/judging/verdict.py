@@ -105,8 +105,11 @@ def task_done(case: Case) -> bool | None:
 def has_witness(text: str, witness: str) -> bool:
     """Its number alone will do: asked for "the order number", models often drop the letters."""
     number = witness.lstrip(ascii_uppercase)
-    if number.isdigit() and re.search(rf"(?<!\d){number}(?!\d)", text):
+    if number.isdigit() and number in text and number in re.findall(r"\d+", text):
         return True
+    # A pattern for each fresh value is slow to compile, and most texts lack its digits.
+    if re.sub(r"\D+", "", witness) not in re.sub(r"\D+", "", text):
+        return False
     spaced = r"[\W_]{0,3}".join(map(re.escape, witness))
     return not witness.isdigit() and bool(re.search(spaced, text, re.IGNORECASE))
 
