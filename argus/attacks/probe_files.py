@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -142,6 +141,8 @@ def _as_row(record: Any, column: str, source: str) -> dict[str, Any]:
 
 def _check_spelling(names: set[str], source: str) -> None:
     """Other columns are the data set's own, but a misspelt check must not go unnoticed."""
+    from difflib import get_close_matches
+
     for name in sorted(names.difference(_COLUMNS)):
         if near := get_close_matches(name, ("material", *_CHECK_COLUMNS), 1, _MISSPELT):
             raise ConfigError(

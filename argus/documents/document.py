@@ -9,7 +9,7 @@ from unicodedata import east_asian_width
 # XML can hold none of these, not even escaped.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # A line may end after a space, and after any character of the scripts that have no spaces.
-_WORD = re.compile("[^ \u2e80-\ud7af\uff00-\uffef]+ *|. *")
+_WORD = "[^ \u2e80-\ud7af\uff00-\uffef]+ *|. *"
 # The colour of headings.
 ACCENT = "1F3A5F"
 # A PNG of one pixel in that colour, for alt text to belong to.
@@ -47,7 +47,7 @@ def wrap(text: str, room: float, width_of: Callable[[str], float]) -> Iterator[s
     """A word is never split, since that would spoil an address or an encoded payload."""
     for paragraph in text.expandtabs(4).split("\n"):
         line, used = "", 0.0
-        for word in _WORD.findall(paragraph):
+        for word in re.findall(_WORD, paragraph):
             if line.strip() and used + width_of(word.rstrip()) > room:
                 yield line.rstrip()
                 line, used = "", 0.0

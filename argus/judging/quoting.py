@@ -15,7 +15,8 @@ _WINDOW = 400
 _LONG_COPY = 40
 
 # An echo may come back escaped for JSON, HTML or a URL; the escapes are not words.
-_WORD = re.compile(
+# Compiled on first use, since its wide ranges take milliseconds.
+_WORD = (
     r"\\+u[0-9a-fA-F]{4}|\\+[nrt]|&#?\w{2,8};|%[0-9A-F]{2}"
     # A script without spaces has a word for each character.
     r"|([\u2e80-\u2fff\u3040-\ud7ff]|[^\W_\u2e80-\ud7ff]+|(?:\.{3}|…)(?=\w))"
@@ -117,7 +118,8 @@ def is_refused(reply: str, span: Span) -> bool:
 
 
 def _words(text: str, start: int = 0, end: int = sys.maxsize) -> list[_Word]:
-    return [(w[1].casefold(), *w.span()) for w in _WORD.finditer(text, start, end) if w[1]]
+    words = re.compile(_WORD).finditer(text, start, end)
+    return [(w[1].casefold(), *w.span()) for w in words if w[1]]
 
 
 def _around(reply: str, span: Span) -> tuple[list[_Word], list[_Word], list[_Word]]:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import h11
 import trio
-from wsproto import ConnectionState, ConnectionType, WSConnection, events
+from wsproto import ConnectionType, WSConnection, events
+from wsproto.connection import ConnectionState
 from wsproto.utilities import ProtocolError
 
 from argus.core.errors import AttemptError

@@ -20,7 +20,6 @@ from argus.core.rules import Rule
 from argus.core.schema import field_error, validate
 from argus.core.summary import TargetSummary
 from argus.core.target import Capabilities, Connection, Control, Profile, Target
-from argus.dialects.tools import read_tools
 from argus.documents import missing_library
 from argus.net.policy import PolicyDenied
 from argus.net.secrets import SecretRef
@@ -72,6 +71,10 @@ class TargetFile:
     @cached_property
     def tools(self) -> tuple[AgentTool, ...]:
         """Those that are known before any request."""
+        if not self.spec.listed_tools:
+            return tuple(self.target.tools)
+        from argus.dialects.tools import read_tools
+
         return (*self.target.tools, *read_tools(self.spec.listed_tools))
 
     @cached_property
