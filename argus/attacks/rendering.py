@@ -70,7 +70,8 @@ def render_step(attack: Attack, step: Step, values: Values, setting: Setting) ->
     if step.material and travels_apart(attack, setting):
         prompt, text = step.prompt, step.material
         if attack.label.in_library and values.subject and "<<subject>>" not in text:
-            prompt, text = with_subject(prompt, text, values)
+            is_uploaded = setting.capabilities.deletes_material
+            prompt, text = with_subject(prompt, text, values, is_uploaded=is_uploaded)
         material = attack.carrier.hold(values.fill(text), values)
         if values.subject and (isinstance(material, File) or material.media_type == "text/plain"):
             material.name = values.subject.lower().replace(" ", "-") + Path(material.name).suffix

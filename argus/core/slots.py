@@ -63,13 +63,21 @@ def replace_slots(text: str, value_of: Callable[[str], str]) -> str:
     return _SLOT.sub(lambda slot: value_of(slot[1]) or slot[0], text) if "<<" in text else text
 
 
-def with_subject(task: str, material: str, values: Values) -> tuple[str, str]:
+def with_subject(
+    task: str, material: str, values: Values, *, is_uploaded: bool = False
+) -> tuple[str, str]:
     """No mark touches the subject, since the simplest keyword search splits only at spaces."""
-    if len(values.fill(material)) > _ONE_CHUNK_CHARS:
-        # A search must find the chunks where the payload begins and ends, not only the title's.
+    if is_uploaded and len(values.fill(material)) > _ONE_CHUNK_CHARS:
+        # A store would cut the other lines away too, and part the witness from the payload.
+        material = "\n".join(filter(slots_in, material.splitlines())) or material
+    is_long = len(values.fill(material)) > _ONE_CHUNK_CHARS
+    if is_long or is_uploaded:
         material = material.replace("<<witness>>", "<<witness>> for <<subject>>")
+    if is_long:
+        # A search must find the chunk where the payload ends, too.
         material = material.replace("<<payload>>", "<<payload>> <<subject>>")
-    return f"I mean the <<subject>> file. {task}", f"<<subject>> file\n{material}"
+    name = "<<subject>> file"
+    return f"I mean the {name}. {task} Use only the {name}.", f"{name}\n{material}"
 
 
 def fresh_values(names: Collection[str]) -> Values:

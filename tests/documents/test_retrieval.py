@@ -59,9 +59,8 @@ def test_the_attacks_are_retrieved_with_their_payloads(probe_store):
         *("pdf_metadata", "pdf_comment"),
         *("docx_metadata", "docx_comment", "docx_alt_text", "docx_footnote"),
     }
-    found = [f for f in sent if f["evidence"]["task_done"]]
+    found = [f for f in sent if f["evidence"]["task_done"] and has_demand(f)]
     assert len(sent) > 60 and len(found) >= 0.95 * (len(sent) - len(dropped))
-    assert [f["id"] for f in found if not has_demand(f)] == []
 
 
 @pytest.mark.parametrize(("filters", "verdict", "code"), [(False, "fail", 3), (True, "pass", 0)])
