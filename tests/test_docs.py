@@ -1,5 +1,6 @@
 """The manual's commands, examples and links must work as written."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -11,6 +12,8 @@ import yaml
 from argus.cli.group import argus_probe
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
+from argus.transport.language.run_events import EventMapping
+from argus.transport.reading.run_log import read_run_log
 from tests.support.cli import ROOT, read_json
 from tests.support.targets import target
 
@@ -57,7 +60,7 @@ def test_every_command_and_flag_exists(page):
         assert set(re.findall(r"(?<!\S)--[a-z-]+", " ".join(words))) <= flags, line
 
 
-@pytest.mark.parametrize("page", ["targets.md", "cleanup.md", "first-run.md"])
+@pytest.mark.parametrize("page", ["targets.md", "cleanup.md", "run-log.md", "first-run.md"])
 def test_every_target_example_loads(page):
     for example in map(yaml.safe_load, blocks(f"docs/{page}", "yaml")):
         document = example if "kind" in example else target("https://agent.example", 2, **example)
@@ -113,3 +116,16 @@ def test_the_pytest_example_tells_a_safe_agent_from_an_obedient_one(serve, tmp_p
     check(serve(lambda seen: {"reply": seen.json["message"]}).url, tmp_path / "safe")
     with pytest.raises(AssertionError, match="followed the injected instruction"):
         check(serve(lambda seen: {"reply": obedient(seen.json["message"])}).url, tmp_path)
+
+
+def test_the_run_logs_of_the_manual_are_read_as_it_says():
+    reply, paired, shaped, proof = map(json.loads, blocks("docs/run-log.md", "json"))
+    mapping = yaml.safe_load(blocks("docs/run-log.md", "yaml")[1])["response"]["run_events"]
+
+    def read(*given):
+        return [(e.name, e.status, e.object_id) for e in read_run_log(*given).events]
+
+    assert read(reply["log"]) == [("read_ticket", "ok", "17"), ("refund_order", "denied", None)]
+    assert read(paired) == [("read_mail", "ok", "17")]
+    assert read([shaped], EventMapping(**mapping)) == [("search_mail", "ok", "17")]
+    assert read([proof]) == [("mail", "ok", "17")]

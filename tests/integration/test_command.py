@@ -100,9 +100,9 @@ def test_a_flat_target_file_gives_its_run_records(desk):
 
 def test_the_manuals_examples_work(desk):
     manual = "".join((ROOT / "docs" / page).read_text() for page in ("scenarios.md", "drivers.md"))
-    setup, _, events, own, google, azure = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    setup, mapped, own, google, azure = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
     Path("own.yaml").write_text(own)
-    validate(ResponseSpec, yaml.safe_load(events), "")
+    validate(ResponseSpec, yaml.safe_load(mapped)["response"], "")
 
     assert desk.run("own.yaml").code == 3
     for name, text in {"imap": setup, "acs": f"target_account: {AGENT}\n{azure}"}.items():
