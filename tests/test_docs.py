@@ -103,7 +103,7 @@ def test_the_first_run_and_the_ci_page_run(cli, serve, monkeypatch):
         "argus-runs/2027-01-02_09-30-00": "baseline",
         "argus-runs/*": "baseline first",
     }
-    assert follow(cli, "docs/ci.md", shorter) == [0, 0, 0, 3]
+    assert follow(cli, "docs/ci.md", shorter) == [0, 0, 3, 0, 3]
     Path("waivers.yaml").write_text(blocks("docs/ci.md", "yaml")[0].replace("2027", "2999"))
     waived = "--probes", "regression.yaml", "--waivers", "waivers.yaml"
     assert cli("run", "--target", "agent.yaml", *waived).code == 0
