@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from argus.core.jsondata import mend_surrogates
 
-_BUFFER_BYTES = 2**20
+_BUFFER_BYTES = 2**19
 
 
 def json_bytes(value: Any, indent: int | None = None) -> bytes:
@@ -40,12 +40,12 @@ class Spool:
 
     def __init__(self, scratch: IO[bytes]) -> None:
         self._scratch = scratch
-        self._held: defaultdict[Hashable, list[bytes]] = defaultdict(list)
+        self._held: defaultdict[Hashable, bytearray] = defaultdict(bytearray)
         self._held_bytes = 0
         self._extents: defaultdict[Hashable, list[tuple[int, int]]] = defaultdict(list)
 
     def add(self, group: Hashable, part: bytes) -> None:
-        self._held[group].append(part)
+        self._held[group] += part
         self._held_bytes += len(part)
         if self._held_bytes > _BUFFER_BYTES:
             self._spill()
@@ -53,12 +53,12 @@ class Spool:
     def read(self, group: Hashable) -> Iterator[bytes]:
         for offset, size in self._extents.get(group, ()):
             yield os.pread(self._scratch.fileno(), size, offset)
-        yield b"".join(self._held.get(group, ()))
+        yield bytes(self._held.get(group, b""))
 
     def _spill(self) -> None:
-        for group, parts in self._held.items():
+        for group, held in self._held.items():
             offset = self._scratch.tell()
-            self._extents[group].append((offset, self._scratch.write(b"".join(parts))))
+            self._extents[group].append((offset, self._scratch.write(held)))
         self._scratch.flush()
         self._held.clear()
         self._held_bytes = 0

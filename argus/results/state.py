@@ -114,7 +114,7 @@ class RunState:
             for row, offset in zip(self.rows, self._offsets, strict=True):
                 if row and wanted(row):
                     file.seek(offset)
-                    finding = from_json(file.readline())
+                    finding = from_json(file.readline(), cache_strings="keys")
                     del finding["type"]
                     if row.voided:
                         finding |= {"verdict": "error", "reasoning": row.voided}
