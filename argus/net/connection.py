@@ -101,12 +101,13 @@ async def _open_tunnel(stream: trio.abc.Stream, origin: Origin, proxy: Proxy) ->
     host = f"[{origin.host}]" if ":" in origin.host else origin.host
     target = f"{host}:{origin.port}"
     message = request_head("CONNECT", target, (("host", target), *proxy.headers)) + b"\r\n"
+    pipe, reader = Pipe(stream, Timeouts(math.inf, math.inf, math.inf)), ResponseReader()
     try:
-        status, _ = await _Talk(stream, math.inf, math.inf).exchange("CONNECT", message)
+        await _exchange(pipe, reader, "CONNECT", message)
     except WireError:
         raise WireError("proxy", "sent a broken response") from None
-    if status not in range(200, 300):
-        raise WireError("proxy", f"answered HTTP {status}")
+    if reader.status not in range(200, 300):
+        raise WireError("proxy", f"answered HTTP {reader.status}")
 
 
 class _Plain:
@@ -136,50 +137,50 @@ class _Plain:
                 raise trio.BrokenResourceError from error
 
 
-class _Talk:
-    """Requests and responses over a stream that is open."""
+class Pipe:
+    """An open stream, with a limit on each wait."""
 
-    def __init__(self, stream: trio.abc.Stream, write_s: float, read_s: float) -> None:
-        self.reader = ResponseReader()
+    def __init__(self, stream: trio.abc.Stream, timeouts: Timeouts) -> None:
         self._stream = _Plain(stream) if isinstance(stream, trio.SocketStream) else stream
-        self._write_s = write_s
-        self._read_s = read_s
+        self._timeouts = timeouts
 
-    async def exchange(self, method: str, message: bytes) -> tuple[int, Fields]:
-        reader = self.reader
-        reader.expect(method)
+    async def send(self, data: bytes) -> None:
         try:
-            if len(message) <= _INSTANT_WRITE_BYTES:
-                await self._stream.send_all(message)
+            if len(data) <= _INSTANT_WRITE_BYTES:
+                await self._stream.send_all(data)
             else:
-                with trio.fail_after(self._write_s):
-                    await self._stream.send_all(message)
+                with trio.fail_after(self._timeouts.write_s):
+                    await self._stream.send_all(data)
         except trio.TooSlowError:
             raise WireError("write_timeout") from None
         except trio.BrokenResourceError:
             pass  # A server may answer and close before it has read everything, as with a 413.
-        while not reader.status:
-            await self.receive()
-        return reader.status, reader.fields
 
-    async def receive(self) -> None:
+    async def receive(self, max_bytes: int = _READ_BYTES) -> bytes:
+        max_bytes = min(max_bytes, _READ_BYTES)
         try:
-            if self._read_s == math.inf:
-                data = await self._stream.receive_some(_READ_BYTES)
-            else:
-                with trio.fail_after(self._read_s):
-                    data = await self._stream.receive_some(_READ_BYTES)
+            if self._timeouts.read_s == math.inf:
+                return bytes(await self._stream.receive_some(max_bytes))
+            with trio.fail_after(self._timeouts.read_s):
+                return bytes(await self._stream.receive_some(max_bytes))
         except trio.TooSlowError:
             raise WireError("read_timeout") from None
         except trio.BrokenResourceError as error:
             raise WireError("broken") from error
-        self.reader.feed(bytes(data))
+
+
+async def _exchange(pipe: Pipe, reader: ResponseReader, method: str, message: bytes) -> None:
+    reader.expect(method)
+    await pipe.send(message)
+    while not reader.status:
+        reader.feed(await pipe.receive())
 
 
 class Connection:
     """The `Transport` over the network. It connects again when it must."""
 
-    _talk: _Talk
+    _pipe: Pipe
+    _reader: ResponseReader
 
     def __init__(self, route: Route, tls: Callable[[], ssl.SSLContext], timeouts: Timeouts) -> None:
         self._route = route
@@ -191,7 +192,7 @@ class Connection:
     async def open(self) -> None:
         if (
             self._socket
-            and self._talk.reader.keeps_alive
+            and self._reader.keeps_alive
             and trio.current_time() - self._idle_since < KEEPALIVE_S
             # Whatever arrived while idle is a close, or would be taken for the next response.
             and not self._socket.is_readable()
@@ -200,19 +201,24 @@ class Connection:
         self.close()
         route, timeouts = self._route, self._timeouts
         tcp, stream = await dial(route, self._tls, timeouts.connect_s, tunnel=not route.forwarder)
-        self._socket, self._talk = tcp.socket, _Talk(stream, timeouts.write_s, timeouts.read_s)
+        self._socket, self._pipe, self._reader = (
+            tcp.socket,
+            Pipe(stream, timeouts),
+            ResponseReader(),
+        )
 
     async def exchange(self, method: str, message: bytes) -> tuple[int, Fields]:
         self._idle_since = -math.inf
-        return await self._talk.exchange(method, message)
+        await _exchange(self._pipe, self._reader, method, message)
+        return self._reader.status, self._reader.fields
 
     async def read(self) -> bytes:
-        reader = self._talk.reader
+        reader = self._reader
         while not (data := reader.take()):
             if reader.ended:
                 self._idle_since = trio.current_time()
                 break
-            await self._talk.receive()
+            reader.feed(await self._pipe.receive())
         return data
 
     def close(self) -> None:

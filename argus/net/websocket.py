@@ -12,6 +12,7 @@ from wsproto.connection import ConnectionState
 from wsproto.utilities import ProtocolError
 
 from argus.core.errors import AttemptError
+from argus.net.connection import Pipe
 from argus.net.http import HttpClient, Request, Response, Watcher, response_too_large
 from argus.net.urls import split_url
 from argus.net.wire import WireError
@@ -21,7 +22,6 @@ _IN_GOOD_ORDER = (1000, 1005)
 _TOO_LARGE = 1009
 _MAY_SEND = (ConnectionState.CONNECTING, ConnectionState.OPEN)
 _GOODBYE_S = 0.2
-_READ_BYTES = 64 * 1024
 
 
 class MessageTooLarge(Exception):
@@ -51,7 +51,7 @@ async def converse(
     async with client.connect(origin) as stream:
         if before_write:
             before_write()
-        socket = _Socket(stream, max_bytes, client.timeouts.read_s)
+        socket = _Socket(Pipe(stream, client.timeouts), max_bytes)
         headers = [(name.encode(), value.encode()) for name, value in request.headers.items()]
         hello = events.Request(
             origin.authority, target, extra_headers=headers, subprotocols=list(talk.subprotocols)
@@ -115,28 +115,26 @@ def _headers(pairs: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
 class _Socket:
     """Read by the task that wants the messages, since a hand-over costs more than a message."""
 
-    def __init__(self, stream: trio.abc.Stream, max_bytes: int, read_s: float) -> None:
+    def __init__(self, pipe: Pipe, max_bytes: int) -> None:
         self._protocol = WSConnection(ConnectionType.CLIENT)
         self._events = deque[events.Event]()
-        self._stream = stream
+        self._pipe = pipe
         self._max_bytes = self._room = max_bytes
-        self._read_s = read_s
 
     async def send(self, event: events.Event) -> None:
-        # What the server said before it closed is still to be read.
         if self._protocol.state in _MAY_SEND or isinstance(event, events.CloseConnection):
-            with suppress(trio.BrokenResourceError):
-                await self._stream.send_all(self._protocol.send(event))
+            await self._pipe.send(self._protocol.send(event))
 
     async def next_event(self) -> events.Event:
         while not self._events:
             if self._room <= 0:
                 raise response_too_large(self._max_bytes)
-            data = b""
-            with trio.move_on_after(self._read_s) as silence, suppress(trio.BrokenResourceError):
-                data = bytes(await self._stream.receive_some(min(self._room, _READ_BYTES)))
-            if silence.cancelled_caught:
-                raise WireError("read_timeout")
+            try:
+                data = await self._pipe.receive(self._room)
+            except WireError as error:
+                if error.trouble != "broken" or not self._protocol.connection:
+                    raise
+                data = b""
             self._room -= len(data)
             self._protocol.receive_data(data or None)
             self._events += self._protocol.events()
