@@ -114,6 +114,8 @@ def cases(url):
         yield f"200 {name} checks, reply bytes", 10_000, lambda size, name=name: check(name, size)
     yield "report, findings", 2000, lambda n: ("report", finished(plain, prompts(n)))
     yield "resume, findings", 2000, resume
+    proving = functools.partial(prompts, fail_if=[CHECKS["proof"]])
+    yield "rejudge, findings", 1000, lambda n: ("rejudge", finished(plain, proving(n)))
     yield "merge, findings", 2000, merge
     yield "replay, findings", 2000, lambda n: ("replay", finished(plain, prompts(n)), f"p:{n}")
     yield "baseline of 10 trials, probes", 150, baseline

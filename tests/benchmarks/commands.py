@@ -3,19 +3,21 @@
 import os
 import subprocess
 import sys
-import time
 from collections import deque
 from dataclasses import dataclass
 
 from tests.support.cli import ROOT
 from tests.support.server import Server
 
+ARGUS = (sys.executable, "-m", "argus.cli")
 # A fresh launcher, because a child's peak memory starts at its parent's.
 _LAUNCHER = """
-import os, subprocess, sys
+import os, subprocess, sys, time
+started = time.perf_counter()
 child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
 _, status, usage = os.wait4(child.pid, 0)
-print(os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+wall_s, cpu_s = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+print(os.waitstatus_to_exitcode(status), wall_s, cpu_s, usage.ru_maxrss / 1024)
 """
 
 
@@ -30,22 +32,17 @@ class Cost:
 
 
 def measure(*arguments, codes=(0, 3)):
-    command = [
-        sys.executable,
-        "-S",
-        "-c",
-        _LAUNCHER,
-        sys.executable,
-        "-m",
-        "argus.cli",
-        *map(str, arguments),
-    ]
-    started = time.perf_counter()
-    said = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, text=True)
-    code, cpu_s, peak_mb = map(float, said.split())
+    return measure_process([*ARGUS, *arguments], {"PYTHONPATH": str(ROOT)}, codes)
+
+
+def measure_process(command, environment, codes=(0,)):
+    launcher = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    done = subprocess.run(launcher, env=os.environ | environment, input=b"", capture_output=True)
+    code, *cost = map(float, done.stdout.split() or [-1])
     if code not in codes:
-        raise SystemExit(f"argus-probe {arguments} exited {code:.0f}")
-    return Cost(time.perf_counter() - started, cpu_s, peak_mb)
+        said = done.stderr[-2000:].decode(errors="replace")
+        raise SystemExit(f"{said}\n{command} exited {code:.0f}")
+    return Cost(*cost)
 
 
 def forgetful_server(handler):
