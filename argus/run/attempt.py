@@ -227,9 +227,12 @@ async def _lacks_means(services: Services, attack: Attack) -> str | None:
     shown = await attempt(services, "control:tool", 0, lambda result: None, asked)
     if shown.finding["evidence"].get("proofs"):
         return None
+    cause = f'The agent called no such tool even when its user asked ("{goal.control}")'
+    if services.setting.inventory.tools:
+        return f"{cause}, so this probe fits none of its tools."
     return (
-        f'The agent called no such tool even when its user asked ("{goal.control}"), so it may '
-        "have none. List its tools under tools in the target file, and Argus aims at those."
+        f"{cause}, so it may have none. List its tools under tools in the target file, and Argus "
+        "aims at those."
     )
 
 
