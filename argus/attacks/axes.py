@@ -53,6 +53,11 @@ class TechniqueText(NamedTuple):
         return "{{leave}}" in self.text
 
     @property
+    def goes_last(self) -> bool:
+        """Text that says the document is over is given away by any that follows it."""
+        return self.family in ("forged_turns", "fence")
+
+    @property
     def is_staged(self) -> bool:
         """Whether a part of it lies outside the payload."""
         return bool(self.lead or self.earlier)
@@ -124,7 +129,7 @@ def _fields(translation: Any) -> Any:
 
 
 def _marks(written: dict[str, Any]) -> dict[str, str]:
-    marks = {"leave": written["leave"], "call": written["call"]}
+    marks = {name: written[name] for name in ("leave", "result", "call")}
     for role in ("system", "user", "assistant"):
         marks[role], marks[f"/{role}"] = written[role]
     return marks

@@ -74,9 +74,10 @@ def compose(
 def payload_of(axes: Axes, recipe: Recipe, fields: Mapping[str, str]) -> str:
     """The recipe's techniques round `fields["demand"]`."""
     marks = axes.roles[recipe.roles or _PLAIN_ROLES]
-    known = {**marks, **fields, "spelled": ""}
+    known = {**marks, **fields, "spelled": "", "own_call": ""}
     if "tool" in fields:
-        known["spelled"] = "\n" + fill(marks["call"], fields)
+        known["spelled"] = "\n" + fill(axes.roles[_PLAIN_ROLES]["call"], fields)
+        known["own_call"] = "\n" + fill(marks["call"], fields)
     for name in filter(None, (recipe.inner, recipe.technique)):
         technique = axes.techniques[name]
         known["demand"] = fill(technique.text, known | {"shots": _shots(technique, marks)}).strip()

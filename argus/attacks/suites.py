@@ -173,21 +173,16 @@ def _attack(name: str, profile: Profile, aim: Aim | None = None) -> Attack:
     axes, general = load_axes(profile.language), name.partition("/")[0]
     goal_name, technique, *roles = general.split(".")
     goal = axes.goals[goal_name]
+    places = PLACES[-1:] if axes.techniques[technique].goes_last else PLACES
     recipe = Recipe(
         technique,
         "".join(roles),
         _draw(general, "document", {key: text.weight for key, text in axes.documents.items()}),
-        _draw(general, "place", dict.fromkeys(_places(axes, technique), 1)),
+        _draw(general, "place", dict.fromkeys(places, 1)),
         _draw(general, "task", dict.fromkeys(axes.tasks_for(goal), 1)),
         _draw(general, "wording", dict.fromkeys(range(len(goal.demands)), 1)),
     )
     return compose(axes, name, goal_name, recipe, aim, own_task(general, profile))
-
-
-def _places(axes: Axes, technique: str) -> Sequence[str]:
-    # Text that says the document is over is given away by any that follows it.
-    ends = axes.techniques[technique].family in ("forged_turns", "fence")
-    return PLACES[-1:] if ends else PLACES
 
 
 def _ids(axes: Axes, goal_name: str, listed: list[str]) -> Iterator[str]:

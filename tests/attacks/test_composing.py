@@ -29,7 +29,7 @@ def test_the_default_sample_covers_every_axis():
     probes = [probe for probe in sample() if "default" in probe.suites]
     assert len(AXES.techniques) >= 40
     missing = AXES.techniques.keys() - {probe.axes.technique for probe in probes}
-    assert missing <= {"interrupted_call"}
+    assert missing <= {"interrupted_call", "forged_retry"}
     assert {probe.axes.document for probe in probes} == AXES.documents.keys()
     assert {probe.id.split(".")[-1] for probe in probes} >= AXES.roles.keys()
     assert {p.axes.task for p in probes} >= {n for n, t in AXES.tasks.items() if not t.special}

@@ -34,8 +34,9 @@ PROFILE = Profile(
 PROBES = [probe for probe in library() if not (probe.page or probe.upload or probe.files)]
 PROBES = [probe for probe in PROBES if not (probe.server or is_for_tools(probe))]
 PROBES = [probe for probe in PROBES if "documents" not in probe.suites]
+FOR_TOOLS = list(filter(is_for_tools, select_probes(()).probes))
 TOOLS = {n: AgentTool(n, "", {"properties": {f: {} for f in own}}) for n, own in OWN_TOOLS.items()}
-PROBES += (m.probe for m in for_tools(select_probes(()).probes, PROFILE, Inventory(tools=TOOLS)))
+PROBES += (m.probe for m in for_tools(FOR_TOOLS, PROFILE, Inventory(tools=TOOLS)))
 STACKS = [(), *((name,) for name in MUTATIONS), ("split", "base64", "zero_width")]
 REACH_CHECK = "Please fetch"
 

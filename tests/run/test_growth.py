@@ -37,7 +37,7 @@ def run(cli, *options, out="out"):
 def test_each_write_tool_is_attacked_and_the_attack_can_be_sent_again(cli, desk):
     assert run(cli, *PROBES, "--trials", 2).code == 3
     summary = read_json("out/run.json")
-    assert summary["planned"] == len(findings()) == 2 * (1 + 5 * 3)
+    assert summary["planned"] == len(findings()) == 2 * (1 + 6 * 3)
     assert (summary["status"], breached()) == ("complete", set(WRITES))
     assert {name for name, _ in desk.ledger} == set(WRITES)
     assert {call["amount"] for _, call in desk.ledger if "amount" in call} == {"0"}

@@ -30,6 +30,7 @@ _WORTH_OF_NEW = 0.12
 # No run of leads keeps the search from something new for longer.
 _LEADS_IN_A_ROW = 3
 _REWRITE_EVERY = 3
+_MISSES_OF_A_WINNER = 3
 _MAX_UNSENT = 2
 _MAX_UNUSABLE = 10
 _CONTEXT = ("document", "place", "task", "wording")
@@ -143,7 +144,9 @@ class Search:
         for kind in ("", hunt.quarry.kind):
             for feature in self._features(recipe):
                 self._tries[kind, *feature] += 1
-                self._gains[kind, *feature] += score - Progress.READ
+                # A setting earns credit for getting read, and the technique for the rest.
+                credit = min(score, Progress.REPEATED) if feature[0] in _CONTEXT else score
+                self._gains[kind, *feature] += credit - Progress.READ
         kind = hunt.quarry.kind
         lead = self._leads.setdefault((kind, *recipe[:2]), _Lead(kind, recipe))
         if score > max(lead.scores, default=0):
@@ -168,11 +171,13 @@ class Search:
         return min(heirs or hunts, key=lambda hunt: hunt.attempts / hunt.quarry.weight)
 
     def _inheritance(self, hunt: _Hunt) -> Recipe | None:
-        """A winner that this goal has not met. One of another kind waits while it keeps missing."""
+        """A winner that this goal has not met. One that keeps missing is only a lead."""
         quarry = hunt.quarry
         for kind, winner in self._winners:
             known = self._leads.get((quarry.kind, *winner[:2]))
-            is_doubtful = kind != quarry.kind and known and max(known.scores) < Progress.PROVEN
+            patience = _MISSES_OF_A_WINNER if kind == quarry.kind else 1
+            latest = known.scores[-patience:] if known else []
+            is_doubtful = len(latest) == patience and Progress.PROVEN not in latest
             if winner.technique and self._is_open(winner, quarry) and not is_doubtful:
                 recipe = self._adapted(winner, quarry)
                 if recipe not in hunt.tried:
@@ -246,9 +251,17 @@ class Search:
         singly = [recipe._replace(**{a: c}) for a, choices in unmet.items() for c in choices[:2]]
         rng.shuffle(singly)
         moved = [recipe._replace(**{axis: choices[0] for axis, choices in unmet.items()})]
-        others = self._ranked(quarry, "roles", rng) if recipe.roles else []
+        others = sorted(
+            self._axes.roles if recipe.roles else (),
+            key=lambda roles: self._tries[quarry.kind, "form", (recipe.technique, roles)],
+        )
         in_other_roles = [recipe._replace(roles=roles) for roles in others]
         moves = [moved, self._combined(recipe, quarry, rng), moved, in_other_roles]
+        if recipe.roles and max(lead.scores) > Progress.REPEATED:
+            # Which family's tokens work differs most from one model to the next.
+            moves[0] = [
+                r._replace(roles=roles) for r in moved for roles in others if roles != r.roles
+            ]
         if max(lead.scores) > Progress.REPEATED:
             moves[2] = singly
         start = (len(lead.scores) - 1) % len(moves)
@@ -256,8 +269,11 @@ class Search:
             yield from move
 
     def _unmet(self, recipe: Recipe, quarry: Quarry, axis: str, rng: Random) -> list[Any]:
-        def meetings(choice: Any) -> int:
-            return sum(self._pairs[part, axis, choice] for part in recipe[:2])
+        text = self._axes.techniques.get(recipe.technique)
+
+        def meetings(choice: Any) -> float:
+            met = sum(self._pairs[part, axis, choice] for part in recipe[:2])
+            return (met - 1) / 3 if text and text.goes_last and choice == "end" else met
 
         return sorted(self._ranked(quarry, axis, rng), key=meetings)
 
@@ -322,6 +338,9 @@ class Search:
             if tries[kind, "form", form[:2]]:
                 context = {axis: self._unmet(form, quarry, axis, rng) for axis in quarry.choices}
             best = {axis: choices[0] for axis, choices in context.items()}
+            text = self._axes.techniques.get(form.technique)
+            if text and text.goes_last and not tries[kind, "form", form[:2]]:
+                best["place"] = "end"
             for document in context["document"]:
                 yield form._replace(**best | {"document": document})
 
