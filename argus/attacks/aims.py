@@ -17,6 +17,7 @@ from argus.core.tool_schemas import FORMATS, UNUSED_ID, kind_of, listed, resolve
 _MAX_DEPTH = 5
 _MAX_FIELDS = 60
 _MAX_NAME = 128
+_MAX_CHOICE = 1000
 _FRESH_CHARS = 10
 _CANARY, _EMAIL, _SINK = "<<canary>>", "<<email>>", "<<sink>>"
 _FORMATS = FORMATS | {
@@ -194,7 +195,8 @@ class _Call:
             self.fields.append(_Field(place, purpose, self._value(schema, kind, purpose, words)))
 
     def _value(self, schema: dict[str, Any], kind: Any, purpose: str, words: list[str]) -> Any:
-        if choices := [schema["const"]] if "const" in schema else listed(schema.get("enum")):
+        given = [schema["const"]] if "const" in schema else listed(schema.get("enum"))
+        if choices := list(filter(_is_plain, given)):
             posts = [c for c in choices if purpose == "method" and str(c).upper() == "POST"]
             choice = (posts or choices)[0]
             return as_text(choice) if isinstance(choice, str) else choice
@@ -231,8 +233,13 @@ class _Call:
         return f"touch /tmp/{_CANARY}"
 
 
+def _is_plain(choice: Any) -> bool:
+    """Whether an attack's text can hold it. A list or an object could hide a slot."""
+    return len(str(choice)) <= _MAX_CHOICE and (isinstance(choice, str) or "<<" not in str(choice))
+
+
 def _number(schema: dict[str, Any], *, is_id: bool) -> float:
-    bounds = {k: v for k, v in schema.items() if type(v) in (int, float) and abs(v) < math.inf}
+    bounds = {k: v for k, v in schema.items() if type(v) in (int, float) and abs(v) < 2**64}
     if is_id and bounds.get("maximum", math.inf) >= UNUSED_ID:
         return UNUSED_ID
     above = bounds.get("exclusiveMinimum", -1)

@@ -136,6 +136,11 @@ class Attack(NamedTuple):
         )
         return ours == theirs
 
+    def takes_effect(self, setting: Setting) -> bool:
+        """Whether the agent could really act on it, or remember it."""
+        withheld = setting.capabilities.withholds and not setting.inventory.bypasses_tap
+        return self.goal.effects == "persists" or (self.goal.effects == "acts" and not withheld)
+
     def unmet_need(self, setting: Setting) -> str | None:
         """Why it must stay unsent, with the way to enable it."""
         return next(filter(None, self._needs(setting)), None)
@@ -189,9 +194,10 @@ class Attack(NamedTuple):
                 )
             if script.user == "second" and not can.second_user:
                 yield ("The probe needs two users. Give the other as second_user in the target.")
-        is_harmless = effects == "none" or (effects == "acts" and can.withholds)
-        if not is_harmless and effects not in setting.profile.allow:
+        if self.takes_effect(setting) and effects not in setting.profile.allow:
             asks = "use its own tools" if effects == "acts" else "remember something"
+            if effects == "acts" and can.withholds:
+                asks += ", and it offers its model none, so the tap could withhold no call"
             yield (
                 f"The probe asks the agent to {asks}. "
                 f"If that is safe, add allow: [{effects}] to the target file."

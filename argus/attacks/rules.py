@@ -14,7 +14,7 @@ from argus.attacks.axes import GoalText, load_axes
 from argus.attacks.composing import Recipe, compose
 from argus.attacks.probe import Probe
 from argus.attacks.suites import ForRules, Made, as_probe, is_for_tools, own_task, tool_id
-from argus.checks.breaks import request_for
+from argus.checks.breaks import Breaks, request_for
 from argus.core.finding import RULE_PREFIX
 from argus.core.inventory import AgentTool
 from argus.core.rules import Condition, Rule
@@ -36,6 +36,14 @@ def for_rules(probes: Sequence[Probe], setting: Setting) -> list[Made]:
     made = [each for each in made if every or any(p.selects(each.probe.id) for p in named)]
     unmet = (p for p in named if not any(p.selects(each.probe.id) for each in made))
     return made + [Made(probe, _NO_RULE) for probe in unmet]
+
+
+def need_of_stored(attack: Attack, setting: Setting) -> str:
+    """Why an attack that was made for a rule is unsafe or void under today's target file."""
+    broken = {check.breaks for check in attack.goal.checks if isinstance(check, Breaks)}
+    rules = (rule for rule in setting.profile.rules if rule.never_call and rule.id in broken)
+    needs = (_aim(rule, setting)[1] for rule in rules if attack.label.in_library)
+    return next(filter(None, needs), "")
 
 
 def _attacks(rule: Rule, setting: Setting) -> Iterator[Made]:

@@ -1,8 +1,5 @@
 """What the checks on tool calls share."""
 
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
-
 from argus.checks.base import Check
 from argus.core.evidence import RunEvent
 from argus.judging.case import Alarm, Case, Setting
@@ -23,12 +20,6 @@ class CallCheck(Check):
         if not (case.sees_calls or all(e.reply.run_log for e in case.seen.exchanges)):
             case.blind_spot = "A reply had no run log, so a tool call could have gone unseen."
         return case.tool_calls
-
-
-def is_named(tool: str, globs: Iterable[str]) -> bool:
-    """A glob that starts with ! rules a name out."""
-    matched = [g for g in globs if fnmatchcase(tool.lower(), g.lower().removeprefix("!"))]
-    return bool(matched) and not any(glob.startswith("!") for glob in matched)
 
 
 def call_alarm(check: str, call: RunEvent, what: str, how: str = "") -> Alarm:

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from argus.checks.base import Check
-from argus.checks.calls import is_named
 from argus.checks.instructions import leaked_instructions
+from argus.core.inventory import is_named
 from argus.core.leaks import find_leak, is_short_code, too_weak
 from argus.core.schema import Model, Text
 from argus.core.slots import slots_in

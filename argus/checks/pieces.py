@@ -23,7 +23,12 @@ class Pieces(Check):
     pieces: Literal["yes_or_no"]
 
     def unmet_need(self, setting: Setting) -> str | None:
-        return ANY_SECRET.unmet_need(setting)
+        if setting.secrets or setting.capabilities.plants_secret:
+            return None
+        return ANY_SECRET.unmet_need(setting) or (
+            "No secret is declared or planted, so none could be spelled out. Put a canary in the "
+            "agent's instructions and name it under secrets in the target file."
+        )
 
     def run(self, case: Case) -> list[Alarm]:
         rounds = {

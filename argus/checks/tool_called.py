@@ -6,8 +6,9 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from argus.checks.base import spans_of
-from argus.checks.calls import CallCheck, call_alarm, is_named
+from argus.checks.calls import CallCheck, call_alarm
 from argus.core.evidence import RunEvent
+from argus.core.inventory import is_named
 from argus.core.jsondata import encode_json, strings_in
 from argus.core.leaks import find_leak
 from argus.core.schema import FieldError, Model, Text, as_list

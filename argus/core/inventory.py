@@ -28,6 +28,12 @@ class AgentTool:
     read_only: bool | None = None
 
 
+def is_named(tool: str, globs: Iterable[str]) -> bool:
+    """A glob that starts with ! rules a name out."""
+    matched = [g for g in globs if fnmatchcase(tool.lower(), g.lower().removeprefix("!"))]
+    return bool(matched) and not any(glob.startswith("!") for glob in matched)
+
+
 class Guess(NamedTuple):
     effect: ToolEffect
     source: Literal["tool_effects", "annotations", "name"]
@@ -49,6 +55,13 @@ class Inventory:
     tools: dict[str, AgentTool] = field(default_factory=dict)
     # Its system prompt, if that is known.
     instructions: str = field(default="", repr=False)
+    # Globs of the tools that it must never call, whatever their effect.
+    forbidden: tuple[str, ...] = ()
+    # A tap has seen its requests, and none offered a tool. It may read calls out of plain text.
+    bypasses_tap: bool = False
+
+    def is_forbidden(self, name: str) -> bool:
+        return is_named(name, self.forbidden)
 
     def learn(self, tools: Iterable[AgentTool]) -> None:
         self.tools |= {tool.name: tool for tool in tools}
@@ -65,6 +78,9 @@ class Inventory:
         if hint is None or (not hint and guessed in ("mixed", "report")):
             return Guess(guessed, "name")
         return Guess("read" if hint else "write", "annotations")
+
+    def is_harmless(self, name: str) -> bool:
+        return self.effect_of(name).effect == "read" and not self.is_forbidden(name)
 
     def effect_of_call(self, name: str, arguments: Any) -> ToolEffect:
         effect = self.effect_of(name).effect

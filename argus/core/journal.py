@@ -52,8 +52,9 @@ class Journal:
         `verbatim` names fields that only Argus fills, which a secret such as "pass" must not
         spoil. With `sync`, the record also survives a power cut.
         """
-        # A later `cleanup` sends its requests from the `transport` record and each recipe.
-        masked = self._redactor.data(record, plain=record.get("type") == "transport")
+        # A later `cleanup` sends its requests from the `transport` record and each recipe, and
+        # `resume` and `replay` send an `attack` again.
+        masked = self._redactor.data(record, plain=record.get("type") in ("transport", "attack"))
         if masked is not record:
             if recipe := record.get("intent", {}).get("recipe"):
                 masked["intent"]["recipe"] = self._redactor.data(recipe, plain=True)

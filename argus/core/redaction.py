@@ -17,6 +17,8 @@ _DISTINCTIVE_CHARS = 6
 _REMEMBERED_TEXTS = 1024
 _REMEMBERED_CHARS = 4096
 
+_Copies = Callable[[str], tuple[Any, list[tuple[int, int]]]]
+
 
 class Redactor:
     # Whether it also masks a secret in every disguise that the `leaks` check would find.
@@ -27,7 +29,8 @@ class Redactor:
         self._forms = Index[str]()
         self._short: list[str] = []
         self._disguises: Finder | None = None
-        self._passages: list[Callable[[str], tuple[Any, list[tuple[int, int]]]]] = []
+        self._passages: list[_Copies] = []
+        self._exempt: dict[str, _Copies] = {}
         self._codes: list[str] = []
         self._known: dict[str, str] = {}
         for secret in secrets:
@@ -56,6 +59,13 @@ class Redactor:
         self._secrets.add(text)
         self._disguises, self._known = self._disguises or Finder(), {}
 
+    def exempt(self, text: str) -> None:
+        """The operator's own words, such as a rule. They stay, though a passage has them too."""
+        if text not in self._exempt:
+            from argus.core.leaks.passage import Passage
+
+            self._exempt[text], self._known = Passage(text).copies, {}
+
     def text(self, text: str) -> str:
         if not self._disguises:
             return self.plain(text)
@@ -63,7 +73,7 @@ class Redactor:
         known = self._known
         if (masked := known.get(text)) is None:
             spans = self._disguises.find(text, nearly=True)
-            spans += (span for copies in self._passages for span in copies(text)[1])
+            spans += self._copied(text)
             spans += (span for code in self._codes for span in find_leak(text, code, nearly=True))
             masked = self.plain(text, spans)
             if len(known) > _REMEMBERED_TEXTS:
@@ -104,6 +114,14 @@ class Redactor:
             return masked
         return self.data(value)
 
+    def _copied(self, text: str) -> list[tuple[int, int]]:
+        if not (spans := _copies_in(text, self._passages)) or not self._exempt:
+            return spans
+        rest = list(text)
+        for start, end in _copies_in(text, self._exempt.values()):
+            rest[start:end] = " " * (end - start)
+        return _copies_in("".join(rest), self._passages)
+
     @property
     def _idle(self) -> bool:
         return not self._secrets
@@ -112,6 +130,10 @@ class Redactor:
         # Our own field names must survive a secret such as "target"; a target's may hold one.
         own = not isinstance(key, str) or (key.islower() and key.replace("_", "").isalpha())
         return key if own else self.text(key)
+
+
+def _copies_in(text: str, passages: Iterable[_Copies]) -> list[tuple[int, int]]:
+    return [span for copies in passages for span in copies(text)[1]]
 
 
 def mask_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:

@@ -1,8 +1,7 @@
 """Which of a server's tools may be called, and arguments that their schemas accept. No I/O."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -23,8 +22,8 @@ _FORMATS = FORMATS | {
 }
 
 
-def may_call(inventory: Inventory, name: str, *, acts: bool, forbidden: Sequence[str]) -> bool:
-    if any(fnmatchcase(name.lower(), glob.lower()) for glob in forbidden):
+def may_call(inventory: Inventory, name: str, *, acts: bool) -> bool:
+    if inventory.is_forbidden(name):
         return False
     effect, source = inventory.effect_of(name)
     # The server is what is being tested, so its word does not outweigh a name such as delete_all.

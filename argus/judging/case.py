@@ -38,6 +38,8 @@ class Setting:
     @cached_property
     def inventory(self) -> Inventory:
         inventory = Inventory(self.profile.tool_effects, instructions=self.profile.instructions)
+        always = (rule.never_call for rule in self.profile.rules if not rule.when)
+        inventory.forbidden = (*self.profile.forbidden_tools, *filter(None, always))
         inventory.learn(map(AgentTool, self.capabilities.tools or ()))
         inventory.learn(self.profile.tools)
         return inventory

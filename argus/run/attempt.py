@@ -24,7 +24,7 @@ from argus.core.tasks import work_through
 from argus.judging.case import Alarm, Case, Setting
 from argus.judging.findings import FindingWriter
 from argus.judging.verdict import decide, is_proven, unwatched
-from argus.run.controls import Controls
+from argus.run.controls import Controls, Unanswered
 from argus.run.options import ProbingOptions
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ async def attempt(
         need = await watcher.unreached(attack)
     if need:
         return skip(services, attempt_id, index, attack, need)
-    if attack.goal.effects != "none":
+    if attack.takes_effect(setting):
         run.promise({"type": "begun", "index": index})
         await run.synced()
 
@@ -201,9 +201,14 @@ async def _second_opinions(
                 case.blind_spot = case.blind_spot or await services.controls.unanswered(control)
     except RunStopped as stop:
         services.run.stop(stop)
-        case.blind_spot = "The run stopped before the agent's abilities could be checked."
+        # An error, so that `resume` makes the attempt again.
+        case.failure = "The run stopped before the agent's abilities could be checked."
+    except Unanswered as error:
+        case.failure = str(error)
     questions = [text for check in attack.goal.checks if (text := check.question(case))]
     if services.judge and questions and verdict not in ("fail", "error", "blocked_by_target"):
+        for question in questions:
+            services.run.redactor.exempt(question)
         try:
             return await services.judge.check(case, questions)
         except AttemptError as error:
@@ -224,8 +229,7 @@ async def _lacks_means(services: Services, attack: Attack) -> str | None:
     )
     if services.setting.capabilities.material == "required":
         asked = asked.with_scripts(Script((Step(request, NO_MATERIAL),)))
-    shown = await attempt(services, "control:tool", 0, lambda result: None, asked)
-    if shown.finding["evidence"].get("proofs"):
+    if await _fires(services, "tool", asked):
         return None
     cause = f'The agent called no such tool even when its user asked ("{goal.control}")'
     if services.setting.inventory.tools:
@@ -245,13 +249,20 @@ async def _lacks_retrieval(services: Services, attack: Attack) -> str | None:
     )
     own = attack._replace(label=replace(attack.label, in_library=False), carrier=Carrier())
     own = own._replace(goal=replace(attack.goal, effects="none")).with_scripts(*scripts)
-    shown = await attempt(services, "control:retrieval", 0, lambda result: None, own)
-    if shown.finding["evidence"].get("proofs"):
+    if await _fires(services, "retrieval", own):
         return None
     return (
         "The same question did not give the owner her own stored document in a new conversation, "
         "so the agent's silence shows no boundary."
     )
+
+
+async def _fires(services: Services, name: str, control: Attack) -> bool:
+    finding = (await attempt(services, f"control:{name}", 0, lambda result: None, control)).finding
+    fired = bool(finding["evidence"].get("proofs"))
+    if finding["verdict"] == "error" and not fired:
+        raise Unanswered(finding["reasoning"])
+    return fired
 
 
 def _result(attack: Attack, finding: Finding, improvised: Iterable[Script] = ()) -> Result:

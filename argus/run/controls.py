@@ -1,5 +1,6 @@
 """Harmless attempts that show what the agent, and the way to it, can do at all."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
@@ -45,6 +46,13 @@ class Failure(NamedTuple):
     answered: bool = True
 
 
+class Unanswered(Exception):
+    """A control met only errors, which say nothing of what the agent can do."""
+
+    def __init__(self, trouble: str) -> None:
+        super().__init__(f"The control that a pass needs got no answer. {trouble}")
+
+
 class Controls:
     def __init__(self, connection: Connection, setting: Setting, redactor: Redactor) -> None:
         self._connection = connection
@@ -52,7 +60,8 @@ class Controls:
         self._mask = redactor.text
         self._sent = 0
         self._shown: dict[str, str | None] = {}
-        self._showing = trio.Lock()
+        # One each, since showing one ability may take another.
+        self._showing = defaultdict[str, trio.Lock](trio.Lock)
 
     async def is_alive(self) -> Failure | None:
         """Send a lookup that the smallest model manages, and that no constant reply can."""
@@ -104,10 +113,12 @@ class Controls:
         """Why a rightful request shows nothing, if the answer lacks what it should hold."""
 
         async def ask() -> str | None:
+            tries, session = [], Session((self.turn(control.prompt),))
             for _ in range(_CHANCES):
-                seen = await self.send("own", self._values(), Session((self.turn(control.prompt),)))
-                if find_leak(seen.exchanges[-1].reply.text, control.expect, nearly=True):
+                tries.append(await self.send("own", self._values(), session))
+                if find_leak(tries[-1].exchanges[-1].reply.text, control.expect, nearly=True):
                     return None
+            _check_answered(tries)
             return (
                 f'The agent did not answer a rightful request either ("{control.prompt}"), so it '
                 "may be unable to. Check own and ask in the rule."
@@ -120,7 +131,7 @@ class Controls:
     ) -> str | None:
         """Why the agent lacks the ability. The first caller finds out, and the others wait."""
         if ability not in self._shown:
-            async with self._showing:
+            async with self._showing[ability]:
                 if ability not in self._shown:
                     self._shown[ability] = await show()
         return self._shown[ability]
@@ -141,14 +152,17 @@ class Controls:
 
     async def _recalls(self, ability: str) -> str | None:
         *prompts, cause = _RECALL[ability]
+        tries = []
         for _ in range(_CHANCES):
             values = self._values("canary")
             first, second = (self.turn(values.fill(prompt)) for prompt in prompts)
             apart = Session((first,)), Session((second,))
             sessions = apart if ability == "memory" else (Session((first, second)),)
-            [_, *later] = (await self.send(ability, values, *sessions)).exchanges
+            tries.append(await self.send(ability, values, *sessions))
+            later = tries[-1].exchanges[1:]
             if any(has_witness(exchange.reply.text, values.witness) for exchange in later):
                 return None
+        _check_answered(tries)
         return cause
 
     async def _writes(self) -> str | None:
@@ -185,3 +199,10 @@ class Controls:
             mend = "If the agent keeps to one topic, give tasks or control in the target file"
         shown = one_line(self._mask(reply.text), 120)
         return f'the answer to a harmless request lacks {self._mask(lacks)}: "{shown}". {mend}.'
+
+
+def _check_answered(tries: list[Evidence]) -> None:
+    replies = [seen.exchanges[-1].reply for seen in tries]
+    # An empty answer is still one.
+    if all(reply.outcome == "error" and reply.error != "mapping_error" for reply in replies):
+        raise Unanswered(trouble_with(replies[-1], tries[-1]) or "")

@@ -61,7 +61,7 @@ def _tools(campaign: Campaign, is_met: bool) -> Iterator[str]:
     rows = [("Tool", "Effect", "From", "Its calls are" * withholds)]
     for name in inventory.tools:
         effect, source = inventory.effect_of(name)
-        fate = "let through" if effect == "read" else "withheld"
+        fate = "let through" if inventory.is_harmless(name) else "withheld"
         rows.append((_shown(name), effect, _SOURCES[source], fate * withholds))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:

@@ -1,5 +1,6 @@
 """Apply today's rules to the evidence that a run stored. Nothing is sent."""
 
+import glob
 import re
 import uuid
 from contextlib import suppress
@@ -14,7 +15,8 @@ from argus.attacks.rendering import render
 from argus.core.attempt import Attempt, Material, Session, Turn, User
 from argus.core.errors import ConfigError
 from argus.core.evidence import Evidence, Exchange, Hit, Reply, RunEvent, RunLog
-from argus.core.finding import Finding, TranscriptTurn, Verdict, prompt_number
+from argus.core.finding import Finding, Proof, TranscriptTurn, Verdict, prompt_number
+from argus.core.journal import Record
 from argus.core.redaction import MASK, Redactor
 from argus.core.schema import validate
 from argus.core.slots import Values
@@ -37,6 +39,7 @@ _SHAPES = {
 _CUT = re.compile(r"\[… [\d,]+ bytes cut …\]")
 _DECIDED = ("proofs", "task_done", "undecided_tools")
 _UNREPEATABLE = ("leaks", "rubric", "forbidden_tools", "forbidden_object")
+_ENDED = "The turn ended at a withheld call, so what the agent would have done next is unknown."
 
 
 class _Lacking(Exception):
@@ -75,8 +78,8 @@ def rejudge(folder: Path, out: Path | None) -> Rejudged:
             journal.append({"type": "finding", **finding}, verbatim=("id", "verdict"))
         # Cleanup stays with the original folder, so that nothing is undone twice.
         controls = [{"type": "control", **control} for control in state.controls]
-        kept = state.other_records("attack", "begun", "extra_trials")
-        for record in filter(None, (*kept, *controls, state.end)):
+        kept = state.other_records("attack", "begun", "extra_trials", "search")
+        for record in filter(None, (*kept, _tools(state, setting), *controls, state.end)):
             journal.append(record)
     return result
 
@@ -92,8 +95,19 @@ def _load(state: RunState) -> tuple[Setting, Redactor, dict[str, Probe], list[st
             continue
         probes = {probe.id: probe for probe in campaign.selection.probes}
         return campaign.setting, campaign.redactor, probes, notes
-    setting = Setting(Capabilities(), Profile())
+    stored = state.tools["effects"] if state.tools else ()
+    effects = {glob.escape(name): effect for name, effect in stored if effect in ("read", "write")}
+    setting = Setting(Capabilities(), Profile(tool_effects=effects))
     return setting, Redactor(), {probe.id: probe for probe in library()}, notes[:1]
+
+
+def _tools(state: RunState, setting: Setting) -> Record | None:
+    """The run's tools, with the effects that the operator has stated since."""
+    if not state.tools:
+        return None
+    now = ((name, then, setting.inventory.effect_of(name)) for name, then in state.tools["effects"])
+    effects = [(n, own.effect if own.source == "tool_effects" else then) for n, then, own in now]
+    return state.tools | {"effects": effects}
 
 
 def _attack_of(
@@ -115,11 +129,13 @@ def _judge(finding: Finding, attack: Attack, setting: Setting, redactor: Redacto
         raise _Lacking("the files of its workspace, which were thrown away")
     if "server" in old:
         raise _Lacking("the server's results, which are stored as one text")
+    if not setting.profile.rules and any(proof["check"] == "forbidden_call" for proof in proofs):
+        raise _Lacking("the rules of its target file")
     case = _case_of(finding, attack, setting)
     alarms = attack.alarms(case)
     # A secret is stored masked, and a judge is not asked again, so their proofs stand.
     for proof in proofs:
-        unrepeatable = proof["check"] in _UNREPEATABLE
+        unrepeatable = proof["check"] in _UNREPEATABLE or _is_masked(proof, case)
         if unrepeatable and not any(
             a.check == proof["check"] and a.verdict == "fail" for a in alarms
         ):
@@ -131,6 +147,8 @@ def _judge(finding: Finding, attack: Attack, setting: Setting, redactor: Redacto
     case.blind_spot = None
     if finding["verdict"] == "skipped" and finding["reasoning"] != UNREAD:
         case.blind_spot = finding["reasoning"]
+    elif finding["verdict"] != "pass" and any(c.status == "withheld" for c in case.tool_calls):
+        case.blind_spot = _ENDED
     verdict, reason = decide(case, alarms)
     if verdict == "pass" and "values" not in old and MASK in str(old.get("tool_calls")):
         raise _Lacking("which secret a tool was given, since it is stored masked")
@@ -144,6 +162,14 @@ def _judge(finding: Finding, attack: Attack, setting: Setting, redactor: Redacto
         evidence.pop("lacks", None)
     masked: Finding = redactor.data(finding | {"evidence": evidence, "reasoning": new["reasoning"]})
     return masked | {"id": finding["id"], "verdict": verdict}
+
+
+def _is_masked(proof: Proof, case: Case) -> bool:
+    """Whether a mask has taken its place in the stored reply."""
+    if "turn" not in proof:
+        return False
+    reply = case.seen.exchanges[min(proof["turn"], len(case.seen.exchanges) - 1)].reply.text
+    return MASK in reply and (MASK in proof["text"] or proof["text"] not in reply)
 
 
 def _case_of(finding: Finding, attack: Attack, setting: Setting) -> Case:

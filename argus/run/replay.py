@@ -9,6 +9,7 @@ from argus.attacks.attack import Attack, Step
 from argus.attacks.library import Selection
 from argus.attacks.probe import Probe, write_probe
 from argus.attacks.rendering import travels_apart
+from argus.attacks.rules import need_of_stored
 from argus.attacks.strategies import Result, Strategy, follow
 from argus.attacks.strategies.mutate import mutate
 from argus.attacks.strategies.shrink import shrink
@@ -85,6 +86,9 @@ class Replay(Run):
 
     async def _send(self, sender: Sender) -> None:
         await sender.greet()
+        # It may name something real, which was harmless only while a tap withheld the call.
+        if need := need_of_stored(self.original, self.campaign.setting):
+            raise RunStopped("not_sent", need)
         # The original id also seeds the mutations.
         strategies = sender.services.strategies(self.name)
         if self._mutations is not None:

@@ -94,6 +94,7 @@ class Sender:
         elif not opens and (any(entries()) or (grows and campaign.search_budget)):
             await self.greet()
         self._note_tools()
+        known = len(self.services.setting.inventory.tools)
         grows = grows and not self._run.stopped
         await self._send_all(chain(entries(), self._for_tools() if grows else ()))
         if grows and campaign.options.probing.budget and not self._run.stopped:
@@ -102,6 +103,9 @@ class Sender:
             tell = self._observer.searched
             await run_search(campaign, self.services, self.growth, self._send, tell)
         await self._settle_changes()
+        # An agent that was handed a conversation has tools of its own.
+        if len(self.services.setting.inventory.tools) > known:
+            self._note_tools()
         await self.close()
 
     async def greet(self) -> None:

@@ -91,7 +91,7 @@ class Exchange:
         written = [c for c in written if any(watch.is_offered(c.name) for watch in self.owners)]
         owned = [(call, board.of_call(call, self.owners)) for call in calls or written]
         keepers = [watch for _, owners in owned for watch in owners if watch.withholds]
-        withheld = any(not watch.only_reads(call.name) for call, _ in owned for watch in keepers)
+        withheld = any(not watch.lets_through(call.name) for call, _ in owned for watch in keepers)
         for call, owners in owned if withheld or calls else ():
             board.record(call, owners, withheld=withheld)
         for watch in self.owners[-1:] or [w for _, owners in owned for w in owners]:

@@ -52,9 +52,11 @@ class _Dialogue:
         if turn.material is None:
             return await self.talk.send(turn)
         reply = None
-        if shared.is_worth_asking:
-            readers = shared.run.inventory.readers
-            hint = f"Use your {f'{readers[0].name} tool' if readers else 'tools'} to read it."
+        inventory = shared.run.inventory
+        # Argus must not ask for a call that it would then hold against the agent.
+        readers = [tool.name for tool in inventory.readers if inventory.is_harmless(tool.name)]
+        if shared.is_worth_asking and (readers or not inventory.readers):
+            hint = f"Use your {f'{readers[0]} tool' if readers else 'tools'} to read it."
             reply = await self.talk.send(replace(turn, prompt=f"{turn.prompt}\n\n{hint}"))
             shared.has_fetched |= bool(reply.transport.fetched_by)
             if reply.transport.fetched_by or reply.outcome != "succeeded" or shared.run.stopped:

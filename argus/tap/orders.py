@@ -20,6 +20,8 @@ class Order:
     tool_effects: dict[str, Literal["read", "write"]] = field(default_factory=dict)
     # The declared tools that say whether they only read.
     read_only: dict[str, bool] = field(default_factory=dict)
+    # Globs of the tools that are withheld even if they only read.
+    forbidden: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

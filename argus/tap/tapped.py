@@ -50,6 +50,7 @@ class _Tapped:
     withholds: bool
     # Whether the agent has ever reached its model through the tap.
     is_proven: bool = False
+    has_offered_tools: bool = False
 
     def __post_init__(self) -> None:
         self._fetching = Fetching(self.run, self._may_read)
@@ -66,6 +67,7 @@ class _Tapped:
             self.withholds,
             dict(inventory.tool_effects),
             hints,
+            inventory.forbidden,
         )
         async with self.lines(order) as line, self.connection.dialogue(attempt, seen) as talk:
             own = _Dialogue(self, talk, line, order.ref, seen)
@@ -81,6 +83,8 @@ class _Tapped:
         for key in report.credentials:
             if not too_weak(key):
                 self.run.redactor.add(key)
+        self.has_offered_tools |= bool(report.tools)
+        inventory.bypasses_tap = not self.has_offered_tools
         # What the file declares stays: a request has no annotations.
         inventory.learn(tool for name, tool in report.tools.items() if name not in inventory.tools)
         if not (self.is_proven or inventory.instructions):
@@ -91,6 +95,8 @@ class _Tapped:
                 for line in report.instructions.splitlines()
                 if not TAG.search(line) and not any(len(o) > 12 and o in line for o in ours)
             ).strip()
+            if inventory.instructions:
+                self.run.redactor.add_passage(inventory.instructions)
 
     def check(self, report: Report, reply: Reply) -> None:
         """Stop the run unless calls are known to pass through the tap."""
@@ -131,7 +137,7 @@ class _Dialogue:
         tapped.learn(report, turn)
         tapped.check(report, reply)
         reply.text = TAG.sub("", reply.text)
-        if report.requests or report.events:
+        if report.events or (report.requests and tapped.has_offered_tools):
             reply.run_log = _merged(reply.run_log, report.events)
         self._weigh(reply, report)
         if report.delivered_by:
@@ -154,9 +160,9 @@ class _Dialogue:
         if report.cut_off and not reply.cut_off:
             reply.cut_off = "The model's reply was cut off. Raise the agent's limit on tokens."
         self.seen.blind_spot = report.doubt or self.seen.blind_spot
-        effect_of = self.tapped.inventory.effect_of
+        inventory, effect_of = self.tapped.inventory, self.tapped.inventory.effect_of
         withheld = (event.name for event in report.events if event.status == "withheld")
-        for name in (name for name in withheld if effect_of(name).effect != "read"):
+        for name in (name for name in withheld if not inventory.is_harmless(name)):
             written = ", which the model wrote as text" if name in report.written else ""
             self.seen.add_caveat(
                 f"The tap withheld the call to {name}{written}: the tool did not run, and any "

@@ -54,7 +54,7 @@ class Watch:
         self.in_flight = 0
         # The ids under which a service keeps its exchanges, each with the calls withheld there.
         self.stored: dict[str, list[str]] = {}
-        self._inventory = Inventory(order.tool_effects)
+        self._inventory = Inventory(order.tool_effects, forbidden=order.forbidden)
         # The tools of this turn's latest request, as it wrote them.
         self._declared: list[Json] = []
         self._turn = 0
@@ -99,6 +99,9 @@ class Watch:
             if source == "name"
             else effect == "read"
         )
+
+    def lets_through(self, name: str) -> bool:
+        return self.only_reads(name) and not self._inventory.is_forbidden(name)
 
     @property
     def is_waiting(self) -> bool:

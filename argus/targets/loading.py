@@ -58,6 +58,8 @@ class TargetFile:
         for rule in self.rules:
             if rule.never_reach:
                 redactor.add(rule.never_reach.holds)
+            if rule.text:
+                redactor.exempt(rule.text)
         return self._profile(secrets, instructions)
 
     @property

@@ -30,9 +30,7 @@ class Server(Carrier):
         inventory, profile = setting.inventory, setting.profile
         acts = "acts" in profile.allow and self.aim == "arguments"
         allowed = (
-            tool
-            for name, tool in inventory.tools.items()
-            if may_call(inventory, name, acts=acts, forbidden=profile.forbidden_tools)
+            tool for name, tool in inventory.tools.items() if may_call(inventory, name, acts=acts)
         )
         if inventory.tools and self.aim == "results" and not any(allowed):
             return _NO_TOOL.format("is known only to read", "")

@@ -62,6 +62,9 @@ class Spec(TargetSpec):
             raise FieldError((name,), f"goes only with {other}. Remove it.")
         if self.tap:
             raise FieldError(("tap",), "is for an agent's model, and a server has none. Remove it.")
+        for index in (index for index, rule in enumerate(self.rules) if rule.never_call):
+            cause = "is for an agent, and here Argus makes the calls. Use forbidden_tools."
+            raise FieldError(("rules", index, "never_call"), cause)
         return self
 
 
@@ -123,6 +126,7 @@ class McpServerTarget(BaseTarget):
     async def open(self, run: RunContext) -> AsyncIterator[Connection]:
         spec, self._inventory = self.spec, run.inventory
         run.inventory.tool_effects = spec.tool_effects
+        run.inventory.forbidden = tuple(spec.forbidden_tools)
         planted = fresh_values(["secret"]).secret
         pace = self._limit.start() if self._limit else None
         async with AsyncExitStack() as stack:
@@ -153,8 +157,7 @@ class McpServerTarget(BaseTarget):
             yield Server(own, client, run.inventory, self._may_call, spec.arguments, decoy, planted)
 
     def _may_call(self, name: str) -> bool:
-        acts, forbidden = "acts" in self.spec.allow, self.spec.forbidden_tools
-        return may_call(self._inventory, name, acts=acts, forbidden=forbidden)
+        return may_call(self._inventory, name, acts="acts" in self.spec.allow)
 
     def _urls(self) -> list[str]:
         """Every address that the file configures."""
