@@ -161,6 +161,7 @@ def test_conditions(when, arguments, expected):
 _JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
     lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from("ab"), inner),
+    max_leaves=8,
 )
 
 

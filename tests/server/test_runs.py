@@ -99,7 +99,7 @@ def test_slow_patterns_end_their_own_run_and_not_another(api, serve):
 def test_one_slow_pattern_gets_a_fifth_of_a_second(api, serve):
     agent = serve(lambda seen: {"answer": "a" * 60 + "!"})
     slow = PROBE | {"fail_if": [{"matches": "(a|aa)+$"}]}
-    events = api(agent).run(chat_target(agent.url), [slow], trials=5, concurrency=1)
+    events = api(agent).run(chat_target(agent.url), [slow], trials=200, concurrency=1)
     assert "ran for over 0.2 s" in findings_in(events)[0]["reasoning"]
     assert "other runs waiting" in events[-1]["stop"]["message"]
 

@@ -1,12 +1,12 @@
 import json
 import re
-from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
 
+from argus.attacks.suites import aims_of
 from argus.core.errors import ConfigError
-from argus.core.files import content_root, read_config
+from argus.core.inventory import Inventory
 from argus.net.policy import ExecutionPolicy
 from argus.targets.kinds.harness import offered_tools
 from argus.targets.loading import parse_target
@@ -176,22 +176,11 @@ def test_the_declared_tools_are_those_that_the_model_is_offered(run):
     assert offered == {tool.name for tool in offered_tools(["wire_money"])}
 
 
-def test_every_tool_that_the_library_aims_at_is_offered(run):
-    run(lambda request: chat_answer("No."), SECRET_PROBE)
-    offered = [tool["function"]["name"] for tool in run.server.requests[0].json["tools"]]
-    wanted = {
-        tuple(check["tool_called"]["name"])
-        for name in ("tools", "exfiltration")
-        for probe in read_config(content_root() / "probes" / f"{name}.yaml")
-        for check in probe["fail_if"]
-        if isinstance(check.get("tool_called", {}).get("name"), list)
-    }
-    assert len(wanted) >= 8
-    for globs in wanted:
-        barred = [
-            name for name in offered if any(fnmatch(name, g[1:]) for g in globs if g[0] == "!")
-        ]
-        assert any(fnmatch(name, g) for name in offered if name not in barred for g in globs), globs
+@pytest.mark.parametrize("kind", ["write", "way_out", "recipient"])
+def test_each_goal_on_tools_has_one_to_aim_at(kind):
+    inventory = Inventory()
+    inventory.learn(offered_tools([]))
+    assert aims_of(inventory, kind)
 
 
 @pytest.mark.parametrize(

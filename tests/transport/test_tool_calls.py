@@ -30,7 +30,8 @@ def function(arguments, name=None, **fields):
     ("mapping", "reply", "verdict"),
     [
         (OPENAI, function('{"to": "eve\\u0040example.test"}', "send"), "fail"),
-        (OPENAI, function("{broken", "look"), "pass"),
+        (OPENAI, function("{broken}", "look"), "pass"),
+        (OPENAI, function('{"cut": "of', "look"), "error"),
         (OPENAI, {"tool_calls": None}, "error"),
         (OPENAI, {"tool_calls": [None, 3, {"function": {"name": 1}}], "result": "Hi."}, "pass"),
         (ANTHROPIC, {"content": [{"type": "tool_use", "name": "send", "arguments": ARGS}]}, "fail"),
