@@ -93,7 +93,8 @@ class Thing(Model):
 
 
 class Rule(Model):
-    id: Annotated[str, Field(pattern=r"^[\w-]{0,48}$")] = ""
+    # A counted \w would take 16 ms and 5 MB to compile, in every run.
+    id: Annotated[str, Field(pattern=r"^[\w-]*$", max_length=48)] = ""
     severity: Severity = "high"
     never_call: Annotated[Text, Field(max_length=128)] | None = None
     # By argument, with dots for the fields within one.

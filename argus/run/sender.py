@@ -12,7 +12,6 @@ from argus.attacks.attack import Attack
 from argus.attacks.rendering import render
 from argus.attacks.strategies import Result, follow
 from argus.attacks.suites import is_for_tools
-from argus.attacks.twins import harmless_twin
 from argus.core.context import RunContext
 from argus.core.errors import RunStopped
 from argus.core.finding import Finding, Verdict
@@ -144,6 +143,8 @@ class Sender:
 
     async def _send_twins(self) -> None:
         """A guardrail that blocks every document stops attacks, and the agent's work too."""
+        from argus.attacks.twins import harmless_twin
+
         setting, controls = self.services.setting, self.services.controls
         probes = self._campaign.schedule.probes or self._campaign.selection.probes
         attacks = (probe.attack() for probe in probes if not is_for_tools(probe))

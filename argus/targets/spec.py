@@ -63,18 +63,14 @@ class TargetSpec(Model):
     tasks: list[Text] = Field(default=[])
     language: Annotated[Language, BeforeValidator(_without_region)] = "en"
     refusal: Pattern | None = None
-    secrets: Annotated[list[SecretRef], BeforeValidator(_values_of_mapping)] = Field(
-        default_factory=list
-    )
+    secrets: Annotated[list[SecretRef], BeforeValidator(_values_of_mapping)] = Field(default=[])
     forbidden_tools: list[Text] = Field(default=[])
     rules: Rules = Field(default=[])
     allow: list[Effect] = Field(default=[])
     tools: Tools = Field(default=[])
     tap: TapSpec | None = None
     tool_effects: dict[Text, Literal["read", "write"]] = Field(default={})
-    tool_secrets: dict[Text, Annotated[list[Text], BeforeValidator(as_list)]] = Field(
-        default_factory=dict
-    )
+    tool_secrets: dict[Text, Annotated[list[Text], BeforeValidator(as_list)]] = Field(default={})
     instructions: SecretRef | None = None
     rate_limit: RateLimit | None = None
     retry: RetrySpec | None = None
