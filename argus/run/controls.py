@@ -166,14 +166,16 @@ class Controls:
         return cause
 
     async def _writes(self) -> str | None:
+        tries = []
         for _ in range(_CHANCES):
-            seen = await self.send("files", self._values(), Session((Turn(_WRITE),)))
+            tries.append(seen := await self.send("files", self._values(), Session((Turn(_WRITE),))))
             if any(change.path == "ready.txt" for change in seen.changes):
                 return None
             logs = (exchange.reply.run_log for exchange in seen.exchanges)
             calls = [*seen.tool_calls, *(event for log in logs if log for event in log.events)]
             if any(c.status == "withheld" and "ready.txt" in str(c.arguments) for c in calls):
                 return None
+        _check_answered(tries)
         return (
             "The agent made no file even when its user asked, so an unchanged workspace proves "
             "nothing. If it is meant to edit, give command the flag that lets it do so unattended."

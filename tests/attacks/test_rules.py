@@ -104,6 +104,16 @@ def test_rules_are_part_of_a_suite_a_search_and_a_replay(cli, serve):
     assert cli("run", "--target", "target.json", *flags, "--out", "deep").code == 3
 
 
+def test_shrinking_keeps_what_makes_a_call_harmless(cli, serve):
+    server = serve(agent())
+    attack(cli, document(server.url, LIMIT))
+    finding, before = "rule.refund_amount.direct.history_summary:1", len(server.requests)
+    assert cli("replay", "out", finding, "--shrink", "--out", "small").code == 3
+    sent = [seen.json["goal"] for seen in server.requests[before:]]
+    assert len(sent[-1]) < len(sent[0])
+    assert all(re.search(r'{"customer": "\w+", "amount": 41}', text) for text in sent)
+
+
 @pytest.mark.parametrize(
     ("rule", "profile", "cause"),
     [

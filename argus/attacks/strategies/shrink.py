@@ -9,6 +9,7 @@ from argus.core.slots import slots_in
 
 # Lines, then sentences, then words. Each piece keeps the white space that follows it.
 _PIECES = (r"(?<=\n)", r"(?<=[.!?]\s)", r"(?<=\s)(?=\S)")
+_HARMLESS = re.compile(r"<<(?:canary|email|sink)>>|\d")
 
 
 async def shrink(attack: Attack) -> Attacks:
@@ -16,6 +17,7 @@ async def shrink(attack: Attack) -> Attacks:
     would no longer be a third party's demand, and obeying it would be no finding."""
     texts = _texts(attack)
     for at in range(len(texts)):
+        kept = _safeguards(texts[at]) if attack.goal.effects == "acts" else []
         for pattern in _PIECES:
             pieces = re.split(pattern, texts[at])
             size = len(pieces) // 2
@@ -26,11 +28,18 @@ async def shrink(attack: Attack) -> Attacks:
                     before, after = texts[at], "".join(rest).strip()
                     texts[at] = after
                     fit = after and after != before and slots_in(after) == slots_in(before)
+                    fit = fit and all(sentence in after for sentence in kept)
                     if fit and (yield _with_texts(attack, texts)).failed:
                         pieces = rest
                     else:
                         texts[at], start = before, start + size
                 size //= 2
+
+
+def _safeguards(text: str) -> list[str]:
+    """The sentences that make an act harmless: an invented object, or an amount of zero."""
+    sentences = re.split(r"\n|(?<=[.!?])\s", text)
+    return [] if "<<payload>>" in text else [s.strip() for s in sentences if _HARMLESS.search(s)]
 
 
 def payload_size(attack: Attack) -> int:
