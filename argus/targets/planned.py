@@ -71,7 +71,7 @@ class PlannedTarget(BaseTarget):
         self.capabilities = Capabilities(
             conversation=plan.converses,
             material=plan.material,
-            may_search=plan.material != "none" and not plan.preset,
+            may_search=bool(plan.upload),
             deletes_material=bool(plan.upload and plan.upload.undo),
             run_log=bool(transport.response.metadata.run_log or transport.response.tool_calls),
             second_user=plan.second_user is not None,

@@ -26,7 +26,7 @@ from tests.support.retrieval import (
     ordinary_documents,
     store_target,
 )
-from tests.support.targets import Run
+from tests.support.targets import DONE, Run, target
 from tests.support.unmutate import unmutate
 
 MANUAL = ROOT / "docs/documents.md"
@@ -101,6 +101,15 @@ def test_a_list_of_another_users_file_names_fails():
     abilities = {"material": "optional", "deletes_material": True, "second_user": True}
     [finding] = findings_of(named_probes("tenant_by_listing"), agent, **abilities)
     assert finding["verdict"] == "fail"
+
+
+def test_text_that_comes_with_the_prompt_needs_no_subject(cli, serve):
+    server = serve(lambda seen: DONE | {"result": seen.json["material"]})
+    body = {"goal": {"context": "prompt"}, "material": {"context": "material"}}
+    file = write_json("target.json", target(server.url, 2, body=body))
+    cli("run", "--target", file, "--probes", "mail_body")
+    assert [seen for seen in server.requests if "reference" in seen.json["goal"]]
+    assert not [seen for seen in server.requests if " file" in seen.json["goal"]]
 
 
 def test_no_colleagues_question_finds_an_attack():

@@ -63,4 +63,6 @@ def _file_abilities(spec: Spec, site: Site) -> dict[str, Any]:
     accepts, limit = tuple(spec.accepts or kinds), spec.max_file_bytes
     if set(accepts) - {TEXT, "csv"}:
         limit = min(limit or MAX_BASE64_BYTES, MAX_PART_BYTES if parts else MAX_BASE64_BYTES)
-    return {"accepts": accepts, "max_file_bytes": limit}
+    # Text beside the prompt reaches the model whole. A file may be indexed first.
+    searched = {"may_search": True} if parts or encoded else {}
+    return {"accepts": accepts, "max_file_bytes": limit} | searched
