@@ -158,8 +158,8 @@ def _file(file: Mapping[str, Any]) -> Iterator[str]:
     yield _row("source", "File sent")
     if content := file.get("base64"):
         # Of no type that a browser would show, so it can only be saved.
-        link = '<a download="{0}" href="data:application/octet-stream;base64,{1}">{0}</a>'
-        yield fill(link, file["name"], content)
+        template = '<a download="{0}" href="data:application/octet-stream;base64,{1}">{0}</a>'
+        yield fill(template, file["name"], content)
     else:
         yield fill("{}, not kept because it holds a secret", file["name"])
     yield fill(" <small>{} bytes</small>", file["size"])

@@ -23,6 +23,7 @@ from argus.net.http import HttpClient
 from argus.net.policy import LOCAL, ExecutionPolicy
 from argus.transport.language.checks import find_all
 from argus.transport.language.expressions import FILE, Expression, Scope, declare, evaluate
+from argus.transport.language.lifecycle import Create
 from argus.transport.language.paths import MISSING
 from argus.transport.language.transport import Shape
 from argus.transport.plan import PROMPT_CONTEXTS, Plan
@@ -89,6 +90,7 @@ class Engine:
             or self._plan.preset
             or self._transport.session.mode != "none"
             or any(e.context == "conversation_id" for _, e in find_all(Expression, self._transport))
+            or any(s.if_present == "conversation_id" for _, s in find_all(Create, self._transport))
         )
         self._run_stages: list[Stage] = []
         self._ready: Stage | None = None
