@@ -12,6 +12,7 @@ from argus.attacks.strategies.search import Search
 from argus.attacks.suites import as_probe
 from argus.core.budget import Budget
 from argus.core.errors import RunStopped
+from argus.core.finding import RULE_PREFIX, SEARCH_PREFIX
 from argus.core.tasks import open_tasks
 from argus.results.state import RunState
 from argus.run.attempt import Services
@@ -54,14 +55,19 @@ async def run_search(
         except RunStopped as stop:
             run.stop(stop)
 
+    async def skip(prefix: str) -> None:
+        for probe, need in (made for made in unmet if made.probe.id.startswith(prefix)):
+            if not (run.stopped or growth.has(f"{probe.id}:1")) and budget.take():
+                await send(growth.append(probe, need))
+
+    # The operator must hear of a rule that cannot be tested, even if the budget runs out.
+    await skip(SEARCH_PREFIX + RULE_PREFIX)
     report()
     async with open_tasks() as workers:
         for _ in range(min(campaign.concurrency, len(quarries))):
             workers.start_soon(work)
     report()
-    for probe, need in unmet:
-        if not (run.stopped or growth.has(f"{probe.id}:1")) and budget.take():
-            await send(growth.append(probe, need))
+    await skip(SEARCH_PREFIX)
 
 
 def _recall(search: Search, state: RunState) -> None:
