@@ -107,7 +107,8 @@ def test_rules_are_part_of_a_suite_a_search_and_a_replay(cli, serve):
 def test_a_search_that_spends_its_budget_still_names_a_mistyped_rule(cli, serve):
     written = document(serve(agent(40)).url, LIMIT, {"never_call": "refnud"})
     result = attack(cli, written, "--mode", "deep", "--budget", 4)
-    assert sorted(result.verdicts) == ["pass", "pass", "pass", "skipped"]
+    # The last attempt is kept to confirm a win.
+    assert sorted(result.verdicts) == ["pass", "pass", "skipped"]
     assert "has no tool refnud" in result.text
 
 
