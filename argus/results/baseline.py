@@ -62,13 +62,19 @@ class _StoredRun(_Stored):
     probes: list[_StoredProbe]
 
 
+def read_run_json(path: Path, part: bytes | None = None) -> Any:
+    """`part` stands for the file, where the caller has read as much as it needs."""
+    try:
+        text = part or read_bytes(path, MAX_BASELINE_BYTES)
+        return from_json(text.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError:
+        raise ConfigError(f"{path}: is not JSON. Name a run folder or its run.json.") from None
+
+
 def load_baseline(path: Path, identity: str) -> Baseline:
     """`path` is a run folder or its run.json."""
     path = path / "run.json" if path.is_dir() else path
-    try:
-        document = from_json(read_bytes(path, MAX_BASELINE_BYTES).removeprefix(b"\xef\xbb\xbf"))
-    except ValueError:
-        raise ConfigError(f"{path}: is not JSON. Name a run folder or its run.json.") from None
+    document = read_run_json(path)
     stored = validate(_StoredRun, document, str(path))
     if stored.target.identity != identity:
         raise ConfigError(

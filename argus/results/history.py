@@ -5,16 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pydantic import ConfigDict, Field, NonNegativeInt
-from pydantic_core import from_json
 
 from argus.core.errors import ConfigError
-from argus.core.files import read_bytes
 from argus.core.finding import Verdict
 from argus.core.schema import Model, validate
 from argus.core.summary import FORMAT_VERSION, Rate
 from argus.reports.history import History, PastRun, Series
 from argus.reports.wording import class_title, total
-from argus.results.baseline import MAX_BASELINE_BYTES, sample_of
+from argus.results.baseline import read_run_json, sample_of
 from argus.results.folder import JOURNAL
 from argus.results.state import RunState, refusing_damage
 from argus.results.statistics import wilson
@@ -86,12 +84,7 @@ def _read(path: Path) -> _Run:
     if path.is_dir() and not (path / "run.json").exists():
         raise ConfigError(f"{path} holds no run. Name each run's own folder, as in {path}/*.")
     path = path / "run.json" if path.is_dir() else path
-    try:
-        text = _summary_part(path) or read_bytes(path, MAX_BASELINE_BYTES)
-        document = from_json(text.removeprefix(b"\xef\xbb\xbf"))
-    except ValueError:
-        raise ConfigError(f"{path}: is not JSON. Name a run folder or its run.json.") from None
-    return validate(_Run, document, str(path))
+    return validate(_Run, read_run_json(path, _summary_part(path)), str(path))
 
 
 def _summary_part(path: Path) -> bytes | None:
