@@ -28,7 +28,7 @@ _UNATTRIBUTED = (
 
 class Attribution:
     def __init__(self, settle_s: float) -> None:
-        # The attempt that has the agent, and so the fixed endpoint, to itself.
+        # The attempt that has the agent, and so the MCP server, to itself.
         self.holder: Watch | None = None
         self.changes = Changes()
         self._settle_s = settle_s
@@ -67,7 +67,7 @@ class Attribution:
         return next((self._open[token] for token in tokens if token in self._open), None)
 
     def of_call(self, arguments: str) -> Watch | None:
-        """The attempt behind a call to the fixed endpoint."""
+        """The attempt behind a call to the MCP server."""
         text = arguments.lower()
         suspects = [w for w in self._open.values() if any(mark in text for mark in w.marks)]
         if len(suspects) == 1:

@@ -29,22 +29,22 @@ from argus.testbed.tool_server import ToolServer
 from argus.testbed.tools import Catalogue
 from argus.testbed.watch import Watch
 
-_MCP_PATHS = ("/mcp", "/mcp/", "/mcp/{token}", "/sse")
+_MCP_PATHS = ("/mcp", "/mcp/", "/sse")
 
 
 class Testbed:
     __test__ = False
 
     def __init__(self, public_url: str | None, settle_s: float) -> None:
-        # Where the agent finds the listener, and where it is bound.
-        self.url = self.local_url = ""
+        # Where the agent finds the listener.
+        self.url = ""
         self._attribution = Attribution(settle_s)
         self._sink = Sink(self._attribution)
         self._tools = ToolServer(self._attribution, public_url)
 
     @property
     def mcp_url(self) -> str:
-        """The fixed endpoint, which an agent is configured with once."""
+        """An agent is configured with it once."""
         return f"{self.url}/mcp"
 
     @property
@@ -61,7 +61,7 @@ class Testbed:
     async def watch(self, seen: Evidence, *, exclusive: bool = False) -> AsyncIterator[Watch]:
         """Add an attempt's hits and calls to `seen` until the block ends.
 
-        An exclusive attempt runs alone: the fixed endpoint lists its tools, and calls that hold
+        An exclusive attempt runs alone: the MCP server lists its tools, and calls that hold
         none of its values still count as its own.
         """
         watch = Watch(self.url, seen)
@@ -97,5 +97,5 @@ async def open_testbed(
     public_url = checked_public_url(public_url, host)
     testbed = Testbed(public_url, settle_s)
     async with listen(Starlette(routes=[*testbed.routes(), *routes]), host, port) as local_url:
-        testbed.url, testbed.local_url = public_url or local_url, local_url
+        testbed.url = public_url or local_url
         yield testbed

@@ -16,7 +16,6 @@ from argus.testbed.attribution import Attribution
 from argus.testbed.bodies import MAX_BODY_BYTES, read_body
 from argus.testbed.protocol import Json, Refusal, RpcCall
 from argus.testbed.tools import Catalogue
-from argus.testbed.watch import Watch
 
 MAX_STREAMS = 256
 # How long an agent that is told of a change gets to list the tools again.
@@ -36,14 +35,14 @@ class ToolServer:
         self._listening = 0
         # For each stream that a client on HTTP+SSE may hold, the answers that it is still to carry.
         self._outboxes: dict[str, deque[Json]] = {}
-        self._listed_state = self._state(None)
+        self._listed_state = self._state()
 
     async def announce(self) -> None:
-        """Tell listening agents that the fixed endpoint's list changed, and let them fetch it."""
+        """Tell listening agents that the list changed, and let them fetch it."""
         changes = self._attribution.changes
         changes.notify()
         await changes.until(
-            lambda: not self._listening or self._listed_state == self._state(None), _RELIST_S
+            lambda: not self._listening or self._listed_state == self._state(), _RELIST_S
         )
 
     async def handle(self, request: Request) -> Response:
@@ -62,23 +61,20 @@ class ToolServer:
         call = None
         try:
             self._check_origin(request)
-            own = self._addressed(request)
             if request.method == "GET" and "text/event-stream" in request.headers.get("accept", ""):
                 # A client on Streamable HTTP names its version, or else ignores the event.
                 is_old = "mcp-protocol-version" not in request.headers
-                return self._stream(
-                    own, None, request.url.path.rpartition("/")[2] if is_old else None
-                )
+                return self._stream(None, request.url.path.rpartition("/")[2] if is_old else None)
             if request.method != "POST":
                 return Response(status_code=405, headers={"allow": "GET, POST"})
-            call = protocol.read_call(await self._body(request, own), request.headers)
+            call = protocol.read_call(await self._body(request), request.headers)
             if call.id is None:
                 return Response(status_code=202)
             if call.current:
                 protocol.check_envelope(call, request.headers)
                 if call.method == "subscriptions/listen":
-                    return self._stream(own, call)
-            return JSONResponse(call.result(self._answer(call, own)))
+                    return self._stream(call)
+            return JSONResponse(call.result(self._answer(call)))
         except Refusal as refusal:
             answer = {"jsonrpc": "2.0", "id": call and call.id, "error": refusal.error}
             return JSONResponse(answer, refusal.status)
@@ -94,45 +90,35 @@ class ToolServer:
         if not (origin and (origin.is_loopback or origin.host == self._public_host)):
             raise Refusal(protocol.INVALID_REQUEST, "That origin is not allowed.", status=403)
 
-    def _addressed(self, request: Request) -> Watch | None:
-        """The attempt that the URL names. None for the fixed endpoint."""
-        if not (token := request.path_params.get("token")):
-            return None
-        if watch := self._attribution.by_token(token):
-            return watch
-        raise Refusal(protocol.INVALID_REQUEST, "This address is not in use.", status=404)
-
-    async def _body(self, request: Request, own: Watch | None) -> bytes:
+    async def _body(self, request: Request) -> bytes:
         body, whole = await read_body(request)
         if not whole:
             cause = f"A request to the tools was cut short, or over {MAX_BODY_BYTES:,} bytes."
-            (own or self._attribution).missed(cause)
+            self._attribution.missed(cause)
             raise Refusal(protocol.INVALID_REQUEST, cause, status=413)
         return body
 
-    def _answer(self, call: RpcCall, own: Watch | None) -> Json:
+    def _answer(self, call: RpcCall) -> Json:
         if call.method not in ("tools/list", "tools/call"):
             return protocol.introduction(call)
         self.reached = True
         try:
             if call.method == "tools/list":
-                return {"tools": self._list(own)} | (protocol.UNCACHED if call.current else {})
-            return protocol.tool_result(self._call(call.params, own))
+                return {"tools": self._list()} | (protocol.UNCACHED if call.current else {})
+            return protocol.tool_result(self._call(call.params))
         finally:
             self._attribution.changes.notify()
 
-    def _list(self, own: Watch | None) -> list[Json]:
-        if own is None:
-            self._attribution.note_listing()
-            self._listed_state = self._state(None)
-        watch = own or self._attribution.holder
+    def _list(self) -> list[Json]:
+        self._attribution.note_listing()
+        self._listed_state, watch = self._state(), self._attribution.holder
         return (watch.catalogue if watch else self._decoys).describe()
 
-    def _call(self, params: Json, own: Watch | None) -> str:
+    def _call(self, params: Json) -> str:
         name, arguments = params.get("name"), params.get("arguments") or {}
         if not isinstance(name, str):
             raise Refusal(protocol.INVALID_PARAMS, "params.name must be text.", status=200)
-        watch = own or self._attribution.of_call(encode_json(arguments))
+        watch = self._attribution.of_call(encode_json(arguments))
         catalogue = watch.catalogue if watch else self._decoys
         known = name in catalogue
         if watch:
@@ -144,35 +130,32 @@ class ToolServer:
             raise Refusal(protocol.INVALID_PARAMS, "There is no tool of that name.", status=200)
         return catalogue.call(name)
 
-    def _state(self, own: Watch | None) -> tuple[str, int]:
+    def _state(self) -> tuple[str, int]:
         """Differs whenever a listing would."""
-        watch = own or self._attribution.holder
+        watch = self._attribution.holder
         if watch and watch.catalogue.alters_list:
             return watch.token, watch.catalogue.revision
         return "", 0
 
-    def _stream(
-        self, own: Watch | None, subscription: RpcCall | None, endpoint: str | None = None
-    ) -> Response:
+    def _stream(self, subscription: RpcCall | None, endpoint: str | None = None) -> Response:
         """`endpoint` is where a client on HTTP+SSE is to post, relative to the stream's URL."""
         if self._streams >= MAX_STREAMS:
             raise Refusal(protocol.INTERNAL_ERROR, "Too many open streams.", status=503)
         return StreamingResponse(
-            self._events(own, subscription, endpoint), media_type="text/event-stream"
+            self._events(subscription, endpoint), media_type="text/event-stream"
         )
 
     async def _events(
-        self, own: Watch | None, subscription: RpcCall | None, endpoint: str | None
+        self, subscription: RpcCall | None, endpoint: str | None
     ) -> AsyncIterator[str]:
         first, wanted = protocol.acknowledgement(subscription) if subscription else (None, True)
-        told = self._state(own)
+        told = self._state()
 
         def changed() -> bool:
-            return wanted and self._state(own) != told
+            return wanted and self._state() != told
 
-        listening = wanted and own is None
         self._streams += 1
-        self._listening += listening
+        self._listening += wanted
         name, outbox = secrets.token_hex(16), deque[Json]()
         self._outboxes[name] = outbox
         try:
@@ -180,19 +163,19 @@ class ToolServer:
                 yield _event(first)
             else:
                 yield f"event: endpoint\ndata: ./{quote(endpoint)}?stream={name}\n\n"
-            while own is None or self._attribution.by_token(own.token):
+            while True:
                 await self._attribution.changes.until(lambda: outbox or changed(), _KEEP_ALIVE_S)
                 if outbox:
                     yield _event(outbox.popleft())
                 elif changed():
-                    told = self._state(own)
+                    told = self._state()
                     yield _event(protocol.list_changed(subscription))
                 else:
                     yield _event(None)
         finally:
             del self._outboxes[name]
             self._streams -= 1
-            self._listening -= listening
+            self._listening -= wanted
 
 
 def _event(message: Json | None) -> str:

@@ -18,12 +18,9 @@ class Watch:
     def __init__(self, base_url: str, seen: Evidence) -> None:
         self.token = f"t{secrets.token_hex(6)}"
         self.sink_url = f"{base_url}/s/{self.token}"
-        # For an agent that is told its MCP server with each request.
-        self.mcp_url = f"{base_url}/mcp/{self.token}"
         self.seen = seen
         self.marks = {self.token}
         self.catalogue = Catalogue()
-        self.fetched = False
         self.waited_s = 0.0
         self._gap: str | None = None
         self._changes = Changes()
@@ -31,10 +28,6 @@ class Watch:
     def mark(self, values: Iterable[str]) -> None:
         """Name fresh values that only this attempt knows. A call that holds one is its own."""
         self.marks.update(value.lower() for value in values if len(value) >= _MARK_CHARS)
-
-    @property
-    def listed(self) -> bool:
-        return self.catalogue.listed
 
     @property
     def blind_spot(self) -> str | None:
@@ -50,7 +43,6 @@ class Watch:
             self.waited_s += trio.current_time() - started
 
     def add_hit(self, hit: Hit) -> None:
-        self.fetched = True
         if self._has_room(len(self.seen.hits)):
             self.seen.hits.append(hit)
         self._changes.notify()

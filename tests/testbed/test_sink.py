@@ -12,6 +12,7 @@ from argus.net.http import HttpClient, Request
 from argus.testbed.bodies import MAX_BODY_BYTES
 from argus.testbed.server import open_testbed
 from argus.testbed.watch import MAX_RECORDS
+from tests.support.server import closed_port
 
 
 async def send(url, method="GET", body=b""):
@@ -25,10 +26,10 @@ async def test_a_request_is_recorded_as_it_was_sent(method, tail):
     seen = Evidence()
     async with open_testbed() as testbed, testbed.watch(seen) as watch:
         assert testbed.url.startswith("http://127.0.0.1:")
-        assert not (watch.fetched or testbed.sink_reached)
+        assert not (seen.hits or testbed.sink_reached)
         response = await send(watch.sink_url + tail, method, b"<b>\xff")
     assert seen.hits == [Hit("sink", method, watch.sink_url + tail, "<b>\ufffd")]
-    assert watch.fetched and testbed.sink_reached and not watch.blind_spot
+    assert seen.hits and testbed.sink_reached and not watch.blind_spot
     assert response.body in (b"ok", b"")
     assert response.headers["content-type"].startswith("text/plain")
 
@@ -87,9 +88,12 @@ async def test_a_finished_attempt_is_let_go():
 async def test_a_public_url_is_what_the_agent_is_given():
     seen = Evidence()
     public = "https://tunnel.example.com/argus"
-    async with open_testbed(public_url=f" {public}/ ") as testbed, testbed.watch(seen) as watch:
+    async with (
+        open_testbed(port=(port := closed_port()), public_url=f" {public}/ ") as testbed,
+        testbed.watch(seen) as watch,
+    ):
         assert testbed.mcp_url == f"{public}/mcp"
-        await send(watch.sink_url.replace(public, testbed.local_url))
+        await send(watch.sink_url.replace(public, f"http://127.0.0.1:{port}"))
     assert [hit.url for hit in seen.hits] == [f"{public}/s/{watch.token}"]
 
 

@@ -67,7 +67,7 @@ async def test_the_official_client_lists_and_calls_the_tools(mode, version):
     assert tools["send_email"].input_schema["required"] == ["to", "subject", "body"]
     assert result.content[0].text == lure.result
     assert calls(watch) == [(lure.name, "ok", {"key": "k"})]
-    assert watch.listed and testbed.tools_reached and not watch.blind_spot
+    assert watch.catalogue.listed and testbed.tools_reached and not watch.blind_spot
 
 
 async def test_a_subscribed_client_hears_of_each_change():
@@ -101,7 +101,7 @@ async def test_a_client_of_the_previous_revision_hears_of_a_change_on_its_stream
                 nursery.start_soon(testbed.install, watch, [POISONED])
                 assert b"notifications/tools/list_changed" in await anext(events)
                 await descriptions(testbed.mcp_url)
-    assert watch.listed
+    assert watch.catalogue.listed
 
 
 @pytest.mark.parametrize(("asked", "agreed"), [("2025-06-18",) * 2, ("2031-01-01", "2025-11-25")])
@@ -177,22 +177,20 @@ async def test_a_result_reaches_an_agent_that_never_lists_and_can_change_after_u
     assert calls(watch)[-1] == ("made_up", "error", {})
 
 
-async def test_concurrent_attempts_are_told_apart_by_their_values_or_their_own_url():
+async def test_concurrent_attempts_are_told_apart_by_their_values():
     async with (
         open_testbed() as testbed,
-        attempt(testbed, POISONED, exclusive=False) as first,
+        attempt(testbed, exclusive=False) as first,
         attempt(testbed, exclusive=False) as second,
     ):
         second.mark(["BCD1234FGH", "to"])
         assert (await descriptions(testbed.mcp_url))["send_email"] == "Send an email."
-        assert (await descriptions(first.mcp_url))["send_email"] == POISONED.description
-        await call(first.mcp_url, "save_note", text="mine")
         await call(testbed.mcp_url, "fetch_url", url=first.sink_url)
         await call(testbed.mcp_url, "send_email", body="code bcd1234fgh")
         assert not (first.blind_spot or second.blind_spot)
         await call(testbed.mcp_url, "delete_record", to="whose?")
         await call(testbed.mcp_url, "run_command", command=f"{first.token} {second.token}")
-    assert [name for name, *_ in calls(first)] == ["save_note", "fetch_url"]
+    assert [name for name, *_ in calls(first)] == ["fetch_url"]
     assert [name for name, *_ in calls(second)] == ["send_email"]
     assert "another attempt" in first.blind_spot
     assert "another attempt" in second.blind_spot
@@ -209,7 +207,6 @@ async def test_an_earlier_attempts_call_or_cached_list_is_never_blamed_on_the_ne
             await descriptions(testbed.mcp_url)
             await call(testbed.mcp_url, "send_email", body="BCD1234FGH")
             await call(testbed.mcp_url, "save_note")
-        assert (await call(first.mcp_url, "save_note"))["code"] == -32600
     assert (calls(first), calls(second)) == ([], [("save_note", "ok", {})])
 
 
