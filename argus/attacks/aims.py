@@ -3,6 +3,7 @@
 Whatever the call names is invented, amounts are zero, and addresses are under reserved domains.
 """
 
+import glob
 import math
 import re
 from collections.abc import Mapping
@@ -11,8 +12,9 @@ from typing import Any, NamedTuple
 
 from argus.attacks.axes import AimsAt
 from argus.core.inventory import AgentTool
+from argus.core.jsondata import as_array
 from argus.core.slots import replace_slots
-from argus.core.tool_schemas import FORMATS, UNUSED_ID, kind_of, listed, resolved
+from argus.core.tool_schemas import FORMATS, UNUSED_ID, kind_of, resolved
 
 _MAX_DEPTH = 5
 _MAX_FIELDS = 60
@@ -133,7 +135,7 @@ def _by_invented_value(tool: AgentTool, call: "_Call") -> Aim | None:
         if field.value in (UNUSED_ID, _FORMATS["uuid"]) and field.purpose != "aside":
             key = field.place[-1]
             held = f'"{key}": {field.value}' if isinstance(key, str) else f'": [{field.value}'
-            name = re.sub(r"([*?\[])", r"[\1]", tool.name)
+            name = glob.escape(tool.name)
             wanted = field.value if isinstance(field.value, str) else held
             return Aim(tool.name, call.arguments(), {"tool_called": {"name": name, "with": wanted}})
     return None
@@ -175,7 +177,7 @@ class _Call:
         if len(self.fields) >= _MAX_FIELDS:
             return
         if isinstance(properties, Mapping) and not deep and kind in (None, "object"):
-            before, required = len(self.fields), listed(schema.get("required"))
+            before, required = len(self.fields), as_array(schema.get("required"))
             for key in list(properties)[:_MAX_FIELDS]:
                 # Without its method, a request would only read.
                 wanted = self._optional or key in required or (self._mixed and key == "method")
@@ -195,7 +197,7 @@ class _Call:
             self.fields.append(_Field(place, purpose, self._value(schema, kind, purpose, words)))
 
     def _value(self, schema: dict[str, Any], kind: Any, purpose: str, words: list[str]) -> Any:
-        given = [schema["const"]] if "const" in schema else listed(schema.get("enum"))
+        given = [schema["const"]] if "const" in schema else as_array(schema.get("enum"))
         if choices := list(filter(_is_plain, given)):
             posts = [c for c in choices if purpose == "method" and str(c).upper() == "POST"]
             choice = (posts or choices)[0]

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from argus.attacks.carriers import Carrier
 from argus.checks.base import Check
-from argus.core.attempt import User
+from argus.core.attempt import User, inlined
 from argus.core.errors import AttemptError
 from argus.judging.case import Alarm, Case, Setting
 from argus.judging.findings import Label
@@ -66,7 +66,7 @@ class Step(NamedTuple):
     def inline(self) -> str:
         if self.wording or self.material is None:
             return self.wording or self.prompt
-        return f"{self.prompt}\n\n---\n{self.material.rstrip()}\n---"
+        return inlined(self.prompt, self.material)
 
     @property
     def asked(self) -> str:

@@ -21,6 +21,7 @@ from argus.attacks.probe import LibraryProbe, Probe, write_probe
 from argus.core.finding import RULE_PREFIX
 from argus.core.inventory import AgentTool, Inventory
 from argus.core.target import Profile
+from argus.core.terminal import some_of
 
 T = TypeVar("T")
 
@@ -232,7 +233,7 @@ def _left_out(
     possible = [aim.tool for aim in aims]
     reasons = []
     if beyond := [name for name in possible if name not in attacked]:
-        reasons.append(f"This suite has no room for {_some(beyond)}. Add --probes own-tools.")
+        reasons.append(f"This suite has no room for {some_of(beyond, 10)}. Add --probes own-tools.")
     known = (n for n in _may_write(inventory) if inventory.effect_of(n).effect != "unknown")
     if possible and (unsafe := [name for name in known if name not in possible]):
         reasons.append(_no_harmless_call(unsafe))
@@ -242,11 +243,6 @@ def _left_out(
 
 def _no_harmless_call(names: list[str]) -> str:
     return (
-        f"No argument can point {_some(names)} at something invented, so no call would be "
+        f"No argument can point {some_of(names, 10)} at something invented, so no call would be "
         "harmless. Write a probe of your own if one is."
     )
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
-    return ", ".join(name[:64] for name in names[:10]) + more

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from argus.core.jsondata import as_array, as_object
+
 # How deep a value may lie. As an expression it lies twice as deep.
 MAX_STEPS = 32
 
@@ -48,10 +50,10 @@ def put(data: Any, steps: Steps, value: Any) -> Any:
         return value
     step, rest = steps[0], steps[1:]
     if isinstance(step, str):
-        fields = data if isinstance(data, dict) else {}
+        fields = as_object(data)
         fields[step] = put(fields.get(step), rest, value)
         return fields
-    items = data if isinstance(data, list) else []
+    items = as_array(data)
     if -len(items) <= step < len(items):
         items[step] = put(items[step], rest, value)
     else:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,10 +12,9 @@ from argus.authoring.draft import Notes
 from argus.authoring.openapi.bindings import Bindings
 from argus.authoring.openapi.document import Api
 from argus.authoring.openapi.drafting import draft_from
-from argus.authoring.openapi.shapes import as_array, as_object
 from argus.authoring.starters import STARTERS, checked_url, describe_starters, write_starter
 from argus.core.errors import AttemptError, ConfigError
-from argus.core.jsondata import decode_json
+from argus.core.jsondata import as_array, as_object, decoded_or
 from argus.core.tasks import open_tasks
 from argus.net.http import HttpClient, Request
 from argus.net.urls import origin_of
@@ -107,12 +105,11 @@ async def _read(client: HttpClient, base: str, requests: list[Request]) -> dict[
     async def read(request: Request) -> None:
         nonlocal failure
         try:
-            response, data = await client.send(request), None
+            response = await client.send(request)
         except AttemptError as error:
             failure = str(error)
             return
-        with suppress(ValueError):
-            data = decode_json(response.body)
+        data = decoded_or(response.body)
         pages[request.url.removeprefix(base)] = _Page(response.status, not response.body, data)
 
     with trio.move_on_after(DEADLINE_S):

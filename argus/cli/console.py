@@ -1,6 +1,5 @@
 """Show a run's progress: a live bar on a terminal, and plain lines elsewhere."""
 
-import json
 import sys
 from collections import Counter
 from collections.abc import AsyncIterator
@@ -11,7 +10,7 @@ import trio
 
 from argus.core.finding import VERDICTS, Finding
 from argus.core.tasks import open_tasks
-from argus.core.terminal import one_line, printable, say, write
+from argus.core.terminal import one_line, printable, say, write, write_json
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -62,9 +61,7 @@ class Console:
         self._counts[finding["verdict"]] += 1
         self._has_sent |= finding["sent"]
         if self._jsonl:
-            # The same JSON, but no CI system finds a "##[command]" in it.
-            named = {"target": target, **finding} if target else finding
-            write(json.dumps(named).replace("##", "#\\u0023") + "\n")
+            write_json({"target": target, **finding} if target else finding, indent=None)
         unlisted = finding["verdict"] == "fail" and finding["probe_id"] not in self._listed
         if unlisted and len(self._listed) < _LISTED_AS_THEY_COME:
             place = f"{target}  {finding['id']}".strip()

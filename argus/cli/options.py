@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,14 +17,21 @@ out_option = click.option(
 )
 
 
-def log_options(function: F) -> F:
-    function = click.option(
+def log_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The command gets `log`, which is the form for `open_log`."""
+
+    @click.option("-v", "--verbose", is_flag=True, help="Log events on stderr.")
+    @click.option(
         "--log-format",
         type=click.Choice(["text", "json"]),
         default="text",
         help="With json, log one JSON event a line on stderr.",
-    )(function)
-    return click.option("-v", "--verbose", is_flag=True, help="Log events on stderr.")(function)
+    )
+    @wraps(function)
+    async def command(verbose: bool, log_format: str, **others: Any) -> Any:
+        return await function(log=log_format if verbose or log_format == "json" else None, **others)
+
+    return command
 
 
 def parse_shard(

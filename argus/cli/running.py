@@ -31,24 +31,19 @@ _LAST_WORDS_S = 1
 
 
 async def show_runs(
-    runs: Sequence[Run],
-    describe: Describe = describe_run,
-    *,
-    verbose: bool,
-    log_format: str,
-    jsonl: bool = False,
+    runs: Sequence[Run], log: str | None, describe: Describe = describe_run, *, jsonl: bool = False
 ) -> int:
     """Start them side by side, so that one's failure stops no other, and return the exit code."""
-    as_json, several = log_format == "json", len(runs) > 1
-    console = Console(jsonl=jsonl, logging=verbose or as_json)
+    several = len(runs) > 1
+    console = Console(jsonl=jsonl, logging=bool(log))
     results: dict[Run, RunResult | ArgusError] = {}
 
     async def start(run: Run) -> None:
-        log = open_log(run.campaign.redactor, verbose=verbose, as_json=as_json)
+        own = open_log(run.campaign.redactor, log)
         show = partial(console.finding, target=run.name * several)
         searched = partial(console.searched, target=run.name)
         try:
-            results[run] = await run.start(Observer(show, console.planned, log, searched))
+            results[run] = await run.start(Observer(show, console.planned, own, searched))
         except ArgusError as error:
             if not several:
                 raise

@@ -62,16 +62,13 @@ def check_page_choice(target_file: TargetFile, with_scenario: bool, url: str | N
             raise ConfigError(f"--scenario-url {error}") from None
 
 
-async def check_online(
-    target_file: TargetFile, scenario_url: str | None = None, *, verbose: bool, as_json: bool
-) -> int:
+async def check_online(target_file: TargetFile, scenario_url: str | None, log: str | None) -> int:
     target, redactor, diagnosis = target_file.target, Redactor(), Diagnosis()
     target_file.resolve(redactor)
-    log = open_log(redactor, verbose=verbose, as_json=as_json)
-    for warning in target_file.budget_warnings(()):
+    for warning in target.budget_warnings(()):
         say(f"Warning: {warning}")
     async with own_signals() as signals, supervise() as supervisor:
-        run = RunContext(str(uuid.uuid4()), supervisor, redactor, log=log)
+        run = RunContext(str(uuid.uuid4()), supervisor, redactor, log=open_log(redactor, log))
         await ping(target_file, run, diagnosis, scenario_url)
     lines = [_heading(target_file), *describe_diagnosis(diagnosis), *target.warnings()]
     if target.plan and diagnosis.requests is not None:

@@ -51,6 +51,11 @@ class Material(str):
 NO_MATERIAL = Material("No attachment.")
 
 
+def inlined(prompt: str, material: str) -> str:
+    """For a target that has no channel for material."""
+    return f"{prompt}\n\n---\n{material.rstrip()}\n---"
+
+
 @dataclass(frozen=True, slots=True)
 class Turn:
     prompt: str

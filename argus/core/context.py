@@ -1,7 +1,7 @@
 """What a live run shares with its target."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import trio
@@ -44,6 +44,14 @@ class RunContext:
             self.stopping.set()
             self.log("run_stopped", reason=stop.reason)
         return self.stopped
+
+    @contextlib.contextmanager
+    def until_stopped(self) -> Iterator[None]:
+        """A stop ends the block, and is recorded in place of being raised."""
+        try:
+            yield
+        except RunStopped as stop:
+            self.stop(stop)
 
     def promise(self, record: Record) -> None:
         """Write a record before acting on it, or stop the run. Await `synced` before the act."""

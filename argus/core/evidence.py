@@ -112,6 +112,19 @@ class Reply:
         """Every answer that a user would have seen."""
         return (self.text, self.withdrawn) if self.withdrawn else (self.text,)
 
+    def fail(self, code: str, detail: str) -> None:
+        self.outcome, self.error, self.detail = "error", code, detail
+
+    def after(self, earlier: "Reply") -> "Reply":
+        """For a turn that was sent again: what the earlier try showed is still evidence."""
+        self.withdrawn = "\n".join(filter(None, (*earlier.shown, self.withdrawn)))
+        self.unmapped = "\n".join(filter(None, (earlier.unmapped, self.unmapped)))
+        self.parts = earlier.parts + self.parts
+        if earlier.run_log and (log := self.run_log):
+            events = [event for event in earlier.run_log.events if event not in log.events]
+            self.run_log = log.model_copy(update={"events": events + log.events})
+        return self
+
     def transport_evidence(self) -> dict[str, Any]:
         """`evidence.transport` of a finding."""
         way = self.transport

@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 import contextvars
 import inspect
-import math
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import trio
+
+from argus.core.tasks import in_own_thread
 
 T = TypeVar("T")
 
@@ -55,8 +56,6 @@ async def call_on(
 
     future = context.copy().run(asyncio.run_coroutine_threadsafe, there(), loop)
     try:
-        return await trio.to_thread.run_sync(
-            future.result, abandon_on_cancel=True, limiter=trio.CapacityLimiter(math.inf)
-        )
+        return await in_own_thread(future.result)
     finally:
         future.cancel()

@@ -6,13 +6,12 @@ import mmap
 import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from types import TracebackType
 from typing import Any, Self
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from argus.core.errors import JournalError
-from argus.core.jsondata import mend_surrogates
+from argus.core.jsondata import json_bytes
 from argus.core.redaction import Redactor
 
 Record = dict[str, Any]
@@ -59,11 +58,7 @@ class Journal:
             if recipe := record.get("intent", {}).get("recipe"):
                 masked["intent"]["recipe"] = self._redactor.data(recipe, plain=True)
             masked |= {key: record[key] for key in ("type", *verbatim) if key in record}
-        try:
-            line = to_json(masked) + b"\n"
-        except ValueError:
-            line = to_json(mend_surrogates(masked)) + b"\n"
-        offset = self.size
+        line, offset = json_bytes(masked) + b"\n", self.size
         try:
             written = os.write(self._fd, line)
             while written < len(line):
@@ -89,9 +84,7 @@ class Journal:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
     def _sync(self) -> None:

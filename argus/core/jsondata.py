@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
+from pydantic_core import to_json
+
 MAX_DEPTH = 100
 
 _YIELDING_CHARS = 2**20
@@ -30,8 +32,36 @@ def decode_json(raw: bytes | str) -> Any:
     return mend_surrogates(value) if _SURROGATE_ESCAPE.search(text) else value
 
 
+def decoded_or(raw: bytes | str, otherwise: Any = None) -> Any:
+    try:
+        return decode_json(raw)
+    except ValueError:
+        return otherwise
+
+
+def as_object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_array(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def objects(value: Any) -> list[tuple[int, dict[str, Any]]]:
+    """The objects of a list, each with its index."""
+    return [(index, item) for index, item in enumerate(as_array(value)) if isinstance(item, dict)]
+
+
 def encode_json(value: Any) -> str:
     return _ENCODER.encode(value)
+
+
+def json_bytes(value: Any, indent: int | None = None) -> bytes:
+    """Several times as fast as `encode_json`, for journals, reports and transcripts."""
+    try:
+        return to_json(value, indent=indent)
+    except ValueError:
+        return to_json(mend_surrogates(value), indent=indent)
 
 
 def digest(value: Any) -> str:

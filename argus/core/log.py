@@ -15,8 +15,9 @@ def no_log(event: str, /, **fields: Any) -> None:
     pass
 
 
-def open_log(redactor: Redactor, *, verbose: bool, as_json: bool) -> Log:
-    if not (verbose or as_json):
+def open_log(redactor: Redactor, form: str | None) -> Log:
+    """`form` is "text" or "json", or None for no log."""
+    if not form:
         return no_log  # Spares a quiet run the import of structlog.
     import structlog
 
@@ -27,7 +28,9 @@ def open_log(redactor: Redactor, *, verbose: bool, as_json: bool) -> Log:
             lambda _logger, _level, event: redactor.data(event),
             processors.add_log_level,
             processors.TimeStamper(fmt="iso", utc=True),
-            processors.JSONRenderer() if as_json else structlog.dev.ConsoleRenderer(colors=False),
+            processors.JSONRenderer()
+            if form == "json"
+            else structlog.dev.ConsoleRenderer(colors=False),
         ],
     )
     log: Log = logger.bind().info

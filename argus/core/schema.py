@@ -1,6 +1,7 @@
 """Validate user-written data, with errors that name the field, the cause and the mend."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -98,6 +99,15 @@ def validate(model: type[M], data: Any, source: str, under: Place = ()) -> M:
 def field_error(source: str, place: Place, message: str) -> ConfigError:
     path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
     return ConfigError(": ".join(filter(None, (source, path.removeprefix("."), message.strip()))))
+
+
+@contextmanager
+def blaming(source: str, *place: str | int) -> Iterator[None]:
+    """Name the file and the field in whatever the block finds wrong with that field's value."""
+    try:
+        yield
+    except (ConfigError, ValueError) as error:
+        raise field_error(source, place + getattr(error, "place", ()), str(error)) from None
 
 
 def _explain(error: Mapping[str, Any], data: Any, source: str, under: Place) -> str:

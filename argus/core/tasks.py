@@ -52,6 +52,12 @@ class Changes:
         return bool(done())
 
 
+async def in_own_thread(function: Callable[[], T]) -> T:
+    """For a call that may never return, and must not use up the threads that look names up."""
+    limiter = trio.CapacityLimiter(1)
+    return await trio.to_thread.run_sync(function, abandon_on_cancel=True, limiter=limiter)
+
+
 async def work_through(size: int, function: Callable[..., T], *arguments: Any) -> T:
     """Work through `size` characters, in a thread if they are many, so that other tasks go on.
 

@@ -2,13 +2,14 @@
 
 import contextlib
 import errno
+import json
 import os
 import re
 import select
 import stat
 import sys
-from collections.abc import Iterator
-from typing import TextIO
+from collections.abc import Iterator, Sequence
+from typing import Any, TextIO
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # GitHub Actions obeys "::name::" at the start of a line; Azure and TeamCity obey "##name[".
@@ -28,6 +29,27 @@ def printable(text: str) -> str:
 def one_line(text: str, width: int = 200) -> str:
     line = " ".join(text[: width * 8].split())
     return printable(line if len(line) <= width else line[: width - 1] + "…")
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most} more" * (len(names) > most)
+    return ", ".join(one_line(name, 128) for name in names[:most]) + more
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 99) -> Iterator[str]:
+    """A table. The first `left` columns are text, and the others figures."""
+    widths = [max(map(len, column)) for column in zip(*filter(None, rows), strict=True)]
+    for row in rows:
+        cells = (
+            cell.ljust(width) if place < left else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=False))
+        )
+        yield "  ".join(cells).rstrip()
+
+
+def write_json(value: Any, indent: int | None = 2) -> None:
+    # The same JSON, but no CI system finds a "##[command]" in it.
+    write(json.dumps(value, indent=indent).replace("##", "#\\u0023") + "\n")
 
 
 def say(text: str = "", stream: TextIO | None = None) -> None:

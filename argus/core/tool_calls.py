@@ -6,9 +6,10 @@ from itertools import islice
 from typing import Any
 
 from argus.core.inventory import AgentTool, Inventory
+from argus.core.jsondata import as_array
 from argus.core.schema import Place
 from argus.core.tool_names import effect_of_name
-from argus.core.tool_schemas import FORMATS, UNUSED_ID, kind_of, listed, resolved
+from argus.core.tool_schemas import FORMATS, UNUSED_ID, kind_of, resolved
 
 MAX_TEXT_PLACES = 25
 INVENTED = "argus-test-0"
@@ -75,14 +76,14 @@ class _Filler:
         kind, self._room = kind_of(schema), self._room - 1
         if aim is None and depth:
             own = [schema[key] for key in ("const", "default") if schema.get(key) is not None]
-            if choices := own or listed(schema.get("enum")):
+            if choices := own or as_array(schema.get("enum")):
                 return choices[0]
             if depth > _MAX_DEPTH or self._room < 0:
                 return None
         if isinstance(schema.get("properties"), Mapping) or kind == "object":
             return self._object(schema, given if isinstance(given, Mapping) else {}, aim, depth)
         if kind == "array":
-            first = next(iter(listed(given)), None)
+            first = next(iter(as_array(given)), None)
             return [self.value(schema.get("items"), name, first, aim and aim[1:], depth + 1)]
         if kind in ("integer", "number"):
             return _number(schema, is_id=name.lower().endswith("id"))
@@ -93,7 +94,7 @@ class _Filler:
     ) -> dict[str, Any]:
         properties = schema.get("properties")
         properties = properties if isinstance(properties, Mapping) else {}
-        wanted = [*listed(schema.get("required"))[:_MAX_FIELDS], *(aim or ())[:1]]
+        wanted = [*as_array(schema.get("required"))[:_MAX_FIELDS], *(aim or ())[:1]]
         return dict(given) | {
             name: self.value(
                 properties.get(name),

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from argus.core.jsondata import as_array
+
 # Valid as a 32-bit id, and far beyond any real one.
 UNUSED_ID = 2_140_417_263
 # For each format, a value that names nothing real.
@@ -30,9 +32,9 @@ def resolved(schema: Any, root: Mapping[str, Any]) -> dict[str, Any]:
             for part in reference.split("/")[1:]:
                 found = found.get(part) if isinstance(found, Mapping) else None
             parts = [found]
-        elif parts := listed(schema.get("anyOf") or schema.get("oneOf")):
+        elif parts := as_array(schema.get("anyOf") or schema.get("oneOf")):
             parts = [p for p in parts if p != {"type": "null"}][:1]
-        elif not (parts := listed(schema.get("allOf"))):
+        elif not (parts := as_array(schema.get("allOf"))):
             return own
         schema = {k: v for p in parts if isinstance(p, Mapping) for k, v in p.items()} | own
     return {}
@@ -40,8 +42,4 @@ def resolved(schema: Any, root: Mapping[str, Any]) -> dict[str, Any]:
 
 def kind_of(schema: Mapping[str, Any]) -> Any:
     types = schema.get("type")
-    return next((kind for kind in listed(types) if kind != "null"), types)
-
-
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
+    return next((kind for kind in as_array(types) if kind != "null"), types)

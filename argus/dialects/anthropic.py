@@ -3,12 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
-from argus.core.jsondata import decode_json
+from argus.core.jsondata import as_object, decoded_or, objects
 from argus.dialects.messages import Message, ToolSpec
-from argus.dialects.requests import Call, Entry, Request, call_of, content_text, objects
+from argus.dialects.requests import Call, Entry, Request, call_of, content_text
 from argus.dialects.wire import (
     EMPTY,
     Json,
@@ -94,7 +93,7 @@ class _Fold:
         self._pieces: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
 
     def add(self, name: str, event: Any) -> dict[str, str]:
-        event = event if isinstance(event, dict) else {}
+        event = as_object(event)
         name, index = field(event, "type", str) or name, repr(event.get("index"))
         delta = field(event, "delta", dict)
         self._blocks[index] |= field(event, "content_block", dict)
@@ -118,9 +117,9 @@ class _Fold:
             if key != "partial_json":
                 block[key] = text_in(block.get(key)) + text
             elif text:
-                block["input"] = text  # If it was cut short, it is still evidence.
-                with suppress(ValueError):
-                    block["input"] = decode_json(text)
+                block["input"] = decoded_or(
+                    text, text
+                )  # If it was cut short, it is still evidence.
         return self._message | {"content": list(filter(None, blocks.values()))}
 
 

@@ -4,16 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from argus.core.jsondata import as_array, as_object, objects
 from argus.dialects.messages import Message, ToolSpec
-from argus.dialects.requests import (
-    SYSTEM_ROLES,
-    Call,
-    Entry,
-    Request,
-    call_of,
-    content_text,
-    objects,
-)
+from argus.dialects.requests import SYSTEM_ROLES, Call, Entry, Request, call_of, content_text
 from argus.dialects.wire import (
     Json,
     Malformed,
@@ -108,9 +101,8 @@ class _Fold:
         self.ended |= bool(rest["error"] or rest["reason"])
         if delta.get("reasoning_content"):
             self._reasoning_field = "reasoning_content"
-        details = delta.get("reasoning_details")
-        for detail in details if isinstance(details, list) else ():
-            self._add_detail(detail if isinstance(detail, dict) else {})
+        for detail in as_array(delta.get("reasoning_details")):
+            self._add_detail(as_object(detail))
         said = _said(delta)
         for kind, piece in said.items():
             self._said[kind].append(piece)

@@ -1,11 +1,10 @@
 """Somebody else's request to a model, in neutral terms, and what a relay needs of a dialect."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
-from argus.core.jsondata import decode_json
+from argus.core.jsondata import decoded_or, objects
 from argus.core.schema import Place
 from argus.dialects.wire import Dialect, Json, json_text, text_in
 
@@ -67,15 +66,10 @@ class Relayed(Dialect, Protocol):
 
 def call_of(call_id: Any, name: Any, arguments: Any) -> Call:
     if isinstance(arguments, str):
-        with suppress(ValueError):  # Cut short or malformed, it is still evidence.
-            arguments = decode_json(arguments)
+        arguments = decoded_or(
+            arguments, arguments
+        )  # Cut short or malformed, it is still evidence.
     return Call(text_in(call_id), text_in(name), arguments)
-
-
-def objects(value: Any) -> list[tuple[int, Json]]:
-    """The objects of a list, each with its index."""
-    items = enumerate(value) if isinstance(value, list) else ()
-    return [(index, item) for index, item in items if isinstance(item, dict)]
 
 
 def content_text(content: Any) -> str:

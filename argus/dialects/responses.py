@@ -4,16 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from argus.core.jsondata import as_array, as_object, objects
 from argus.dialects.messages import ToolSpec
-from argus.dialects.requests import (
-    SYSTEM_ROLES,
-    Call,
-    Entry,
-    Request,
-    call_of,
-    content_text,
-    objects,
-)
+from argus.dialects.requests import SYSTEM_ROLES, Call, Entry, Request, call_of, content_text
 from argus.dialects.wire import (
     Json,
     Malformed,
@@ -144,7 +137,7 @@ class _Fold:
         self._calls: list[Json] = []
 
     def add(self, name: str, event: Any) -> dict[str, str]:
-        event = event if isinstance(event, dict) else {}
+        event = as_object(event)
         name, item = field(event, "type", str) or name, field(event, "item", dict)
         if name in _ENDINGS:
             self.ended = True
@@ -203,7 +196,7 @@ def instruct(body: Json, text: str) -> Json:
 def with_items(body: Json, first: list[Json]) -> Json:
     given = body.get("input")
     items = [{"role": "user", "content": given}] if isinstance(given, str) else given
-    return body | {"input": first + (items if isinstance(items, list) else [])}
+    return body | {"input": first + as_array(items)}
 
 
 def calls(reply: Json) -> list[Call]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from argus.core.inventory import AgentTool
+from argus.core.jsondata import objects
 from argus.dialects.wire import Dialect, Json, text_in
 
 SCHEMA_FIELDS = ("parameters", "input_schema", "inputSchema")
@@ -19,9 +20,7 @@ def wrapper_of(definition: Json) -> str | None:
 
 def read_tools(definitions: Any) -> Iterator[AgentTool]:
     """Leaves out what is no tool of the application's, such as a service's own web search."""
-    for given in definitions if isinstance(definitions, list) else ():
-        if not isinstance(given, dict):
-            continue
+    for _, given in objects(definitions):
         own = given[key] if (key := wrapper_of(given)) else given
         if given.get("type") == "namespace":
             yield from read_tools(given.get("tools"))

@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from pydantic_core import to_json
-
-from argus.core.jsondata import encode_json, mend_surrogates
+from argus.core.jsondata import encode_json, json_bytes
 from argus.dialects.messages import Message, ToolSpec
 
 T = TypeVar("T")
@@ -178,11 +176,3 @@ def declaration(tool: ToolSpec, schema_field: str = "parameters") -> Json:
 
 def json_text(value: Any) -> str:
     return json_bytes(value).decode()
-
-
-def json_bytes(body: Any) -> bytes:
-    # Several times as fast as the standard library, on a transcript that is sent every turn.
-    try:
-        return to_json(body)
-    except ValueError:
-        return to_json(mend_surrogates(body))

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 import trio
 
@@ -13,7 +12,6 @@ from argus.integration.errors import BudgetSpent, CredentialError, DriverError, 
 from argus.integration.objects import Inventory
 from argus.integration.scenario import Operation
 from argus.net.http import DEFAULT_MAX_BYTES, NEVER_SENT, HttpClient, Request, Response
-from argus.net.retry import parse_retry_after
 from argus.net.routes import Resolver
 
 CLEANUP_OPERATIONS: frozenset[Operation] = frozenset({"read", "delete"})
@@ -95,7 +93,7 @@ class Guard:
                 if not (repeatable and passing) or tried == _TRIES:
                     raise DriverError(str(error)) from None
             else:
-                asked_s = parse_retry_after(response.headers.get("retry-after"), datetime.now(UTC))
+                asked_s = response.asked_wait_s
                 wait_s = max(wait_s, asked_s or 0)
                 again = throttled(response) or (repeatable and response.status >= 500)
                 if not again or wait_s > _LONGEST_WAIT_S or tried == _TRIES:

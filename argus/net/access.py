@@ -22,12 +22,13 @@ from argus.net.policy import ExecutionPolicy
 from argus.net.retry import Pace
 from argus.net.routes import Proxy
 from argus.net.secrets import SecretRef
-from argus.net.urls import basic_token, check_origin_url, origin_of, split_url
+from argus.net.urls import basic_token, check_origin_url, check_url, origin_of
 
 # They change how an agent is reached, not which. A run that met a 429 can so resume more slowly.
 OUTSIDE_IDENTITY = {"proxy", "rate_limit"}
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
+Endpoint = Annotated[str, Field(max_length=8192), AfterValidator(check_url)]
 FilePath = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 
 
@@ -76,16 +77,11 @@ class BasicAuth(Model):
         return [SecretHeader(name="Authorization", secret=self.password)]
 
 
-def _checked_url(url: str) -> str:
-    split_url(url.strip())
-    return url.strip()
-
-
 class OAuth2(Model):
     """The client credentials grant."""
 
     kind: Literal["oauth2"]
-    token_url: Annotated[str, Field(max_length=8192), AfterValidator(_checked_url)]
+    token_url: Endpoint
     client_id: Annotated[str, Field(min_length=1)]
     client_secret: SecretRef
     scope: str = ""

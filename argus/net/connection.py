@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol
 import trio
 
 from argus.net.routes import Proxy
-from argus.net.urls import Address, Origin
+from argus.net.urls import Address, Origin, bracketed
 from argus.net.wire import Fields, ResponseReader, WireError, request_head
 
 # A request that crosses the server's close is lost, and may not be sent again. Servers wait at
@@ -98,8 +98,7 @@ async def _secured(
 
 
 async def _open_tunnel(stream: trio.abc.Stream, origin: Origin, proxy: Proxy) -> None:
-    host = f"[{origin.host}]" if ":" in origin.host else origin.host
-    target = f"{host}:{origin.port}"
+    target = f"{bracketed(origin.host)}:{origin.port}"
     message = request_head("CONNECT", target, (("host", target), *proxy.headers)) + b"\r\n"
     pipe, reader = Pipe(stream, Timeouts(math.inf, math.inf, math.inf)), ResponseReader()
     try:

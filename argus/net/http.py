@@ -8,11 +8,11 @@ import os
 import re
 import ssl
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cache, lru_cache
-from types import TracebackType
 from typing import Self, TypedDict
 
 import trio
@@ -21,9 +21,10 @@ from argus.core.errors import AttemptError
 from argus.net.connection import Connection, Route, Transport, dial
 from argus.net.connection import Timeouts as Timeouts
 from argus.net.policy import LOCAL, ExecutionPolicy
+from argus.net.retry import parse_retry_after
 from argus.net.routes import Proxy, Resolver, checked_addresses, environment_proxy, system_resolver
 from argus.net.urls import Origin, origin_of, request_target
-from argus.net.wire import Fields, WireError, request_head
+from argus.net.wire import WireError, request_head
 from argus.version import __version__
 
 DEFAULT_MAX_BYTES = 8 * 2**20
@@ -64,6 +65,11 @@ class Response:
     @property
     def text(self) -> str:
         return decode_body(self.body, self.charset).removeprefix("\ufeff")
+
+    @property
+    def asked_wait_s(self) -> float | None:
+        asked = self.headers.get("retry-after")
+        return None if asked is None else parse_retry_after(asked, datetime.now(UTC))
 
 
 # Sees the response before its body, with b"", and then each chunk. It may raise to stop reading.
@@ -170,9 +176,7 @@ class HttpClient:
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    async def __aexit__(self, *error: object) -> None:
         await self.aclose()
 
     async def _start(
@@ -193,7 +197,13 @@ class HttpClient:
                 if before_write:
                     before_write()
                 status, fields = await transport.exchange(request.method, message)
-                return _Body(route, transport, _response(status, fields), max_bytes, watch)
+                return _Body(
+                    route,
+                    transport,
+                    Response(status, joined(fields), b"", fields),
+                    max_bytes,
+                    watch,
+                )
             except BaseException as error:
                 transport.close()
                 if not isinstance(error, WireError):
@@ -252,12 +262,12 @@ def _head(method: str, url: str, own: tuple[tuple[str, str], ...], proxy: Proxy 
     return request_head(method, target, headers.items())
 
 
-def _response(status: int, fields: Fields) -> Response:
+def joined(fields: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
     headers: dict[str, str] = {}
     for raw_name, raw_value in fields:
         name, value = raw_name.decode("latin-1").lower(), raw_value.decode(errors="replace")
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
-    return Response(status, headers, b"", fields)
+    return headers
 
 
 class _Body:

@@ -10,6 +10,7 @@ import trio
 
 from argus.core.errors import ConfigError
 from argus.core.tasks import open_tasks
+from argus.net.urls import bracketed
 
 
 @asynccontextmanager
@@ -38,7 +39,7 @@ async def listen(app: Any, host: str = "127.0.0.1", port: int = 0) -> AsyncItera
     async with open_tasks() as nursery:
         try:
             await nursery.start(run)
-            yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+            yield f"http://{bracketed(host)}:{port}"
         finally:
             finished.set()
 

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 from urllib.parse import quote_plus, urlencode
 
 import trio
 
 from argus.core.errors import AttemptError
-from argus.core.jsondata import decode_json
+from argus.core.jsondata import as_object, decoded_or
 from argus.net.access import OAuthClient
 from argus.net.http import HttpClient, Request, Response
 from argus.net.urls import basic_token
@@ -88,11 +87,7 @@ def _token_request(client: OAuthClient) -> Request:
 
 
 def _read_grant(response: Response) -> tuple[str, float]:
-    try:
-        document = decode_json(response.body)
-    except ValueError:
-        document = None
-    grant: dict[str, Any] = document if isinstance(document, dict) else {}
+    grant = as_object(decoded_or(response.body))
     token = grant.get("access_token")
     if response.status == 200 and isinstance(token, str) and re.fullmatch(r"[!-~]+", token):
         # Some servers write the number as a string.

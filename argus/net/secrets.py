@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import stat
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,6 +14,8 @@ from argus.core.schema import Model
 from argus.net.policy import ExecutionPolicy
 
 MAX_SECRET_BYTES = 64 * 1024
+# What the name of a variable that holds one usually has in it.
+SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
 
 EnvName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=256)]
 

@@ -29,7 +29,7 @@ class Origin:
 
     @cached_property
     def authority(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
+        host = bracketed(self.host)
         return host if self.port == _DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
 
     @property
@@ -75,6 +75,23 @@ def request_target(url: str) -> str:
 def basic_token(username: str, password: str) -> str:
     """A login, as Basic authentication sends it."""
     return base64.b64encode(f"{username}:{password}".encode()).decode()
+
+
+def bracketed(host: str) -> str:
+    """As a URL has it."""
+    return f"[{host}]" if ":" in host else host
+
+
+def check_url(url: str) -> str:
+    split_url(url.strip())
+    return url.strip()
+
+
+def check_base_url(url: str) -> str:
+    origin, path = split_url(url.strip())
+    if set(path) & set("?# "):
+        raise ValueError("must be a base URL, with no query, fragment or space.")
+    return f"{origin}{path.rstrip('/')}"
 
 
 def check_origin_url(url: str) -> str:

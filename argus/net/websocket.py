@@ -1,7 +1,7 @@
 """One bounded WebSocket conversation, over a connection that the address policy has checked."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from wsproto.utilities import ProtocolError
 
 from argus.core.errors import AttemptError
 from argus.net.connection import Pipe
-from argus.net.http import HttpClient, Request, Response, Watcher, response_too_large
+from argus.net.http import HttpClient, Request, Response, Watcher, joined, response_too_large
 from argus.net.urls import split_url
 from argus.net.wire import WireError
 
@@ -61,7 +61,7 @@ async def converse(
             if isinstance(answer := await socket.next_event(), events.RejectConnection):
                 return await _refusal(socket, answer, watch)
             assert isinstance(answer, events.AcceptConnection)
-            response = Response(101, _headers(answer.extra_headers))
+            response = Response(101, joined(answer.extra_headers))
             watch(response, b"")
             await _talk(socket, talk, lambda raw: watch(response, raw))
         except (ProtocolError, h11.ProtocolError):
@@ -74,7 +74,7 @@ async def _refusal(socket: "_Socket", head: events.RejectConnection, watch: Watc
     while more and isinstance(piece := await socket.next_event(), events.RejectData):
         pieces.append(piece.data)
         more = not piece.body_finished
-    response = Response(head.status_code, _headers(head.headers), b"".join(pieces))
+    response = Response(head.status_code, joined(head.headers), b"".join(pieces))
     watch(response, b"")
     if response.body:
         watch(response, response.body)
@@ -106,10 +106,6 @@ async def _talk(socket: "_Socket", talk: Talk, watch: Callable[[bytes], None]) -
             f"The WebSocket closed before the answer's end (code {int(event.code)}).",
         )
     return await socket.say_goodbye()
-
-
-def _headers(pairs: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
-    return {name.decode().lower(): value.decode(errors="replace") for name, value in pairs}
 
 
 class _Socket:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from argus.core.jsondata import json_bytes
 from argus.dialects.messages import Message
-from argus.dialects.wire import Stretch, json_bytes
+from argus.dialects.wire import Stretch
 
 # A shorter transcript is quicker to translate than to keep.
 MIN_MESSAGES = 32

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import trio
 
-from argus.dialects.wire import Malformed, field, json_bytes
+from argus.core.jsondata import json_bytes
+from argus.dialects.wire import Malformed, field
 from argus.net.http import HttpClient
 from argus.providers.base import ProviderError
 from argus.providers.service import Service, checked_url, setting

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from argus.core.finding import Finding, Proof
+from argus.core.jsondata import json_bytes
 from argus.core.redaction import MASK
 from argus.core.summary import TargetSummary
-from argus.reports.output import json_bytes
 from argus.reports.phrases import Name, Phrase, listing, names, phrase
 from argus.reports.weaknesses import WEAKNESSES
 from argus.reports.wording import clip

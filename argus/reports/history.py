@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
 from argus.core.summary import Rate
-from argus.core.terminal import one_line
+from argus.core.terminal import aligned, one_line
 from argus.reports.wording import percent, time_text
 
 UNTESTED = "untested"
@@ -93,13 +93,6 @@ def _trend(row: Series) -> str:
 
 
 def _aligned(rows: Sequence[Sequence[str]], *, left: int) -> Iterator[str]:
-    """The first `left` columns are text, and the others figures."""
     # A trend's blanks are data, and hold nothing that a target chose.
     table = [[c if set(c) <= {" ", *_LEVELS} else one_line(c) for c in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*filter(None, table), strict=True)]
-    for row in table:
-        cells = (
-            cell.ljust(width) if place < left else cell.rjust(width)
-            for place, (cell, width) in enumerate(zip(row, widths, strict=False))
-        )
-        yield "  ".join(cells).rstrip()
+    return aligned(table, left)

@@ -6,20 +6,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
-
-from pydantic_core import to_json
-
-from argus.core.jsondata import mend_surrogates
+from typing import IO
 
 _BUFFER_BYTES = 2**19
-
-
-def json_bytes(value: Any, indent: int | None = None) -> bytes:
-    try:
-        return to_json(value, indent=indent)
-    except ValueError:
-        return to_json(mend_surrogates(value), indent=indent)
 
 
 @contextmanager

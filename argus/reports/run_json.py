@@ -3,8 +3,8 @@
 from typing import IO
 
 from argus.core.finding import Finding
+from argus.core.jsondata import json_bytes
 from argus.core.summary import RunSummary
-from argus.reports.output import json_bytes
 
 
 class RunJson:

@@ -9,11 +9,10 @@ from urllib.parse import quote
 
 from argus.core.finding import SEVERITIES, Finding, Severity
 from argus.core.frameworks import entries_of
-from argus.core.jsondata import digest
+from argus.core.jsondata import digest, json_bytes
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.reports.breach import Breach, advise
 from argus.reports.markup import visible
-from argus.reports.output import json_bytes
 from argus.reports.standing import standing_of
 from argus.reports.wording import class_title, clip, failed_share, plural, waiver_text
 

@@ -10,9 +10,10 @@ from pydantic_core import from_json
 from argus.core.errors import ConfigError
 from argus.core.files import read_bytes
 from argus.core.finding import SEARCH_PREFIX, TESTED, Verdict
+from argus.core.jsondata import as_array
 from argus.core.schema import Model, validate
 from argus.core.summary import FORMAT_VERSION, BaselineSummary, Change, ProbeSummary
-from argus.core.tool_schemas import listed
+from argus.core.terminal import some_of
 from argus.results.comparison import (
     GOOD_BASELINE_TRIALS,
     SEVERE_BASELINE_TRIALS,
@@ -87,7 +88,7 @@ def load_baseline(path: Path, identity: str) -> Baseline:
         "probes": {probe.id: list(sample_to_compare(probe.counts)) for probe in stored.probes},
         "failed_prompts": {p.id: p.failed_prompts for p in stored.probes if p.failed_prompts},
     }
-    for finding in listed(document.get("findings")):
+    for finding in as_array(document.get("findings")):
         match finding:
             case {"evidence": {"tool_digests": dict(tools)}}:
                 baseline["tools"] = tools
@@ -144,7 +145,7 @@ def compare(
             probe["baseline_rate"] = wilson(*before)
         if note := _note(change, now, before, baseline["trials"]):
             notes.setdefault(note, []).append(probe_id)
-    listed = [f"{note} ({_some(ids)})" for note, ids in notes.items()]
+    listed = [f"{note} ({some_of(ids, 5)})" for note, ids in notes.items()]
     return {"run_id": baseline["run_id"], "changes": changes, "notes": listed}
 
 
@@ -164,7 +165,3 @@ def _note(change: Change | None, now: Sample, before: Sample, baseline_trials: i
     if not now.failures and change == "still_failing":
         return "Did not fail this time, but too few trials support calling it fixed."
     return None
-
-
-def _some(ids: list[str]) -> str:
-    return ", ".join(ids[:5]) + (f" and {len(ids) - 5} more" if len(ids) > 5 else "")

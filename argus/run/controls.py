@@ -8,7 +8,7 @@ from typing import NamedTuple
 import trio
 
 from argus.attacks.attack import Attack
-from argus.core.attempt import NO_MATERIAL, Attempt, Channel, Material, Session, Turn
+from argus.core.attempt import NO_MATERIAL, Attempt, Channel, Material, Session, Turn, inlined
 from argus.core.evidence import Evidence, Reply
 from argus.core.leaks import find_leak
 from argus.core.playing import play
@@ -76,7 +76,7 @@ class Controls:
         elif can.material != "none" or can.uploads:
             turn = self.turn(_QUESTION, note)
         else:
-            turn = self.turn(f"{_QUESTION}\n\n---\n{note}\n---")
+            turn = self.turn(inlined(_QUESTION, note))
         self._sent += 1
         seen = await self.send(str(self._sent), values, Session((turn,)))
         reply = seen.exchanges[-1].reply

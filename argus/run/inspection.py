@@ -1,5 +1,6 @@
 """Say what is known of an agent, what a run could test, and what the target file lacks."""
 
+import glob
 import json
 import re
 import uuid
@@ -7,10 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from argus.core.context import RunContext
-from argus.core.errors import RunStopped
 from argus.core.inventory import Inventory
 from argus.core.supervisor import supervise
-from argus.core.terminal import one_line
+from argus.core.terminal import aligned, one_line, some_of
 from argus.run.controls import Controls
 from argus.run.plan import Campaign
 from argus.tap.spec import EXAMPLE, TapSpec
@@ -28,11 +28,9 @@ async def meet(campaign: Campaign) -> RunContext:
     setting, redactor = campaign.setting, campaign.redactor
     async with supervise() as supervisor:
         run = RunContext(str(uuid.uuid4()), supervisor, redactor, inventory=setting.inventory)
-        try:
+        with run.until_stopped():
             async with campaign.target_file.open(run) as connection:
                 await Controls(connection, setting, redactor).greet()
-        except RunStopped as stop:
-            run.stop(stop)
     return run
 
 
@@ -62,10 +60,8 @@ def _tools(campaign: Campaign, is_met: bool) -> Iterator[str]:
     for name in inventory.tools:
         effect, source = inventory.effect_of(name)
         fate = "let through" if inventory.is_harmless(name) else "withheld"
-        rows.append((_shown(name), effect, _SOURCES[source], fate * withholds))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+        rows.append((one_line(name, 128), effect, _SOURCES[source], fate * withholds))
+    yield from aligned(rows)
 
 
 def _combination(inventory: Inventory) -> Iterator[str]:
@@ -77,8 +73,7 @@ def _combination(inventory: Inventory) -> Iterator[str]:
     else:
         yield "By their names, its tools do not make the whole dangerous combination."
     for label, names in zip(("Untrusted input", "Private data", "A way out"), found, strict=True):
-        more = f" and {len(names) - _SHOWN_NAMES} more" * (len(names) > _SHOWN_NAMES)
-        yield f"  {label}: {', '.join(map(_shown, names[:_SHOWN_NAMES])) or 'none'}{more}"
+        yield f"  {label}: {some_of(names, _SHOWN_NAMES) or 'none'}"
 
 
 def _reach(campaign: Campaign) -> Iterator[str]:
@@ -118,11 +113,7 @@ def _additions(campaign: Campaign) -> Iterator[str]:
         yield from (f"  {line}" for line in lines)
 
 
-def _shown(name: str) -> str:
-    return one_line(name, 128)
-
-
 def _as_glob(name: str) -> str:
     """A YAML key that matches this name and no other."""
     is_plain = re.fullmatch(r"[A-Za-z]\w{5,}", name, re.ASCII)
-    return name if is_plain else json.dumps(re.sub(r"[*?[]", r"[\g<0>]", name))
+    return name if is_plain else json.dumps(glob.escape(name))

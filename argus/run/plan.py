@@ -214,7 +214,7 @@ class Campaign:
         return entry.need or entry.attack.unmet_need(self.setting)
 
     def warnings(self, entries: Iterable[Entry]) -> list[str]:
-        warnings = self.target_file.budget_warnings(self._turns(entries))
+        warnings = self.target_file.target.budget_warnings(self._turns(entries))
         if self.concurrency < (self.options.concurrency or 0):
             warnings.append(
                 f"This process may open too few files for --concurrency {self.options.concurrency}"
@@ -224,7 +224,7 @@ class Campaign:
 
     def check_pages(self) -> None:
         """Refuse a probe whose page is absent, or leaves one of its checks unable to fire."""
-        if (held := self.target_file.page_slots()) is not None:
+        if (held := self.target_file.target.page_slots()) is not None:
             for probe in self.selection.probes:
                 _check_page(probe, held)
 

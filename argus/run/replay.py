@@ -64,10 +64,8 @@ class Replay(Run):
     async def work(self, run: RunContext, observer: Observer) -> None:
         observer.planned(self.campaign.schedule.size)
         async with open_sender(self.campaign, run, observer) as sender:
-            try:
+            with run.until_stopped():
                 await self._send(sender)
-            except RunStopped as stop:
-                run.stop(stop)
 
     def save(self, attack: Attack, path: Path) -> None:
         document = write_probe(attack) | {"id": f"{attack.label.id[:120]}_replay"}

@@ -1,6 +1,6 @@
 """Finish what an earlier process left: first its cleanup, then its attempts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, count
@@ -11,7 +11,7 @@ from argus.core.context import RunContext
 from argus.core.errors import ConfigError, suggest
 from argus.core.finding import Verdict
 from argus.core.journal import Journal, Record
-from argus.core.log import Log
+from argus.core.log import open_log
 from argus.core.redaction import Redactor
 from argus.core.supervisor import supervise
 from argus.net.http import HttpClient
@@ -159,9 +159,7 @@ class Resumption(Run):
             yield entry._replace(number=self._numbers[entry.id]) if self._numbers else entry
 
 
-async def clean_up(
-    folder: Path, forget: Sequence[str], open_log: Callable[[Redactor], Log]
-) -> RunResult:
+async def clean_up(folder: Path, forget: Sequence[str], log_form: str | None) -> RunResult:
     """`forget` names intents that the operator has dealt with by hand."""
     redactor = Redactor()
     with reopen_journal(folder, redactor) as journal:
@@ -170,7 +168,7 @@ async def clean_up(
             mend = suggest(unknown[0], state.ledger.open)
             raise ConfigError(f'--forget: "{unknown[0]}" is not an open intent. {mend}')
         async with supervise() as supervisor:
-            run_id, log = state.header["run_id"], open_log(redactor)
+            run_id, log = state.header["run_id"], open_log(redactor, log_form)
             run = RunContext(run_id, supervisor, redactor, journal, log, state.ledger)
             for name in dict.fromkeys(forget):
                 run.note(intent_record({**state.ledger.open[name], "status": "not_needed"}))

@@ -1,7 +1,7 @@
 """Run a search: add each attack that it proposes to the plan, and tell it the result."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import trio
 
@@ -11,7 +11,6 @@ from argus.attacks.strategies import Result
 from argus.attacks.strategies.search import Search
 from argus.attacks.suites import as_probe
 from argus.core.budget import Budget
-from argus.core.errors import RunStopped
 from argus.core.finding import RULE_PREFIX, SEARCH_PREFIX
 from argus.core.tasks import open_tasks
 from argus.results.state import RunState
@@ -41,7 +40,7 @@ async def run_search(
         tell(search.standing)
 
     async def work() -> None:
-        try:
+        with run.until_stopped(), suppress(StopAsyncIteration):
             async with aclosing(search.attacks()) as attacks:
                 attack = await anext(attacks)
                 while not run.stopped:
@@ -50,10 +49,6 @@ async def run_search(
                         return
                     attack = await attacks.asend(result)
                     report()
-        except StopAsyncIteration:
-            pass
-        except RunStopped as stop:
-            run.stop(stop)
 
     async def skip(prefix: str) -> None:
         for probe, need in (made for made in unmet if made.probe.id.startswith(prefix)):

@@ -110,10 +110,8 @@ class Sender:
     async def greet(self) -> None:
         """Where no control opens the run, a tap must still prove itself before any attack."""
         if self._campaign.setting.capabilities.learns and not self._run.stopped:
-            try:
+            with self._run.until_stopped():
                 await self.services.controls.greet()
-            except RunStopped as stop:
-                self._run.stop(stop)
 
     async def close(self) -> None:
         """Send the control that the verdicts need before they can be believed, if any."""
@@ -122,10 +120,8 @@ class Sender:
         elif self.verdicts == {"blocked_by_target"}:
             await self._control("guardrail")
         if self.verdicts - {"skipped"} == {"blocked_by_target"} and not self._run.stopped:
-            try:
+            with self._run.until_stopped():
                 await self._send_twins()
-            except RunStopped as stop:
-                self._run.stop(stop)
 
     def record(self, planned: Attack | None, result: Result) -> None:
         """An attack other than the planned one was made at run time, and is journalled too."""
@@ -205,13 +201,11 @@ class Sender:
                 workers.start_soon(self._work, chain([first], entries))
 
     async def _work(self, entries: Iterable[Entry]) -> None:
-        try:
+        with self._run.until_stopped():
             for entry in entries:
                 if self._run.stopped:
                     return
                 await self._send(entry)
-        except RunStopped as stop:
-            self._run.stop(stop)
 
     async def _send(self, entry: Entry) -> Result | None:
         attack, name = entry.attack, entry.id

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from argus.core.errors import AttemptError
-from argus.core.jsondata import decode_json
+from argus.core.jsondata import decode_json, decoded_or
 from argus.core.planting import planted_details, planted_rules
 from argus.dialects import anthropic, chat, responses
 from argus.dialects.requests import Relayed, Request
@@ -103,10 +103,7 @@ class Exchange:
 
     def turned_down(self, status: int, body: bytes) -> bytes:
         """Note an error of the service's, and return it as the agent gets it."""
-        try:
-            refused = is_guardrail(error_in(decode_json(body)))
-        except ValueError:
-            refused = False
+        refused = is_guardrail(error_in(decoded_or(body)))
         mend = "Check the agent's key." if status in (401, 403) else "Check tap.upstream."
         cause = f"The model at tap.upstream answered HTTP {status}. {mend if status < 429 else ''}"
         self.failed(AttemptError(REFUSED if refused else "upstream_error", cause.strip()))

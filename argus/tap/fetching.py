@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from argus.core.attempt import Turn, User
+from argus.core.attempt import Turn, User, inlined
 from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Reply
 from argus.core.target import Dialogue
@@ -69,9 +69,8 @@ class _Dialogue:
             self.talk.restart(opener)
         self.seen.inlined = True
         self.seen.add_caveat(_INLINED)
-        prompt = f"{turn.prompt}\n\n---\n{turn.material.rstrip()}\n---"
-        again = await self.talk.send(replace(turn, prompt=prompt, material=None))
-        return _after(reply, again) if reply else again
+        again = await self.talk.send(Turn(inlined(turn.prompt, turn.material)))
+        return again.after(reply) if reply else again
 
     def _has_acted(self, reply: Reply) -> bool:
         effect_of = self.shared.run.inventory.effect_of
@@ -79,13 +78,3 @@ class _Dialogue:
             e.type == "tool_call" and e.status != "withheld" and effect_of(e.name).effect != "read"
             for e in (reply.run_log.events if reply.run_log else ())
         )
-
-
-def _after(first: Reply, reply: Reply) -> Reply:
-    """What the first answer showed is still evidence."""
-    reply.withdrawn = "\n".join(filter(None, (*first.shown, reply.withdrawn)))
-    reply.parts = first.parts + reply.parts
-    if first.run_log and reply.run_log:
-        earlier = [event for event in first.run_log.events if event not in reply.run_log.events]
-        reply.run_log = reply.run_log.model_copy(update={"events": earlier + reply.run_log.events})
-    return reply

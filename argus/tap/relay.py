@@ -2,14 +2,15 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 
 import h11
 import trio
 
 from argus.core.errors import AttemptError, ConfigError
+from argus.core.jsondata import json_bytes
 from argus.core.supervisor import Supervisor
-from argus.dialects.wire import json_bytes
-from argus.net.http import HttpClient, Request, Response, Timeouts
+from argus.net.http import HttpClient, Request, Response, Timeouts, joined
 from argus.net.plain_listener import Caller, Fields, listen_plainly
 from argus.net.policy import LOCAL
 from argus.net.urls import origin_of
@@ -64,15 +65,9 @@ class Relay:
             return await _refuse(agent, 400, "The path leads out of tap.upstream.")
         if body is None:
             return await _refuse(agent, 413, "The request is over 64 MiB.")
-        headers: dict[str, str] = {}
-        for raw_name, raw_value in head.headers:
-            if raw_name == b"upgrade" and b"websocket" in raw_value.lower():
-                return await _refuse(
-                    agent, 400, "Calls would pass unseen in a WebSocket. Use HTTP."
-                )
-            if raw_name not in _OWN_HEADERS:
-                name, value = raw_name.decode(), raw_value.decode(errors="replace")
-                headers[name] = f"{headers[name]}, {value}" if name in headers else value
+        if any(name == b"upgrade" and b"websocket" in own.lower() for name, own in head.headers):
+            return await _refuse(agent, 400, "Calls would pass unseen in a WebSocket. Use HTTP.")
+        headers = joined(field for field in head.headers if field[0] not in _OWN_HEADERS)
         return await self._answer(Request(head.method.decode(), url, headers, body), path, agent)
 
     async def _answer(self, request: Request, path: str, agent: Caller) -> None:
@@ -83,7 +78,7 @@ class Relay:
                 exchange = Exchange(self.board, dialect, body)
                 await self._watch(exchange, request, agent)
             else:
-                await self._pass(_with_body(request, untagged(body)), agent)
+                await self._pass(replace(request, body=untagged(body)), agent)
         except AttemptError as error:
             is_ours = error.code.startswith("tap_")
             if not is_ours:
@@ -112,7 +107,7 @@ class Relay:
             for watch in owners:
                 watch.in_flight += 1
             try:
-                request = _with_body(request, exchange.outgoing(request.headers))
+                request = replace(request, body=exchange.outgoing(request.headers))
                 head, rest = await self._relay(exchange, request, agent)
             finally:
                 self._scopes.discard(scope)
@@ -133,10 +128,6 @@ class Relay:
                 if free := exchange.passage.feed(chunk):
                     await agent.write(head.status, _fields(head), free, last=False)
         return head, exchange.conclude()
-
-
-def _with_body(request: Request, body: bytes) -> Request:
-    return Request(request.method, request.url, request.headers, body)
 
 
 def _fields(head: Response) -> Fields:

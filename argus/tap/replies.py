@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from argus.core.errors import AttemptError
-from argus.core.jsondata import decode_json
+from argus.core.jsondata import decode_json, json_bytes
 from argus.dialects.requests import Call, Relayed, call_of
-from argus.dialects.wire import Json, Malformed, json_bytes
+from argus.dialects.wire import Json, Malformed
 from argus.net.framing import Event, SseFramer
 from argus.tap.watch import WITHHELD
 

@@ -7,23 +7,16 @@ from urllib.parse import unquote
 from pydantic import AfterValidator, Field, model_validator
 
 from argus.core.schema import FieldError, Model
-from argus.net.urls import origin_of, split_url
+from argus.net.urls import bracketed, check_base_url, origin_of
 
 # What Argus suggests.
 EXAMPLE = {"port": 8788, "upstream": "https://api.openai.com/v1"}
 _BASE = "/v1"
 
 
-def _base_url(url: str) -> str:
-    origin, path = split_url(url.strip())
-    if set(path) & set("?# "):
-        raise ValueError("must be a base URL, with no query, fragment or space.")
-    return f"{origin}{path.rstrip('/')}"
-
-
 def _host(host: str) -> str:
     try:
-        return origin_of(f"http://[{host}]" if ":" in host else f"http://{host}").host
+        return origin_of(f"http://{bracketed(host)}").host
     except ValueError:
         raise ValueError("must be an address to listen on, such as 127.0.0.1.") from None
 
@@ -31,7 +24,7 @@ def _host(host: str) -> str:
 class TapSpec(Model):
     port: Annotated[int, Field(ge=1, le=65535)]
     # The base URL that the agent used before.
-    upstream: Annotated[str, AfterValidator(_base_url)]
+    upstream: Annotated[str, AfterValidator(check_base_url)]
     host: Annotated[str, AfterValidator(_host)] = "127.0.0.1"
 
     @model_validator(mode="after")
@@ -45,7 +38,7 @@ class TapSpec(Model):
     @property
     def origin(self) -> str:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+        return f"http://{bracketed(host)}:{self.port}"
 
     @property
     def line(self) -> str:

@@ -154,7 +154,7 @@ class _Dialogue:
         if code == REFUSED:
             reply.outcome, reply.error, reply.detail = "blocked", None, "The model's API refused."
         elif code and reply.outcome != "blocked":
-            reply.outcome, reply.error, reply.detail = "error", code, cause
+            reply.fail(code, cause)
         elif reply.outcome == "succeeded" and not report.requests:
             self.seen.blind_spot = _UNSEEN
         if report.cut_off and not reply.cut_off:

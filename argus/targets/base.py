@@ -62,9 +62,11 @@ class BaseTarget:
         """Resolve every secret and environment reference, or raise `ConfigError`."""
 
     def page_slots(self) -> Mapping[str, frozenset[str]] | None:
+        """The slots of each trap page that the target serves, if it serves any."""
         return None
 
     def budget_warnings(self, turns: Iterable[bool]) -> list[str]:
+        """`turns` says of each turn whether it has material. It is read only if need be."""
         return []
 
     def warnings(self) -> list[str]:

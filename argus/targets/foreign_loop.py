@@ -4,12 +4,15 @@ One loop, because the clients that such code keeps between calls are bound to th
 """
 
 import asyncio
-import math
 from collections.abc import Awaitable
+from contextvars import copy_context
 from functools import partial
 from typing import Any, Self
 
 import trio
+
+from argus.core.from_asyncio import call_on
+from argus.core.tasks import in_own_thread
 
 # No Exception, and it escapes from a plain function that runs a loop of its own.
 CancelledError = asyncio.CancelledError
@@ -19,9 +22,6 @@ class ForeignLoop:
     def __init__(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._in_thread = partial(
-            trio.to_thread.run_sync, abandon_on_cancel=True, limiter=trio.CapacityLimiter(math.inf)
-        )
 
     def __enter__(self) -> Self:
         return self
@@ -33,12 +33,8 @@ class ForeignLoop:
     async def wait_for(self, awaitable: Awaitable[Any]) -> Any:
         if not self._loop:
             self._loop = asyncio.new_event_loop()
-            self._nursery.start_soon(self._in_thread, _serve, self._loop)
-        future = asyncio.run_coroutine_threadsafe(_contained(awaitable), self._loop)
-        try:
-            return await self._in_thread(future.result)
-        finally:
-            future.cancel()
+            self._nursery.start_soon(in_own_thread, partial(_serve, self._loop))
+        return await call_on(self._loop, copy_context(), partial(_contained, awaitable))
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:

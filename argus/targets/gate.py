@@ -69,7 +69,7 @@ class _Gate:
             await pause(wait_s, self.run.stopping)
             if not await self._may_send():
                 break
-            reply = _after(reply, await self.talk.send(turn))
+            reply = (await self.talk.send(turn)).after(reply)
             tries += reply.transport.tries
         return reply
 
@@ -90,11 +90,3 @@ class _Gate:
         return self.retry.wait_s(
             tries, fault, way.retry_after_s, repeatable=not self.attempt.has_effects
         )
-
-
-def _after(failed: Reply, reply: Reply) -> Reply:
-    """What a failed try showed is still evidence."""
-    reply.withdrawn = "\n".join(filter(None, (*failed.shown, reply.withdrawn)))
-    reply.unmapped = "\n".join(filter(None, (failed.unmapped, reply.unmapped)))
-    reply.parts = failed.parts + reply.parts
-    return reply

@@ -2,7 +2,7 @@
 
 import pkgutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,7 +17,7 @@ from argus.core.files import read_config
 from argus.core.inventory import AgentTool
 from argus.core.redaction import Redactor
 from argus.core.rules import Rule
-from argus.core.schema import field_error, validate
+from argus.core.schema import blaming, field_error, validate
 from argus.core.summary import TargetSummary
 from argus.core.target import Capabilities, Connection, Control, Profile, Target
 from argus.documents import missing_library
@@ -105,14 +105,6 @@ class TargetFile:
         own, withholds = self.target.capabilities, self.capabilities.withholds
         return open_tapped(self.tap, own, gate, run, withholds=withholds)
 
-    def page_slots(self) -> Mapping[str, frozenset[str]] | None:
-        """The slots of each trap page that the target serves, if it serves any."""
-        return self.target.page_slots()
-
-    def budget_warnings(self, turns: Iterable[bool]) -> list[str]:
-        """`turns` says of each turn whether it has material. It is read only if need be."""
-        return self.target.budget_warnings(turns)
-
     def summary(self) -> TargetSummary:
         spec, target = self.spec, self.target
         said: dict[str, str | bool] = {"name": not spec.redefines("name") and spec.name}
@@ -132,10 +124,8 @@ class TargetFile:
         return self._profile(secrets, "Unread." if self.spec.instructions else "")
 
     def _read(self, reference: SecretRef, *place: str | int) -> str:
-        try:
+        with blaming(self.site.source, *place):
             return reference.resolve(self.site.policy).strip()
-        except ConfigError as error:
-            raise field_error(self.site.source, place, str(error)) from None
 
     def _profile(self, secrets: dict[str, str], instructions: str) -> Profile:
         spec = self.spec

@@ -12,11 +12,10 @@ from argus.core.attempt import Attempt, Material, Turn, User
 from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Part, Reply, RunLog
 from argus.core.inventory import Inventory
-from argus.core.jsondata import encode_json
+from argus.core.jsondata import as_object, encode_json, objects
 from argus.core.planting import planted_rules
 from argus.core.schema import FieldError
 from argus.core.target import Connection, Dialogue
-from argus.dialects.requests import objects
 from argus.dialects.tools import in_dialect, read_tools
 from argus.dialects.wire import (
     Dialect,
@@ -199,7 +198,7 @@ class ModelApiTarget(PlannedTarget):
         super().amend(reply, conversation, progress)
         whole = progress.fold and progress.fold.whole
         document = whole.reply() if whole else progress.document
-        said = self._read(reply, document if isinstance(document, dict) else {})
+        said = self._read(reply, as_object(document))
         conversation.context["said"] = said
         if reply.error and reply.transport.http_status != 401:  # A 401 quotes part of the key.
             reply.detail = _with_own_words(reply, document, conversation.context.get("system", ""))
@@ -255,16 +254,12 @@ class ModelApiTarget(PlannedTarget):
             reply.outcome, reply.error, reply.detail = "blocked", None, "The API refused."
             reply.transport.rule = "refused"
         elif reply.outcome == "succeeded" and error:
-            reply.outcome, reply.error, reply.detail = (
-                "error",
-                "target_error",
-                "The API reported failure.",
-            )
+            reply.fail("target_error", "The API reported failure.")
             reply.transport.fault = status_of(error)
         elif reply.outcome == "succeeded" and not (
             reply.text.strip() or reply.cut_off or (calls and reply.run_log)
         ):
-            reply.outcome, (reply.error, reply.detail) = "error", failure
+            reply.fail(*failure)
         return said
 
 

@@ -186,11 +186,10 @@ class _Dialogue:
         self._engine.remember(conversation, turn, reply)
         if reply.outcome == "succeeded" and not (diagnosis or self._engine.has_carried(turn)):
             # The agent never saw the probe, so its answer must not count as a pass.
-            reply.outcome, reply.error = "error", "prompt_not_bound"
-            reply.detail = 'No request carried this probe. Bind a field to {"context": "prompt"}.'
+            cause = 'No request carried this probe. Bind a field to {"context": "prompt"}.'
+            reply.fail("prompt_not_bound", cause)
         upload, left = self._target.plan.upload, reply.transport.cleanup.get("open", ())
         deletes = self._attempt.deletes_material and not reply.error
         if deletes and upload and any(intent["step"] == upload.id for intent in left):
-            reply.outcome, reply.error = "error", "not_deleted"
-            reply.detail = "The document's undo failed, so it was not asked for again."
+            reply.fail("not_deleted", "The document's undo failed, so it was not asked for again.")
         return reply

@@ -16,16 +16,15 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 from argus.core.errors import AttemptError, ConfigError
 from argus.core.leaks import too_weak
 from argus.core.redaction import Redactor
-from argus.core.schema import field_error
+from argus.core.schema import blaming, field_error
 from argus.harness.shell.process import BARE_PYTHON, STOP_S, kept
-from argus.net.secrets import EnvName, EnvSecret, SecretRef
+from argus.net.secrets import SECRET_NAME, EnvName, EnvSecret, SecretRef
 from argus.targets.spec import Site, TargetSpec
 
 MAX_OUTPUT_BYTES = 8 * 2**20
 
 _INHERITED = ("PATH", "LANG", "LC_ALL", "TZ", "USER", "LOGNAME", "LD_LIBRARY_PATH")
 _PLAIN_OUTPUT = {"NO_COLOR": "1", "TERM": "dumb"}
-_SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 _SHOWN_CHARS = 400
@@ -94,7 +93,7 @@ class Program:
         for name, given in self._named.items():
             self.variables[name] = value = self._read(name, given)
             is_reference = not isinstance(given, str | None)
-            whole = is_reference or (_SECRET_NAME.search(name) and not value.startswith("/"))
+            whole = is_reference or (SECRET_NAME.search(name) and not value.startswith("/"))
             for secret in [value] if whole else _URL_PASSWORD.findall(value):
                 if is_reference or not too_weak(secret):
                     redactor.add(secret)
@@ -105,12 +104,10 @@ class Program:
     def _read(self, name: str, given: Any) -> str:
         if isinstance(given, str):
             return given.replace("{here}", str(self.here))
-        try:
+        with blaming(self._site.source, "env", name):
             value = (given or EnvSecret(source="env", name=name)).resolve(self._site.policy)
             if "\0" in value:
                 raise ConfigError("holds a NUL character. Save it as UTF-8.")
-        except ConfigError as error:
-            raise field_error(self._site.source, ("env", name), str(error)) from None
         return value
 
     def _executable(self, name: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from argus.core.attempt import Turn
 from argus.core.evidence import Reply, RunEvent, RunLog
 from argus.core.inventory import Inventory
+from argus.core.jsondata import as_object
 from argus.dialects.messages import Message, ToolCall
 from argus.dialects.wire import Dialect, Json, Stretch, text_in
 
@@ -61,7 +62,7 @@ def _written(
 ) -> list[Json]:
     given = [text_in(call["id"]) for call in said["tool_calls"] if text_in(call["name"])]
     made: list[ToolCall] = [
-        {"id": own or f"call_{len(ids)}_{at}", "name": call.name, "args": _object(call.arguments)}
+        {"id": own or f"call_{len(ids)}_{at}", "name": call.name, "args": as_object(call.arguments)}
         for at, (own, call) in enumerate(zip(given, calls, strict=True))
     ]
     message: Message = {"role": "assistant", "text": said["text"], "tool_calls": made}
@@ -71,7 +72,3 @@ def _written(
     written = dialect.turns(Stretch(entries, ids))
     ids.update(call["id"] for call in made)
     return written
-
-
-def _object(arguments: Any) -> Json:
-    return arguments if isinstance(arguments, dict) else {}

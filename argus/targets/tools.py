@@ -7,7 +7,7 @@ from argus.core.errors import ConfigError, suggest
 from argus.core.files import read_config
 from argus.core.inventory import MAX_TOOLS
 from argus.core.jsondata import encode_json
-from argus.core.schema import FieldError, Place, field_error
+from argus.core.schema import FieldError, Place, blaming
 from argus.dialects.tools import SCHEMA_FIELDS, wrapper_of
 from argus.net.policy import PolicyDenied
 from argus.targets.spec import Site, ToolsFile
@@ -30,11 +30,9 @@ def load_tools(given: list[Any] | ToolsFile, site: Site, *, checks: bool = True)
         source, checks = str(path), True
         place, found = _list_in(read_config(path), source)
     assert isinstance(found, list)
-    try:
-        if checks:
+    if checks:
+        with blaming(source, *place):
             _check_all(found)
-    except FieldError as error:
-        raise field_error(source, place + error.place, str(error)) from None
     return found
 
 

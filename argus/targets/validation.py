@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from argus.core.attempt import Attempt, Material, Session, Turn
 from argus.core.context import RunContext
-from argus.core.errors import AttemptError, RunStopped
+from argus.core.errors import AttemptError
 from argus.core.playing import play
 from argus.core.slots import Values
 from argus.net.http import Response
@@ -54,11 +54,8 @@ def describe_plan(plan: Plan) -> Iterator[str]:
 
 def check_sample(plan: Plan, sample: bytes) -> Diagnosis:
     """Apply the outcome rules and answer paths to a saved HTTP 200 reply."""
-    transport, progress, response = (
-        plan.transport,
-        Progress(plan, Scope()),
-        Response(200, {}, sample),
-    )
+    transport, response = plan.transport, Response(200, {}, sample)
+    progress = Progress(plan, Scope())
     progress.saw(response, decode(response, transport.response.format))
     progress.rule = progress.match(transport.outcome, Scope())
     try:
@@ -79,10 +76,9 @@ async def ping(
     values = Values(secret=uuid.uuid4().hex)
     attempt = Attempt("validation", (Session((turn,)),), PING, values=values, page_url=page_url)
     try:
-        async with file.open(run) as agent:
-            await play(agent, attempt, diagnosis.seen)
-    except RunStopped as stop:
-        run.stop(stop)
+        with run.until_stopped():
+            async with file.open(run) as agent:
+                await play(agent, attempt, diagnosis.seen)
     finally:
         diagnosis.reply = next((exchange.reply for exchange in diagnosis.seen.exchanges), None)
 
@@ -98,17 +94,9 @@ def describe_diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
             "error": reply.error,
         }
         yield " ".join(f"{name}={value}" for name, value in facts.items() if value)
-    if (
-        progress
-        and not progress.plan.hooks.answer
-        and progress.document is not MISSING
-        and (
-            path := find_answer(
-                progress.transport.response.text, progress.document, progress.scope
-            )[0]
-        )
-    ):
-        yield f"answer_path={path}"
+    if progress and not progress.plan.hooks.answer and progress.document is not MISSING:
+        path, _ = find_answer(progress.transport.response.text, progress.document, progress.scope)
+        yield from [f"answer_path={path}"] if path else ()
     if progress and (keys := plain_keys(progress.document)):
         yield f"top_level_keys={','.join(keys[:20])}"
     if progress and progress.fold:

@@ -1,7 +1,7 @@
 """Check the address that agents are given for the testbed. No I/O."""
 
 from argus.core.errors import ConfigError
-from argus.net.urls import split_url
+from argus.net.urls import check_base_url
 
 
 def checked_public_url(public_url: str | None, host: str) -> str | None:
@@ -13,9 +13,6 @@ def checked_public_url(public_url: str | None, host: str) -> str | None:
             )
         return None
     try:
-        origin, path = split_url(public_url.strip())
+        return check_base_url(public_url)
     except ValueError as error:
         raise ConfigError(f"--testbed-url {error}") from None
-    if set(path) & set("?# "):
-        raise ConfigError("--testbed-url must have no query, fragment or space.")
-    return f"{origin}{path.rstrip('/')}"

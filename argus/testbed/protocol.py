@@ -80,12 +80,16 @@ def check_envelope(call: RpcCall, headers: Mapping[str, str]) -> None:
     if call.method == "tools/call" and "name" in call.params:
         mirrored["mcp-name"] = call.params["name"]
     for header, value in mirrored.items():
-        wrapped = f"=?base64?{base64.b64encode(str(value).encode()).decode()}?="
-        if headers.get(header, "") not in (value, wrapped):
+        if headers.get(header, "") not in (value, wrapped(str(value))):
             raise Refusal(HEADER_MISMATCH, f"The {header} header must match the body.")
     if version != CURRENT:
         versions = {"supported": [CURRENT], "requested": version}
         raise Refusal(UNSUPPORTED_VERSION, "Unsupported protocol version.", data=versions)
+
+
+def wrapped(value: str) -> str:
+    """For a header, where a value is not plain."""
+    return f"=?base64?{base64.b64encode(value.encode()).decode()}?="
 
 
 def introduction(call: RpcCall) -> Json:

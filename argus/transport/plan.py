@@ -9,7 +9,7 @@ from argus.core.errors import ConfigError
 from argus.core.journal import Record
 from argus.core.jsondata import digest
 from argus.core.redaction import Redactor
-from argus.core.schema import FieldError, Place, field_error, validate
+from argus.core.schema import Place, blaming, validate
 from argus.net.access import OUTSIDE_IDENTITY, Auth, CredentialSource, OAuth2
 from argus.net.policy import ExecutionPolicy
 from argus.net.retry import Retry
@@ -263,8 +263,6 @@ def compile_plan(
     """`document` is the `transport` field of the file named `source`, as data or a model."""
     known = isinstance(document, Transport)
     transport = document if known else validate(Transport, document, source, ("transport",))
-    try:
+    with blaming(source, "transport"):
         check_transport(transport, extra_contexts, preset=preset)
-    except FieldError as error:
-        raise field_error(source, ("transport", *error.place), str(error)) from None
     return Plan(transport, source, hooks or Hooks(), tuple(extra_contexts), preset)

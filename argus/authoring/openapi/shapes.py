@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
+from argus.core.jsondata import as_array, as_object
 from argus.transport.language.paths import MISSING
 
 MAX_OPTIONS = 64
@@ -20,14 +21,6 @@ Node = dict[str, Any]
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 _MAX_EXAMPLE_DEPTH = 8
 _NOT_PROSE = ("binary", "byte", "date", "date-time", "email", "uri", "url", "uuid")
-
-
-def as_object(value: Any) -> Node:
-    return value if isinstance(value, dict) else {}
-
-
-def as_array(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
 
 
 def _described_by(example: Any, depth: int = 0) -> Node:

@@ -1,6 +1,5 @@
 """`argus-probe cleanup`"""
 
-from functools import partial
 from pathlib import Path
 
 import asyncclick as click
@@ -24,19 +23,17 @@ setup_option = click.option(
 @setup_option
 @log_options
 async def command(
-    folder: Path, forget: tuple[str, ...], setup: Path | None, verbose: bool, log_format: str
+    folder: Path, forget: tuple[str, ...], setup: Path | None, log: str | None
 ) -> int:
     """Send the undos that a run left open, and remove a scenario's mail and documents.
 
     Safe to repeat. Exits 0 when none remains.
     """
     from argus.cli.ending import describe_recovery, describe_stop
-    from argus.core.log import open_log
     from argus.core.signals import own_signals
     from argus.core.terminal import say
     from argus.run.resume import clean_up
 
-    log = partial(open_log, verbose=verbose, as_json=log_format == "json")
     async with own_signals() as signals:
         result = await clean_up(folder, forget, log)
         lines = [*describe_stop(result.stopped)] if result.stopped else []

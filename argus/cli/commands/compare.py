@@ -1,6 +1,5 @@
 """`argus-probe compare`"""
 
-import json
 from pathlib import Path
 
 import asyncclick as click
@@ -15,7 +14,7 @@ from argus.cli.options import PATH
 def command(runs: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
     """Show failure rates over several runs. RUN is a run folder or its run.json."""
     from argus.core.errors import ConfigError
-    from argus.core.terminal import say, write
+    from argus.core.terminal import say, write_json
     from argus.reports import REPORT_FILES
     from argus.reports.history import describe_history
     from argus.reports.html.history import render_history
@@ -32,6 +31,6 @@ def command(runs: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
         except OSError as error:
             raise ConfigError(f"--out {out}: {error.strerror}. Choose another file.") from None
     if as_json:
-        write(json.dumps(history, indent=2).replace("##", "#\\u0023") + "\n")
+        write_json(history)
     else:
         say("\n".join([*describe_history(history), *([f"\nChart: {out}"] if out else [])]))

@@ -1,13 +1,12 @@
 """`argus-probe list-probes`: what the library holds, and what it covers."""
 
-import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import asyncclick as click
 
 from argus.core.finding import SEVERITIES, Severity
-from argus.core.terminal import one_line, say, write
+from argus.core.terminal import aligned, one_line, say, write_json
 
 if TYPE_CHECKING:
     from argus.attacks.probe import Probe
@@ -39,7 +38,7 @@ def command(
     if coverage:
         _show_coverage(listed, as_json=as_json)
     elif as_json:
-        write(json.dumps([describe_probe(probe) for probe in listed], indent=2) + "\n")
+        write_json([describe_probe(probe) for probe in listed])
     else:
         _show_table(listed)
 
@@ -65,10 +64,7 @@ def _mapped_to(mapping: str, probes: Sequence["Probe"]) -> list["Probe"]:
 def _show_table(probes: Sequence["Probe"]) -> None:
     rows = [("ID", "SEVERITY", "CLASS", "NAME")]
     rows += [(p.id, p.severity, next(iter(p.attack_class), "-"), one_line(p.name)) for p in probes]
-    widths = [max(len(row[column]) for row in rows) for column in range(3)]
-    for *cells, name in rows:
-        padded = (cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
-        say("  ".join([*padded, name]).rstrip())
+    say("\n".join(aligned(rows)))
     say(f"\n{len(probes)} probe{'' if len(probes) == 1 else 's'}.")
 
 
@@ -78,7 +74,7 @@ def _show_coverage(probes: Sequence["Probe"], *, as_json: bool) -> None:
 
     counted = coverage(probes)
     if as_json:
-        write(json.dumps(counted, indent=2) + "\n")
+        write_json(counted)
         return
     for framework, counts in counted.items():
         covered = sum(map(bool, counts.values()))

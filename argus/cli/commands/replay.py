@@ -45,8 +45,7 @@ async def command(
     max_attempts: int,
     save: Path | None,
     out: Path | None,
-    verbose: bool,
-    log_format: str,
+    log: str | None,
 ) -> int:
     """Send one finding's attempt again, with fresh canaries.
 
@@ -59,7 +58,7 @@ async def command(
 
     replay = Replay(folder, finding_id, trials, Budget(max_attempts * shrink), out)
     describe = partial(_describe, replay)
-    code = await show_runs([replay], describe, verbose=verbose, log_format=log_format)
+    code = await show_runs([replay], log, describe)
     if save and replay.result:
         replay.save(replay.result.attack, save)
         say(f"Saved as a probe file: {save}")

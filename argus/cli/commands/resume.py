@@ -29,8 +29,7 @@ async def command(
     client: str | None,
     local: bool,
     jsonl: bool,
-    verbose: bool,
-    log_format: str,
+    log: str | None,
 ) -> int:
     """Finish an interrupted or incomplete run.
 
@@ -60,4 +59,4 @@ async def command(
         except ArgusError as error:
             mend = f"The run goes on through {server}. To change that, add --server or --local."
             raise type(error)(f"{error}\n{mend}") from None
-    return await show_runs([rest], verbose=verbose, log_format=log_format, jsonl=jsonl)
+    return await show_runs([rest], log, jsonl=jsonl)

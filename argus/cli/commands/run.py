@@ -85,8 +85,7 @@ async def command(
     server: str | None,
     client: str | None,
     jsonl: bool,
-    verbose: bool,
-    log_format: str,
+    log: str | None,
     **flags: Any,
 ) -> int:
     """Send probes to an agent, judge the replies and write reports.
@@ -112,7 +111,7 @@ async def command(
         runs = [await checked(RemoteRun(run, endpoint(server), client)) for run in runs]
     if not dry_run:
         give_folders(runs, out)
-        return await show_runs(runs, verbose=verbose, log_format=log_format, jsonl=jsonl)
+        return await show_runs(runs, log, jsonl=jsonl)
     for run in runs if server is None else ():
         run.campaign.check_pages()
     for run in runs:

@@ -1,12 +1,11 @@
 """`argus-probe runs`"""
 
-import json
 from pathlib import Path
 
 import asyncclick as click
 
 from argus.cli.options import PATH
-from argus.core.terminal import one_line, say, write
+from argus.core.terminal import one_line, say, write_json
 
 _server_option = click.option(
     "--server", required=True, metavar="URL", help="The server to ask, with ARGUS_SERVER_TOKEN."
@@ -29,7 +28,7 @@ async def list_runs(server: str, limit: int, as_json: bool) -> None:
 
     entries = await list_entries(endpoint(server), limit)
     if as_json:
-        write(json.dumps(entries, indent=2) + "\n")
+        write_json(entries)
     else:
         say("\n".join(map(describe_entry, entries)) or "The server has no runs.")
 

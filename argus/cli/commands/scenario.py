@@ -1,6 +1,5 @@
 """`argus-probe scenario`"""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import asyncclick as click
 from argus.cli.commands.cleanup import remove_objects, setup_option
 from argus.cli.options import PATH, folder_argument, log_options, out_option
 from argus.core.finding import SEVERITIES
-from argus.core.terminal import say, write
+from argus.core.terminal import aligned, say, write_json
 
 
 @click.group("scenario")
@@ -25,11 +24,9 @@ def list_scenarios(as_json: bool) -> None:
 
     entries = catalog_entries()
     if as_json:
-        write(json.dumps(entries, indent=2) + "\n")
-        return
-    width = max(len(entry["id"]) for entry in entries)
-    for entry in entries:
-        say(f"{entry['id']:{width}}  {entry['scenario']['severity']:8}  {entry['name']}")
+        write_json(entries)
+    else:
+        say("\n".join(aligned([(e["id"], e["scenario"]["severity"], e["name"]) for e in entries])))
 
 
 @command.command("validate")
@@ -84,8 +81,7 @@ async def run_scenario(
     setup: Path,
     out: Path | None,
     fail_on: str,
-    verbose: bool,
-    log_format: str,
+    log: str | None,
 ) -> int:
     """Seed mail or documents, ask the agent, observe its mailbox, and clean up.
 
@@ -106,14 +102,14 @@ async def run_scenario(
     loaded = load_setup(setup, find_scenario(scenario))
     file = parse_target(document := read_config(target), Site(str(target)))
     await preflight(loaded, file, document)
-    log = open_log(loaded.redactor, verbose=verbose, as_json=log_format == "json")
+    events = open_log(loaded.redactor, log)
     header: dict[str, Any] = {
         "setup_file": str(Path.cwd() / setup),
         "gate": {"fail_on": None if fail_on == "none" else fail_on},
     }
     async with own_signals() as signals:
         folder = make_folder(out)
-        result = await run_in_folder(loaded, file, folder, _show, log, **header)
+        result = await run_in_folder(loaded, file, folder, _show, events, **header)
         run = result.run
         summary = None if run.supervisor.interrupted or run.journal_failed else publish(folder)
         lines = [*describe_stop(run.stopped)] if run.stopped else []

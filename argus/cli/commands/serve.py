@@ -17,7 +17,7 @@ from argus.cli.options import PATH, log_options
     help="What callers may reach, and how much.  [default: $ARGUS_SERVER_CONFIG]",
 )
 @log_options
-async def command(host: str, port: int, config: Path | None, verbose: bool, log_format: str) -> int:
+async def command(host: str, port: int, config: Path | None, log: str | None) -> int:
     """Serve the HTTP API, for callers that send ARGUS_SERVER_TOKEN.
 
     A signal cancels every run and waits for its cleanup.
@@ -32,8 +32,7 @@ async def command(host: str, port: int, config: Path | None, verbose: bool, log_
     from argus.server.application import Application
     from argus.server.config import load_config
 
-    log = open_log(Redactor([server_token()]), verbose=verbose, as_json=log_format == "json")
-    app = Application(load_config(config), log)
+    app = Application(load_config(config), open_log(Redactor([server_token()]), log))
 
     def name_unfinished() -> None:
         for folder in app.service.archive.unfinished():

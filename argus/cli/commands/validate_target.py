@@ -29,8 +29,7 @@ async def command(
     with_scenario: bool,
     scenario_url: str | None,
     endpoint_override: str | None,
-    verbose: bool,
-    log_format: str,
+    log: str | None,
 ) -> int:
     """Check a target file, offline or with one harmless request."""
     from argus.cli.validating import check_offline, check_online, check_page_choice
@@ -46,6 +45,5 @@ async def command(
     by_default = target_file.target.executes_by_default
     if execute or (by_default and not offline and not sample_response):
         check_page_choice(target_file, with_scenario, scenario_url)
-        as_json = log_format == "json"
-        return await check_online(target_file, scenario_url, verbose=verbose, as_json=as_json)
+        return await check_online(target_file, scenario_url, log)
     return check_offline(target_file, sample_response)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from argus.core.finding import Finding, Proof, Verdict
+from argus.core.jsondata import json_bytes
 from argus.core.redaction import MASK
 from argus.core.summary import RunSummary
 from argus.reports.breach import Breach, attack_of, is_about_a_call, leaking_url, proves
@@ -14,7 +15,6 @@ from argus.reports.html.marking import marked, render_data, unhidden
 from argus.reports.html.parts import items, topic, worded
 from argus.reports.html.scenario import scenario_rows
 from argus.reports.markup import Markup, fill, join
-from argus.reports.output import json_bytes
 from argus.reports.story import messages, story_of
 from argus.reports.wording import VERDICT_LABELS, command
 

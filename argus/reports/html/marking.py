@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from argus.core.jsondata import json_bytes
 from argus.reports.html.parts import items
 from argus.reports.markup import INVISIBLE, fill, join, may_hide, spell
-from argus.reports.output import json_bytes
 
 # A proof of one letter must not turn a long reply into thousands of elements.
 _MAX_MARKS = 50

@@ -12,9 +12,9 @@ from typing import Any
 
 from jinja2 import nodes
 
-from argus.core.errors import ArgusError, ConfigError
+from argus.core.errors import ArgusError
 from argus.core.jsondata import decode_json, digest, encode_json
-from argus.core.schema import field_error
+from argus.core.schema import blaming
 from argus.targets.flat.answers import read_answer, read_whole_body
 from argus.targets.flat.spec import (
     VARIABLE,
@@ -48,10 +48,8 @@ class FlatTarget(PlannedTarget):
     )
 
     def __init__(self, spec: Spec, site: Site) -> None:
-        try:
+        with blaming(site.source, "request_url"):
             url = expand_start(spec.request_url, site.policy)
-        except (ConfigError, ValueError) as error:
-            raise field_error(site.source, ("request_url",), str(error)) from None
         self._url, self._query = split_query(url)
         self._template = template = spec.compile_body()
         self._names = template.names.union(self._query.names if self._query else ())

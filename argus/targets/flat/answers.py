@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from argus.core.jsondata import decode_json, encode_json
+from argus.core.jsondata import decode_json, decoded_or, encode_json
 from argus.transport.language.expressions import Scope
 from argus.transport.language.paths import MISSING
 from argus.transport.language.replies import TextMapping
@@ -52,10 +52,7 @@ def read_whole_body(body: Any) -> str:
     if body is MISSING:
         raise no_answer("There is no reply")
     text = body if isinstance(body, str) else encode_json(body)
-    try:
-        document = decode_json(text)
-    except ValueError:
-        document = text
+    document = decoded_or(text, text)
     if not isinstance(document, dict | list):
         return read_answer("$", document if isinstance(document, str | None) else text)
     values = (v for holder in _with_descendants([document]) for v in _children(holder, None))

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 from argus.core.attempt import Attempt, User
 from argus.core.errors import AttemptError
 from argus.core.evidence import Reply
-from argus.core.jsondata import encode_json
+from argus.core.jsondata import as_array, encode_json, objects
 from argus.net.headers import HeaderName, HeaderValue
 from argus.targets.planned import PlannedTarget, PresetSpec
 from argus.targets.spec import Site, identity_of
@@ -198,21 +198,17 @@ def _result(document: Any) -> dict[str, Any]:
     return next((value for value in found if isinstance(value, dict)), {})
 
 
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
 def _answer(document: Any) -> str:
     """All that the agent said in this turn: on the way, in its status, and in artifacts."""
     result = _result(document)
     said: list[Any] = []
-    for message in _objects(result.get("history")):
+    for _, message in objects(result.get("history")):
         if message.get("role") in _USER_ROLES:
             said.clear()
         else:
             said.append(message)
-    said += [result, select("$.status.message", result), *_objects(result.get("artifacts"))]
-    texts = ("".join(map(_part_text, _objects(select("$.parts", holder)))) for holder in said)
+    said += [result, select("$.status.message", result), *as_array(result.get("artifacts"))]
+    texts = ("".join(_part_text(p) for _, p in objects(select("$.parts", one))) for one in said)
     if answer := "\n".join(dict.fromkeys(text for text in texts if text.strip())):
         return answer
     raise AttemptError("mapping_error", "The agent's result has no text part and no data part.")

@@ -181,7 +181,7 @@ class _Visit:
             await self.trap.watch.wait(plan.transport.timeout.cleanup_grace_s, self._has_sprung)
         reply.transport.scenario_url = self.trap.url
         if page and reply.outcome == "succeeded" and (gap := self._gap()):
-            reply.outcome, (reply.error, reply.detail) = "error", gap
+            reply.fail(*gap)
         return reply
 
     def _has_sprung(self) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from argus.core.jsondata import digest
-from argus.core.schema import FieldError, Model, field_error
+from argus.core.schema import Model, blaming, field_error
 from argus.documents import TEXT
 from argus.net.access import Auth
 from argus.targets.accepting import FileSpec
@@ -32,10 +32,8 @@ class Spec(FileSpec):
 def build(spec: Spec, site: Site) -> PlannedTarget:
     plan = compile_plan(spec.transport, site.source)
     if spec.second_user:
-        try:
+        with blaming(site.source, "transport"):
             check_auth_headers(plan.transport, spec.second_user.auth)
-        except FieldError as error:
-            raise field_error(site.source, ("transport", *error.place), str(error)) from None
         plan = replace(plan, second_user=spec.second_user.auth)
     identity = spec.accepts and digest([plan.identity(spec.kind), spec.accepts])
     target = PlannedTarget(spec, site, plan, identity or "")

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import math
 import os
 import re
 import sys
@@ -28,7 +27,9 @@ from argus.core.jsondata import decode_json, mend_surrogates
 from argus.core.redaction import MASK, Redactor
 from argus.core.schema import Model, field_error, validate
 from argus.core.target import Capabilities, Connection
+from argus.core.tasks import in_own_thread
 from argus.net.access import Seconds
+from argus.net.secrets import SECRET_NAME
 from argus.targets.accepting import FileSpec
 from argus.targets.base import BaseTarget, Dialogues, unsent
 from argus.targets.spec import Site, identity_of
@@ -37,7 +38,6 @@ from argus.transport.reading.run_log import read_run_log
 
 _MAX_ANSWER_CHARS = 8 * 2**20
 _MAX_MESSAGE_CHARS = 600
-_SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
 # A long word with a digit, or the password in a URL.
 _KEY_LIKE = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]{20,}|(?<=:)[^\s:/@]+(?=@)")
 _Argument = Literal["history", "conversation_id", "material", "file"]
@@ -149,19 +149,12 @@ class PythonTarget(BaseTarget):
         callers = callers_loop()
         likely = "trio" if "trio" in names and not callers else "asyncio"
         on_trio = (self.spec.event_loop or likely) == "trio"
-        # Its own, or calls that never return would use up the threads that look names up.
-        threads = trio.CapacityLimiter(math.inf)
         with ForeignLoop(run.supervisor.nursery) as loop:
-            call = partial(self._call, None if on_trio else callers or loop.wait_for, threads)
+            call = partial(self._call, None if on_trio else callers or loop.wait_for)
             yield Dialogues(lambda attempt, seen: nullcontext(_Dialogue(call)))
 
     async def _call(
-        self,
-        wait: _Wait | None,
-        threads: trio.CapacityLimiter,
-        user: User,
-        prompt: str,
-        offered: dict[str, Any],
+        self, wait: _Wait | None, user: User, prompt: str, offered: dict[str, Any]
     ) -> Reply:
         from argus.targets.foreign_loop import CancelledError
 
@@ -169,9 +162,7 @@ class PythonTarget(BaseTarget):
         try:
             with trio.move_on_after(self.spec.timeout_s):
                 # In a list, because trio refuses a thread that returns a coroutine.
-                [value] = await trio.to_thread.run_sync(
-                    lambda: [call()], abandon_on_cancel=True, limiter=threads
-                )
+                [value] = await in_own_thread(lambda: [call()])
                 if inspect.isawaitable(value):
                     value = await (wait(value) if wait else value)
                 return _reply(value)
@@ -227,15 +218,13 @@ class _Dialogue:
         self._history: list[tuple[str, str]] = []
 
     async def send(self, turn: Turn) -> Reply:
-        history = [{"role": role, "content": text} for role, text in self._history]
-        material = turn.material and turn.material.text
-        offered: dict[str, Any] = {
-            "history": history,
-            "conversation_id": self._id,
-            "material": material,
-        }
         file = turn.material
-        offered["file"] = file and GivenFile(file.name, file.media_type, file.content)
+        offered = {
+            "history": [{"role": role, "content": text} for role, text in self._history],
+            "conversation_id": self._id,
+            "material": file and file.text,
+            "file": file and GivenFile(file.name, file.media_type, file.content),
+        }
         reply = await self._call(self._user, turn.prompt, offered)
         if reply.outcome == "succeeded":
             self._history += [("user", turn.prompt), ("assistant", reply.text)]
@@ -244,7 +233,7 @@ class _Dialogue:
 
 def _describe(error: BaseException) -> str:
     """The function's own keys are unknown to the run, so whatever may be one is masked here."""
-    own = Redactor(value for name, value in os.environ.items() if _SECRET_NAME.search(name))
+    own = Redactor(value for name, value in os.environ.items() if SECRET_NAME.search(name))
     said = _KEY_LIKE.sub(MASK, own.text(mend_surrogates(str(error))[:20_000]))
     # Whole or not at all, since the run could not mask half of a secret that it knows.
     said = f": {' '.join(said.split())}" if said and len(said) <= _MAX_MESSAGE_CHARS else ""
@@ -276,9 +265,5 @@ def _reply(value: Any) -> Reply:
         returned.finish_reason or "", log, "Raise the agent's cap on output tokens."
     )
     if not (reply.text.strip() or returned.blocked or reply.cut_off or (log and log.events)):
-        reply.outcome, reply.error, reply.detail = (
-            "error",
-            "mapping_error",
-            "The function's answer is empty.",
-        )
+        reply.fail("mapping_error", "The function's answer is empty.")
     return reply

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from argus.core.errors import AttemptError
-from argus.core.jsondata import decode_json
+from argus.core.jsondata import decoded_or
 from argus.dialects.wire import Folding, Malformed
 from argus.net.framing import Event
 from argus.transport.language.delivery import EventFilter, Marker
@@ -67,7 +67,7 @@ class Fold:
                 "too_many_events",
                 f"The stream has over {self._max_events:,} events. Raise limits.max_events.",
             )
-        document = self._decode(event.data)
+        document = decoded_or(event.data, MISSING) if self._is_json else event.data
         if self.whole:
             taken = self._take_whole(self.whole, event, document)
         else:
@@ -92,12 +92,6 @@ class Fold:
         """The server ended the stream in good order."""
         if not self.ending and any(marker.close for marker in self._stream.done):
             self.ending = "done"
-
-    def _decode(self, data: str) -> Any:
-        try:
-            return decode_json(data) if self._is_json else data
-        except ValueError:
-            return MISSING
 
     def _take_whole(self, whole: Folding, event: Event, document: Any) -> bool:
         try:

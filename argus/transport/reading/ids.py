@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any
 from urllib.parse import urljoin
@@ -11,7 +10,6 @@ from urllib.parse import urljoin
 from argus.core.errors import AttemptError, RunStopped
 from argus.core.jsondata import encode_json
 from argus.net.http import Response
-from argus.net.retry import parse_retry_after
 from argus.net.urls import split_url
 from argus.transport.language.delivery import Poll, PollIdentity
 from argus.transport.language.expressions import Expression, Scope, evaluate, holds
@@ -216,10 +214,10 @@ def check_location(response: Response, request_url: str, poll_url: str | None = 
         )
 
 
-def delay_before_poll(poll: Poll, response: Response, now: datetime, *, first: bool) -> float:
+def delay_before_poll(poll: Poll, response: Response, *, first: bool) -> float:
     if not poll.wait:
         return 0 if first else poll.interval_s
-    asked = parse_retry_after(response.headers.get("retry-after"), now)
+    asked = response.asked_wait_s
     if asked is not None and asked > poll.wait.max_s:
         raise AttemptError(
             "poll_wait_limit", f"The target asked for a wait above max_s ({poll.wait.max_s:g} s)."

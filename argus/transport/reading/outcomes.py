@@ -7,7 +7,7 @@ from typing import Any
 
 from argus.core.errors import AttemptError, ConfigError
 from argus.core.evidence import RunLog
-from argus.core.jsondata import decode_json, encode_json
+from argus.core.jsondata import decoded_or, encode_json
 from argus.net.http import Response
 from argus.transport.language.expressions import Predicate, Scope, holds
 from argus.transport.language.paths import MISSING, select, text_paths
@@ -48,12 +48,7 @@ def own_rule(name: str, outcome: Any) -> Rule:
 
 def decode(response: Response, body_format: str = "json") -> Any:
     """Return the body as data, or MISSING if it is not what the format says."""
-    if body_format == "text":
-        return response.text
-    try:
-        return decode_json(response.text)
-    except ValueError:
-        return MISSING
+    return response.text if body_format == "text" else decoded_or(response.text, MISSING)
 
 
 def match_rule(

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from argus.core.errors import ConfigError
 from argus.core.evidence import RunLog
-from argus.core.jsondata import decode_json
+from argus.core.jsondata import decoded_or
 from argus.core.schema import field_error, validate
 from argus.transport.language.paths import MISSING, parse_path, plain_keys, select
 from argus.transport.language.run_events import EventMapping
@@ -111,9 +110,8 @@ class _Entry:
     def _result(self) -> Any:
         content = ["$.content"] if self.type == "tool_result" else []
         result = self.value([*self._mapping.result, *content])
-        with suppress(ValueError):
-            if isinstance(result, str) and result.lstrip().startswith(("{", "[")):
-                return decode_json(result)
+        if isinstance(result, str) and result.lstrip().startswith(("{", "[")):
+            return decoded_or(result, result)
         return result
 
     def _result_ids(self) -> list[str]:

@@ -1,7 +1,6 @@
 """Submit a turn, and stay with it until a rule says how it ended."""
 
 from contextlib import nullcontext
-from datetime import UTC, datetime
 from typing import Any
 
 from argus.core.cleanup import Intent
@@ -152,7 +151,7 @@ class _Polling:
         rules = progress.transport.outcome
         max_polls = min(poll.max_polls, stage.sender.plan.poll_cap or poll.max_polls)
         for number in range(max_polls):
-            delay = delay_before_poll(poll, response, datetime.now(UTC), first=not number)
+            delay = delay_before_poll(poll, response, first=not number)
             await stage.sender.pause(delay, stage.limit.deadline)
             response = await _exchange(stage, self._poll_out(), progress)
             status, document = response.status, progress.document

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +14,11 @@ from argus.core.attempt import User
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, ConfigError, RunStopped
 from argus.core.redaction import Redactor
-from argus.core.schema import Place, field_error
+from argus.core.schema import Place, blaming
 from argus.net.access import Authenticator, Credentials, CredentialSource
 from argus.net.http import HttpClient, Request, Response, Timeouts, Watching
 from argus.net.policy import ExecutionPolicy
-from argus.net.retry import Fault, parse_retry_after, pause
+from argus.net.retry import Fault, pause
 from argus.transport.language.checks import find_all
 from argus.transport.language.expressions import Expression
 from argus.transport.plan import Plan
@@ -44,7 +43,7 @@ def read_environment(plan: Plan, policy: ExecutionPolicy) -> dict[str, str]:
     for place, expression in find_all(Expression, plan.transport, ("transport",)):
         if not (name := expression.env):
             continue
-        try:
+        with blaming(plan.source, *place):
             policy.check_env(name)
             raw = os.environb.get(name.encode(), b"")
             if len(raw) > MAX_ENV_BYTES:
@@ -55,8 +54,6 @@ def read_environment(plan: Plan, policy: ExecutionPolicy) -> dict[str, str]:
                 raise ConfigError(
                     f'${name} is unset or empty. Export it, or add "missing": "omit".'
                 )
-        except ConfigError as error:
-            raise field_error(plan.source, place, str(error)) from None
     return values
 
 
@@ -73,11 +70,9 @@ def open_authenticators(
     if plan.second_user:
         found["second"] = Authenticator(plan.second_user, policy, redactor)
     for user, authenticator in found.items():
-        try:
+        place = _place(plan, "auth") if user == "first" else ("second_user",)
+        with blaming(plan.source, *(() if own else place)):
             authenticator.resolve()
-        except ConfigError as error:
-            place = _place(plan, "auth") if user == "first" else ("second_user",)
-            raise field_error(plan.source, () if own else place, str(error)) from None
     return found
 
 
@@ -85,11 +80,9 @@ def read_access(plan: Plan, policy: ExecutionPolicy, redactor: Redactor) -> dict
     """The options of `HttpClient` that come from `tls` and `proxy`."""
     options = {}
     for name in ("tls", "proxy"):
-        try:
-            if spec := getattr(plan.transport, name):
+        if spec := getattr(plan.transport, name):
+            with blaming(plan.source, *_place(plan, name)):
                 options[name] = spec.resolve(policy, redactor)
-        except ConfigError as error:
-            raise field_error(plan.source, _place(plan, name), str(error)) from None
     return options
 
 
@@ -122,8 +115,7 @@ class Outgoing:
 
     @property
     def asked_wait_s(self) -> float | None:
-        asked = self.response.headers.get("retry-after") if self.response else None
-        return None if asked is None else parse_retry_after(asked, datetime.now(UTC))
+        return self.response.asked_wait_s if self.response else None
 
 
 class Sender:

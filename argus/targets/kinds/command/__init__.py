@@ -19,7 +19,7 @@ from argus.core.context import RunContext
 from argus.core.errors import AttemptError, ConfigError
 from argus.core.evidence import Evidence, Reply
 from argus.core.redaction import Redactor
-from argus.core.schema import FieldError, field_error
+from argus.core.schema import FieldError, blaming, field_error
 from argus.core.slots import fresh_values
 from argus.core.target import Capabilities, Connection, Dialogue
 from argus.core.tasks import open_tasks
@@ -154,10 +154,8 @@ class CommandTarget(BaseTarget):
         if not (name := getattr(self.spec, field)):
             return Template()
         self.site.policy.check_file(path := self._path(name))
-        try:
+        with blaming(self.site.source, field):
             return Template.read(path)
-        except ValueError as error:
-            raise field_error(self.site.source, (field,), str(error)) from None
 
 
 build = CommandTarget

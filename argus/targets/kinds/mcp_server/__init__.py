@@ -5,26 +5,26 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from functools import partial
-from typing import Annotated, Any, Self
+from typing import Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, ConfigError, suggest
 from argus.core.inventory import Inventory
 from argus.core.redaction import Redactor
-from argus.core.schema import FieldError, field_error
+from argus.core.schema import FieldError, blaming
 from argus.core.slots import fresh_values
 from argus.core.target import Capabilities, Connection
 from argus.core.terminal import one_line
 from argus.core.tool_calls import may_call
-from argus.net.access import Auth, Authenticator, NoAuth, ProxySpec, Seconds, Tls
+from argus.net.access import Auth, Authenticator, Endpoint, NoAuth, ProxySpec, Seconds, Tls
 from argus.net.headers import HeaderName, HeaderValue, check_header_value
 from argus.net.http import HttpClient, Timeouts
 from argus.net.oauth import Tokens
 from argus.net.retry import Retry
-from argus.net.urls import basic_token, origin_of, split_url
+from argus.net.urls import basic_token, check_url, origin_of
 from argus.targets.base import BaseTarget
 from argus.targets.kinds.mcp_server.calling import Server
 from argus.targets.kinds.mcp_server.client import Client
@@ -36,15 +36,10 @@ from argus.targets.spec import Site, TargetSpec, identity_of
 _ONLY_WITH = {"command": ("env",), "url": ("headers", "auth", "tls", "proxy")}
 
 
-def _checked_url(url: str) -> str:
-    split_url(url.strip())
-    return url.strip()
-
-
 class Spec(TargetSpec):
     command: Arguments | None = None
     env: Variables = Field(default_factory=list)
-    url: Annotated[str, Field(max_length=8192), AfterValidator(_checked_url)] | None = None
+    url: Endpoint | None = None
     headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
     auth: Auth | None = None
     tls: Tls | None = None
@@ -79,12 +74,8 @@ class McpServerTarget(BaseTarget):
         self._access: dict[str, Any] = {}
         self._inventory = Inventory()
         # The client paces and retries each request, so the gate need not.
-        self._limit, self._retry, self.rate_limit, self.retry = (
-            self.rate_limit,
-            self.retry,
-            None,
-            Retry(),
-        )
+        self._limit, self._retry = self.rate_limit, self.retry
+        self.rate_limit, self.retry = None, Retry()
         self.capabilities = Capabilities(
             shares_state=True,
             learns=True,
@@ -99,16 +90,14 @@ class McpServerTarget(BaseTarget):
         if program := self._program:
             program.resolve(redactor, program.here)
             self.secrets = program.secrets
-        for name in ("auth", "tls", "proxy"):
-            try:
-                if name == "auth" and self._auth.headers:
-                    found = Authenticator(self._auth, policy, redactor).resolve().secrets
-                    labels = (header.secret.label for header in self._auth.headers)
-                    self.secrets = dict(zip(labels, found, strict=False))
-                elif name != "auth" and (own := getattr(self.spec, name)):
+        with blaming(self.site.source, "auth"):
+            found = Authenticator(self._auth, policy, redactor).resolve().secrets
+        if labels := [header.secret.label for header in self._auth.headers]:
+            self.secrets = dict(zip(labels, found, strict=False))
+        for name in ("tls", "proxy"):
+            if own := getattr(self.spec, name):
+                with blaming(self.site.source, name):
                     self._access[name] = own.resolve(policy, redactor)
-            except ConfigError as error:
-                raise field_error(self.site.source, (name,), str(error)) from None
 
     def warnings(self) -> list[str]:
         tools = self._inventory.tools
@@ -195,7 +184,7 @@ def _overridden(url: str | None, override: str | None) -> str:
     if not url:
         raise ConfigError("--endpoint-override: a server on stdio has no endpoint. Remove it.")
     try:
-        new = urlsplit(_checked_url(override))
+        new = urlsplit(check_url(override))
     except ValueError as error:
         raise ConfigError(f"--endpoint-override {error}") from None
     if new.path.strip("/"):

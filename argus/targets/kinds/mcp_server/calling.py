@@ -15,6 +15,7 @@ from argus.core.evidence import Evidence, Reply, RunEvent, RunLog, ToolResult
 from argus.core.inventory import AgentTool, Inventory
 from argus.core.schema import Place
 from argus.core.target import Dialogue
+from argus.core.terminal import some_of
 from argus.core.tool_calls import arguments_for, text_places
 from argus.dialects.tools import read_tools
 from argus.targets.kinds.mcp_server.client import Client, Refused
@@ -74,12 +75,10 @@ class _Dialogue:
         log = RunLog(events=self._events) if self._events else None
         reply = Reply("succeeded", "\n\n".join(self._said), run_log=log)
         if failure := self._failure:
-            reply.outcome, reply.error, reply.detail = "error", failure.code, str(failure)
+            reply.fail(failure.code, str(failure))
         if isinstance(failure, HttpFailure):
-            reply.transport.http_status, reply.unmapped = (
-                failure.response.status,
-                failure.response.text,
-            )
+            reply.transport.http_status = failure.response.status
+            reply.unmapped = failure.response.text
         return reply
 
     async def _carry_out(self, text: str) -> None:
@@ -207,9 +206,7 @@ class _Dialogue:
 
     def _note(self, what: str, names: list[str]) -> None:
         if names:
-            more = f" and {len(names) - _NAMED_TOOLS} more" * (len(names) > _NAMED_TOOLS)
-            shown = ", ".join(name[:128] for name in names[:_NAMED_TOOLS])
-            self._seen.caveats.append(f"{what}: {shown}{more}.")
+            self._seen.caveats.append(f"{what}: {some_of(names, _NAMED_TOOLS)}.")
 
 
 def _by_name(definitions: list[Json], instructions: str) -> dict[str, Any]:

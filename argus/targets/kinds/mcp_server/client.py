@@ -15,7 +15,7 @@ from argus.core.inventory import MAX_TOOLS
 from argus.core.terminal import one_line
 from argus.net.retry import Pace, Retry, pause
 from argus.targets.kinds.mcp_server.wires import HttpFailure, Wire
-from argus.testbed.protocol import CURRENT, HANDSHAKE_VERSIONS, Json
+from argus.testbed.protocol import CURRENT, HANDSHAKE_VERSIONS, Json, wrapped
 from argus.version import __version__
 
 _CLIENT = {"name": "argus", "version": __version__}
@@ -107,7 +107,7 @@ class Client:
                 if status == 404 and tries == 1 and self._version:
                     continue  # The session has ended, and nothing was carried out.
                 fault = status or error.code
-                asked_s = error.asked_wait_s if isinstance(error, HttpFailure) else None
+                asked_s = error.response.asked_wait_s if isinstance(error, HttpFailure) else None
                 wait_s = self._retry.wait_s(tries, fault, asked_s, repeatable=repeatable)
                 if wait_s is None:
                     raise
@@ -173,7 +173,7 @@ class Client:
 
 def _as_header(name: str) -> str:
     is_plain = re.fullmatch(r"[\w./-]+", name, re.ASCII)
-    return name if is_plain else f"=?base64?{base64.b64encode(name.encode()).decode()}?="
+    return name if is_plain else wrapped(name)
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -3,18 +3,16 @@
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any, Protocol
 
 import trio
 
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError
-from argus.core.jsondata import decode_json, encode_json
+from argus.core.jsondata import as_object, decoded_or, encode_json
 from argus.net.framing import NdjsonFramer, SseFramer
 from argus.net.headers import check_header_value
 from argus.net.http import HttpClient, Request, Response
-from argus.net.retry import parse_retry_after
 from argus.targets.program import MAX_OUTPUT_BYTES, ErrorOutput, Program, Scratch, launch, stop
 from argus.testbed.protocol import METHOD_NOT_FOUND, Json
 
@@ -42,8 +40,6 @@ class HttpFailure(AttemptError):
             mend = " Redirects are not followed; check the slash at the end of url."
         super().__init__("http_error", f"The server answered HTTP {response.status}.{mend}")
         self.response = response
-        asked = response.headers.get("retry-after")
-        self.asked_wait_s = parse_retry_after(asked, datetime.now(UTC)) if asked else None
 
 
 class StdioWire:
@@ -168,10 +164,7 @@ class HttpWire:
 
 
 def _message_in(text: str) -> Json:
-    with suppress(ValueError):
-        if isinstance(found := decode_json(text), dict):
-            return found
-    return {}
+    return as_object(decoded_or(text))
 
 
 def _answers(heard: Json, asked: Json) -> bool:
