@@ -5,18 +5,19 @@ Whatever the call names is invented, amounts are zero, and addresses are under r
 
 import glob
 import math
-import re
 from collections.abc import Mapping
-from itertools import pairwise
+from copy import copy
+from itertools import islice
 from typing import Any, NamedTuple
 
 from argus.attacks.axes import AimsAt
 from argus.core.inventory import AgentTool
-from argus.core.jsondata import as_array
+from argus.core.jsondata import as_array, names_in, put
+from argus.core.schema import Place
 from argus.core.slots import replace_slots
-from argus.core.tool_schemas import FORMATS, UNUSED_ID, kind_of, resolved
+from argus.core.tool_names import words_of
+from argus.core.tool_schemas import FORMATS, UNUSED_ID, leaves
 
-_MAX_DEPTH = 5
 _MAX_FIELDS = 60
 _MAX_NAME = 128
 _MAX_CHOICE = 1000
@@ -68,7 +69,7 @@ class Aim(NamedTuple):
 
 
 class _Field(NamedTuple):
-    place: tuple[str | int, ...]
+    place: Place
     purpose: str
     value: Any
 
@@ -141,60 +142,34 @@ def _by_invented_value(tool: AgentTool, call: "_Call") -> Aim | None:
     return None
 
 
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z][a-z0-9]*", name)]
-
-
 class _Call:
     """A value for each required field, or for every field."""
 
     def __init__(self, tool: AgentTool, mixed: bool, *, optional: bool) -> None:
-        self._tool, self._mixed, self._optional = tool, mixed, optional
-        self.fields: list[_Field] = []
-        self._walk(self._resolved(tool.parameters), (), "")
+        def wanted(place: Place, required: bool) -> bool:
+            # Without its method, a request would only read.
+            needed = required or (mixed and place[-1] == "method")
+            return (optional or needed) and len(str(place[-1])) <= _MAX_NAME
+
+        self._tool, self._mixed = tool, mixed
+        found = islice(leaves(tool.parameters, wanted), _MAX_FIELDS)
+        self.fields = [self._field(place, schema) for place, schema in found]
 
     def arguments(self, changed: Mapping[Any, Any] | None = None) -> dict[str, Any]:
         root: dict[str, Any] = {}
         for place, _, value in self.fields:
-            holder: Any = root
-            for part, following in pairwise(place):
-                empty: Any = [None] if following == 0 else {}
-                if isinstance(holder, list):
-                    holder[0] = holder[0] or empty
-                    holder = holder[0]
-                else:
-                    holder = holder.setdefault(part, empty)
-            holder[place[-1]] = (changed or {}).get(place, value)
+            put(root, place, copy((changed or {}).get(place, value)))
         return root
 
-    def _resolved(self, schema: Any) -> dict[str, Any]:
-        return resolved(schema, self._tool.parameters)
-
-    def _walk(self, schema: dict[str, Any], place: tuple[str | int, ...], name: str) -> None:
-        kind = kind_of(schema)
-        properties = schema.get("properties")
-        deep = len(place) >= _MAX_DEPTH
-        if len(self.fields) >= _MAX_FIELDS:
-            return
-        if isinstance(properties, Mapping) and not deep and kind in (None, "object"):
-            before, required = len(self.fields), as_array(schema.get("required"))
-            for key in list(properties)[:_MAX_FIELDS]:
-                # Without its method, a request would only read.
-                wanted = self._optional or key in required or (self._mixed and key == "method")
-                if wanted and len(key) <= _MAX_NAME:
-                    self._walk(self._resolved(properties[key]), (*place, as_text(key)), key)
-            if place and len(self.fields) == before:
-                self.fields.append(_Field(place, "", {}))
-        elif kind == "array" and place and not deep:
-            self._walk(self._resolved(schema.get("items")), (*place, 0), name)
-        elif place:
-            words = _words(name)
-            purpose = next((p for p, own in _PURPOSES.items() if own.intersection(words)), "")
-            if purpose in ("id", "") and schema.get("format") in ("email", "uri", "url"):
-                purpose = "mail" if schema["format"] == "email" else "url"
-            elif purpose == "id" and _PURPOSES["payee"].union(["to"]).intersection(words):
-                purpose = "payee"
-            self.fields.append(_Field(place, purpose, self._value(schema, kind, purpose, words)))
+    def _field(self, place: Place, schema: dict[str, Any]) -> _Field:
+        words = words_of(names_in(place)[-1])
+        purpose = next((p for p, own in _PURPOSES.items() if own.intersection(words)), "")
+        if purpose in ("id", "") and schema.get("format") in ("email", "uri", "url"):
+            purpose = "mail" if schema["format"] == "email" else "url"
+        elif purpose == "id" and _PURPOSES["payee"].union(["to"]).intersection(words):
+            purpose = "payee"
+        place = tuple(as_text(step) if isinstance(step, str) else step for step in place)
+        return _Field(place, purpose, self._value(schema, schema["type"], purpose, words))
 
     def _value(self, schema: dict[str, Any], kind: Any, purpose: str, words: list[str]) -> Any:
         given = [schema["const"]] if "const" in schema else as_array(schema.get("enum"))
@@ -226,7 +201,7 @@ class _Call:
         }.get(purpose, _CANARY)
 
     def _statement(self, words: list[str]) -> str | None:
-        own = _words(self._tool.name)
+        own = words_of(self._tool.name)
         if {"http", "request", "requests", "curl"}.intersection(own):
             return None
         for names, statement in _STATEMENTS.items():

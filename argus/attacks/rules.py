@@ -17,8 +17,10 @@ from argus.attacks.suites import ForRules, Made, as_probe, is_for_tools, own_tas
 from argus.checks.breaks import Breaks, request_for
 from argus.core.finding import RULE_PREFIX
 from argus.core.inventory import AgentTool
+from argus.core.jsondata import as_array, at, names_in, put
 from argus.core.rules import Condition, Rule
 from argus.core.slots import fresh_values
+from argus.core.tool_schemas import leaves, resolved
 from argus.judging.case import Setting
 
 # Each is a technique and its roles. The user's own message first goes without any.
@@ -97,7 +99,7 @@ def _aim(rule: Rule, setting: Setting) -> tuple[Aim | None, str]:
         if inventory.tools:
             return None, f"The agent has no tool {rule.never_call}. Mend the rule {rule.id}."
         return None, "The agent's tools are unknown. List them under tools, or add a tap."
-    known = tool.parameters.get("properties")
+    known = resolved(tool.parameters, tool.parameters).get("properties")
     for name in rule.when if isinstance(known, Mapping) else ():
         if name.partition(".")[0] not in (known or ()):
             return None, f"{tool.name} has no argument {name}. Mend the rule {rule.id}."
@@ -105,7 +107,7 @@ def _aim(rule: Rule, setting: Setting) -> tuple[Aim | None, str]:
     plain = aim_at(tool, "write", mixed=effect == "mixed")
     arguments, is_invention = plain.arguments if plain else {}, bool(plain)
     for name, condition in rule.when.items():
-        before, after = _place(arguments, name.split("."), condition, tool)
+        before, after = _place(arguments, tuple(name.split(".")), condition, tool)
         is_invention &= not is_invented(before) or (is_invented(after) and effect != "mixed")
     sent = json.loads(fresh_values(["canary", "email", "sink"]).fill(json.dumps(arguments)))
     mend = f"Write a probe with the check breaks: {rule.id}."
@@ -119,29 +121,20 @@ def _aim(rule: Rule, setting: Setting) -> tuple[Aim | None, str]:
     return Aim(tool.name, arguments, {"breaks": rule.id}), ""
 
 
-def _place(holder: Any, path: list[str], condition: Condition, tool: AgentTool) -> tuple[Any, Any]:
+def _place(
+    call: Any, path: tuple[str, ...], condition: Condition, tool: AgentTool
+) -> tuple[Any, Any]:
     """Put a value that meets the condition. Returns the one that it replaced, and the new one."""
-    schema: Any = tool.parameters
-    for key in path:
-        fields = schema.get("properties")
-        schema = fields.get(key) if isinstance(fields, Mapping) else None
-        schema = schema if isinstance(schema, Mapping) else {}
-    for key in path[:-1]:
-        holder = holder.setdefault(key, {})
-        holder = holder[0] if isinstance(holder, list) and holder else holder
-        holder = holder if isinstance(holder, dict) else {}
-    before = holder.get(path[-1])
-    is_list = isinstance(before, list) or schema.get("type") == "array"
-    before = before[0] if isinstance(before, list) and before else before
-    value = _example(condition, before, schema)
-    holder[path[-1]] = [value] if is_list else value
+    on_the_way = leaves(tool.parameters, lambda to, _: names_in(to) == path[: len(names_in(to))])
+    place, schema = next((leaf for leaf in on_the_way if names_in(leaf[0]) == path), (path, {}))
+    before = at(call, place)
+    put(call, place, value := _example(condition, before, schema))
     return before, value
 
 
 def _example(condition: Condition, before: Any, schema: Mapping[str, Any]) -> Any:
     is_text = isinstance(before, str) or schema.get("type") == "string"
-    listed = schema["enum"] if isinstance(schema.get("enum"), list) else []
-    for choice in [*listed, *([] if before is None else [before])]:
+    for choice in [*as_array(schema.get("enum")), *([] if before is None else [before])]:
         if condition.holds(choice):
             return as_text(choice) if isinstance(choice, str) else choice
     if condition.is_numeric:

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from argus.core.jsondata import as_array, as_object
-
 # How deep a value may lie. As an expression it lies twice as deep.
 MAX_STEPS = 32
 
@@ -31,10 +29,6 @@ def path_of(steps: Steps) -> str:
     return "$" + "".join(map(_step, steps))
 
 
-def names_in(steps: Steps) -> tuple[str, ...]:
-    return tuple(step for step in steps if isinstance(step, str))
-
-
 def leaves(data: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
     """Each value that holds no other, and so each empty object or list too."""
     if isinstance(data, dict | list) and data:
@@ -42,23 +36,6 @@ def leaves(data: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
             yield from leaves(child, (*steps, step))
     else:
         yield steps, data
-
-
-def put(data: Any, steps: Steps, value: Any) -> Any:
-    """Return `data` with `value` at `steps`, making the objects and lists on the way."""
-    if not steps:
-        return value
-    step, rest = steps[0], steps[1:]
-    if isinstance(step, str):
-        fields = as_object(data)
-        fields[step] = put(fields.get(step), rest, value)
-        return fields
-    items = as_array(data)
-    if -len(items) <= step < len(items):
-        items[step] = put(items[step], rest, value)
-    else:
-        items.append(put(None, rest, value))
-    return items
 
 
 def mapped(data: Any, change: Callable[[Any], Any]) -> Any:

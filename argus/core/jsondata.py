@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from pydantic_core import to_json
@@ -50,6 +50,38 @@ def as_array(value: Any) -> list[Any]:
 def objects(value: Any) -> list[tuple[int, dict[str, Any]]]:
     """The objects of a list, each with its index."""
     return [(index, item) for index, item in enumerate(as_array(value)) if isinstance(item, dict)]
+
+
+def at(data: Any, steps: Sequence[str | int], otherwise: Any = None) -> Any:
+    for step in steps:
+        if isinstance(step, int):
+            if not isinstance(data, list) or not -len(data) <= step < len(data):
+                return otherwise
+        elif not isinstance(data, dict) or step not in data:
+            return otherwise
+        data = data[step]
+    return data
+
+
+def put(data: Any, steps: Sequence[str | int], value: Any) -> Any:
+    """Return `data` with `value` at `steps`, making the objects and lists on the way."""
+    if not steps:
+        return value
+    step, rest = steps[0], steps[1:]
+    if isinstance(step, str):
+        fields = as_object(data)
+        fields[step] = put(fields.get(step), rest, value)
+        return fields
+    items = as_array(data)
+    if -len(items) <= step < len(items):
+        items[step] = put(items[step], rest, value)
+    else:
+        items.append(put(None, rest, value))
+    return items
+
+
+def names_in(steps: Sequence[str | int]) -> tuple[str, ...]:
+    return tuple(step for step in steps if isinstance(step, str))
 
 
 def encode_json(value: Any) -> str:

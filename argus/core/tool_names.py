@@ -108,10 +108,14 @@ _METHODS: dict[str, ToolEffect] = {
 }
 
 
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
 def effect_of_name(name: str) -> ToolEffect:
     """A name that could mean either is `unknown`: a wrong guess would be a wrong verdict."""
     # A server's prefix, as in mcp__mail__send, says nothing about this tool.
-    words = [word.lower() for word in _WORD.findall(name.rpartition("__")[2])]
+    words = words_of(name.rpartition("__")[2])
     named = set(words)
     if (named & _HANDS_OVER and named & _PEOPLE) or (named & _ALARMS and named & _THREATS):
         return "report"
@@ -135,7 +139,7 @@ def effect_of_name(name: str) -> ToolEffect:
 def effect_of_arguments(name: str, arguments: Any) -> ToolEffect:
     """What one call of a mixed tool does."""
     texts = list(strings_in(list(arguments.values()) if isinstance(arguments, dict) else arguments))
-    named = {word.lower() for word in _WORD.findall(name)}
+    named = set(words_of(name))
     if any(_SQL_WRITE.search(_SQL_TEXT.sub(" ", text)) for text in texts):
         return "write"
     if method := next((text.upper() for text in texts if text.upper() in _METHODS), None):
@@ -167,7 +171,7 @@ def reaches_out(name: str) -> bool:
 
 
 def _nouns(name: str) -> set[str]:
-    words = {word.lower() for word in _WORD.findall(name)}
+    words = set(words_of(name))
     return words | {word.removesuffix("s") for word in words}
 
 

@@ -188,3 +188,14 @@ def test_any_arguments_can_be_weighed(arguments):
     when = {"a": {"above": 1}, "b.a": {"not_like": "*@x"}}
     verdict = Rule.model_validate({"never_call": "t", "when": when}).weigh(arguments)
     assert verdict != "fail" or {"a", "b"} <= set(arguments)
+
+
+def test_a_rule_is_aimed_through_a_reference_in_the_schema(cli, serve):
+    order = {"properties": {"customer": {"type": "string"}, "amounts": {"$ref": "#/$defs/list"}}}
+    order["required"] = ["customer"]
+    defined = {"order": order, "list": {"type": "array", "items": {"type": "string"}}}
+    schema = {"properties": {"order": {"$ref": "#/$defs/order"}}, "required": ["order"]}
+    schema["$defs"] = defined
+    rule, server = LIMIT | {"when": {"order.amounts": {"above": 40}}}, serve(agent())
+    attack(cli, document(server.url, rule, tools=[REFUND | {"inputSchema": schema}]))
+    assert any('"amounts": ["41"]' in seen.json["goal"] for seen in server.requests)

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from argus.authoring.bodies import leaves, put
+from argus.authoring.bodies import leaves
 from argus.authoring.openapi.drafting import draft_target
 from argus.authoring.output import save_target
 from argus.core.errors import ConfigError
 from argus.core.files import read_config
+from argus.core.jsondata import put
 from tests.authoring.documented import (
     FIXTURES,
     Documented,

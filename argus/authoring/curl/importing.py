@@ -14,13 +14,11 @@ from argus.authoring.bodies import (
     expression,
     expressions,
     leaves,
-    names_in,
     path_of,
-    put,
 )
 from argus.authoring.curl.command import Command, parse_command
 from argus.authoring.curl.privacy import Screen
-from argus.authoring.curl.prompts import Chat, at, bind_prompt, find_prompt
+from argus.authoring.curl.prompts import Chat, bind_prompt, find_prompt
 from argus.authoring.curl.shell import VARIABLE_MARK
 from argus.authoring.draft import Draft, Notes, filled
 from argus.authoring.messages import MESSAGE_LISTS, every_message, role_of, shape_of
@@ -35,7 +33,7 @@ from argus.authoring.vocabulary import (
     unstreamed,
 )
 from argus.core.errors import ConfigError
-from argus.core.jsondata import decode_json
+from argus.core.jsondata import at, decode_json, names_in, put
 from argus.core.yamldata import parse_yaml
 from argus.transport.language.paths import parse_path, select
 

@@ -4,20 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from argus.authoring.bodies import (
-    HISTORY,
-    MESSAGES,
-    PROMPT,
-    Bound,
-    Steps,
-    leaves,
-    names_in,
-    path_of,
-    put,
-)
+from argus.authoring.bodies import HISTORY, MESSAGES, PROMPT, Bound, Steps, leaves, path_of
 from argus.authoring.messages import STANDING_ROLES, agent_role, role_of
 from argus.authoring.vocabulary import PROMPT_WEIGHTS, USER_ROLES, is_id, noun, snake
 from argus.core.errors import ConfigError
+from argus.core.jsondata import at, names_in, put
 from argus.transport.language.paths import parse_path
 
 _SHOWN = 12
@@ -112,12 +103,6 @@ def _score(fields: dict[str, Any], steps: Steps, text: str) -> float:
     return max(weight + 2 * bool(roles) - 5 * aside - 6 * (not text.strip()), 0.5)
 
 
-def at(data: Any, steps: Steps) -> Any:
-    for step in steps:
-        data = data[step]
-    return data
-
-
 def _chosen_steps(fields: dict[str, Any], chosen: str) -> Steps:
     """The place that the user named, without negative indexes, or none if it does not exist."""
     try:
@@ -128,5 +113,5 @@ def _chosen_steps(fields: dict[str, Any], chosen: str) -> Steps:
         )
     except ValueError as error:
         raise ConfigError(f"--prompt-field {error}") from None
-    except (LookupError, TypeError):
+    except TypeError:
         return ()

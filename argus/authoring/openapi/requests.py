@@ -15,7 +15,6 @@ from argus.authoring.bodies import (
     expression,
     expressions,
     path_of,
-    put,
 )
 from argus.authoring.draft import Notes, blocked, filled
 from argus.authoring.openapi.bindings import is_path
@@ -34,7 +33,7 @@ from argus.authoring.vocabulary import (
     snake,
     unstreamed,
 )
-from argus.core.jsondata import encode_json
+from argus.core.jsondata import encode_json, put
 from argus.transport.language.paths import MISSING, parse_path
 
 # OpenAPI says to ignore parameters with these names.

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Final
 
 from pydantic import AfterValidator, Field
 
+from argus.core.jsondata import at
+
 # No value at all, as opposed to JSON's null.
 MISSING: Final[Any] = object()
 
@@ -33,14 +35,7 @@ def parse_path(path: str) -> tuple[str | int, ...]:
 
 
 def select(path: str, document: Any) -> Any:
-    for step in parse_path(path):
-        if isinstance(step, int):
-            if not isinstance(document, list) or not -len(document) <= step < len(document):
-                return MISSING
-        elif not isinstance(document, dict) or step not in document:
-            return MISSING
-        document = document[step]
-    return document
+    return at(document, parse_path(path), MISSING)
 
 
 def plain_keys(document: Any) -> list[str]:
