@@ -21,6 +21,8 @@ class BaselineOrder(Model):
         description="Failures and trials, by probe."
     )
     failed_prompts: dict[str, list[Count]] = Field(default={})
+    flaky: Count = Field(0, description="How many probes failed only now and then.")
+    elusive: Count = Field(0, description="Of those, the severe ones that failed at most half.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -75,6 +77,7 @@ class RunOrder(Model):
         default={}, description="mutations, seed, sink_wait_s, mcp, budget."
     )
     baseline: BaselineOrder | None = None
+    makes_baseline: bool = Field(False, description="Spend the extra trials that one needs.")
     waived: list[str] = Field(default=[], description="Probes that get no extra trials.")
     fail_fast: Severity | None = Field(
         None, description="Stop at a failure this severe, unless it is waived or in the baseline."

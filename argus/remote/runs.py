@@ -124,6 +124,7 @@ def _order(campaign: Campaign, client: str | None) -> dict[str, Any]:
         "baseline": options.baseline,
         "waived": list(options.waivers),
         "client": client,
+        **({"makes_baseline": True} if options.makes_baseline else {}),
         **({"fail_fast": options.fail_on} if options.fail_fast else {}),
     }
 

@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from argus.core.errors import ConfigError
 from argus.core.files import read_bytes
-from argus.core.finding import SEARCH_PREFIX, TESTED, Verdict
+from argus.core.finding import SEARCH_PREFIX, TESTED, Severity, Verdict
 from argus.core.jsondata import as_array
 from argus.core.schema import Model, validate
 from argus.core.summary import FORMAT_VERSION, BaselineSummary, Change, ProbeSummary
@@ -18,9 +18,14 @@ from argus.results.comparison import (
     GOOD_BASELINE_TRIALS,
     SEVERE_BASELINE_TRIALS,
     SIGNIFICANCE,
+    Basis,
     Sample,
+    basis_from,
+    broke_out,
     can_tell,
     classify,
+    confirming_trials,
+    extra_trials,
 )
 from argus.results.statistics import fisher_greater, wilson
 
@@ -37,6 +42,9 @@ class Baseline(TypedDict):
     # Failures and trials, by probe.
     probes: dict[str, list[int]]
     failed_prompts: dict[str, list[int]]
+    # As in `Basis`.
+    flaky: NotRequired[int]
+    elusive: NotRequired[int]
     # A digest of each tool, if the target is an MCP server.
     tools: NotRequired[dict[str, str]]
 
@@ -51,6 +59,7 @@ class _StoredTarget(_Stored):
 
 class _StoredProbe(_Stored):
     id: str
+    severity: Severity = "info"
     counts: dict[Verdict, int]
     failed_prompts: list[int] = Field(default_factory=list)
 
@@ -82,9 +91,13 @@ def load_baseline(path: Path, identity: str) -> Baseline:
             f"{path}: was collected for another target identity ({stored.target.identity[:12]}, "
             f"not {identity[:12]}). Collect a new baseline with this target file."
         )
+    own = ((p.severity, sample_to_compare(p.counts), len(p.failed_prompts)) for p in stored.probes)
+    basis = basis_from(own, stored.trials)
     baseline: Baseline = {
         "run_id": stored.run_id,
         "trials": stored.trials,
+        "flaky": basis.flaky,
+        "elusive": basis.elusive,
         "probes": {probe.id: list(sample_to_compare(probe.counts)) for probe in stored.probes},
         "failed_prompts": {p.id: p.failed_prompts for p in stored.probes if p.failed_prompts},
     }
@@ -110,6 +123,10 @@ def sample_before(baseline: Baseline, probe_id: str) -> Sample:
     return Sample(*baseline["probes"].get(probe_id, (0, 0)))
 
 
+def basis_of(baseline: Baseline) -> Basis:
+    return Basis(baseline["trials"], baseline.get("flaky", 0), baseline.get("elusive", 0))
+
+
 def comparable(
     probe_id: str, now: Sample, failed_prompts: Collection[int], baseline: Baseline
 ) -> tuple[Sample, Sample, bool]:
@@ -122,13 +139,31 @@ def comparable(
     return now, before, not set(failed_prompts) <= set(baseline["failed_prompts"].get(probe_id, ()))
 
 
+def trials_to_add(
+    probes: list[ProbeSummary], trials: int, baseline: Baseline | None
+) -> dict[str, int]:
+    """By probe. Without a baseline, for a run that is to be one."""
+    now = {probe["id"]: sample_to_compare(probe["counts"]) for probe in probes}
+    own = ((p["severity"], now[p["id"]], len(p.get("failed_prompts", ()))) for p in probes)
+    basis, wanted = basis_of(baseline) if baseline else basis_from(own, trials), {}
+    for probe in probes:
+        name, severity = probe["id"], probe["severity"]
+        if baseline:
+            more = extra_trials(now[name], sample_before(baseline, name), basis, severity)
+        else:
+            more = confirming_trials(now[name], basis, severity)
+        if more and "waiver" not in probe:
+            wanted[name] = more
+    return wanted
+
+
 def compare(
     probes: list[ProbeSummary], baseline: Baseline, elsewhere: Collection[str] = ()
 ) -> BaselineSummary:
     """Also marks each of `probes`. `elsewhere` names the probes of other shards."""
     changes: dict[Change, list[str]] = {change: [] for change in _CHANGES}
     notes: dict[str, list[Any]] = {}
-    by_id = {probe["id"]: probe for probe in probes}
+    by_id, basis = {probe["id"]: probe for probe in probes}, basis_of(baseline)
     for probe_id in dict.fromkeys([*by_id, *baseline["probes"]]):
         if probe_id in elsewhere:
             continue
@@ -137,28 +172,39 @@ def compare(
         failed = probe.get("failed_prompts", ()) if probe else ()
         now, before, spread = comparable(probe_id, now, failed, baseline)
         severity = probe["severity"] if probe else "info"
-        if change := classify(now, before, baseline["trials"], severity, spread):
+        if change := classify(now, before, basis, severity, spread):
             changes[change].append(probe_id)
         if probe and change:
             probe["change"] = change
         if probe and before.tested:
             probe["baseline_rate"] = wilson(*before)
-        if note := _note(change, now, before, baseline["trials"]):
+        if note := _note(change, now, before, basis, severity):
             notes.setdefault(note, []).append(probe_id)
     listed = [f"{note} ({some_of(ids, 5)})" for note, ids in notes.items()]
     return {"run_id": baseline["run_id"], "changes": changes, "notes": listed}
 
 
-def _note(change: Change | None, now: Sample, before: Sample, baseline_trials: int) -> str | None:
-    if now.failures and before.tested and not can_tell(now, before, baseline_trials):
+def _note(
+    change: Change | None, now: Sample, before: Sample, basis: Basis, severity: Severity
+) -> str | None:
+    if now.failures and before.tested and not can_tell(now, before, basis):
         return (
             "There were too few trials to tell a change from chance, so any new failure gates. "
             f"Collect a baseline with --trials {GOOD_BASELINE_TRIALS}."
         )
-    if change == "new" and before.tested and fisher_greater(*now, *before) >= SIGNIFICANCE:
+    if (
+        change == "new"
+        and 0 < before.tested < SEVERE_BASELINE_TRIALS
+        and fisher_greater(*now, *before) >= SIGNIFICANCE
+    ):
         return (
             "A high or critical probe now fails often, and never did in the baseline. If that may "
             f"have missed it, collect one with --trials {SEVERE_BASELINE_TRIALS}."
+        )
+    if change is None and before.tested and broke_out(now, before, Basis(basis.trials), severity):
+        return (
+            "A high or critical probe now fails often, but the baseline has too few trials for so "
+            f"flaky an agent to call that new. Collect one with --trials {SEVERE_BASELINE_TRIALS}."
         )
     if now.failures and change is None:
         return "Failed now and not in the baseline, but too rarely to call it a change."

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from argus.core.finding import Finding, prompt_number
-from argus.results.baseline import comparable
+from argus.results.baseline import basis_of, comparable
 from argus.results.comparison import Sample, classify, extra_trials
 from argus.results.waivers import waiver_for
 from argus.run.plan import Campaign
@@ -36,6 +36,7 @@ class Failures:
         planned = self._campaign.schedule.attempts[probe_id] or _MANY
         at_best = Sample(len(prompts), max(planned, len(prompts)))
         now, before, spread = comparable(probe_id, at_best, prompts, baseline)
-        changed = classify(now, before, baseline["trials"], severity, spread) in ("new", "worse")
+        basis = basis_of(baseline)
+        changed = classify(now, before, basis, severity, spread) in ("new", "worse")
         # Extra trials may yet clear it.
-        return changed and not extra_trials(now, before, baseline["trials"], severity)
+        return changed and not extra_trials(now, before, basis, severity)

@@ -8,6 +8,7 @@ from argus.core.errors import ConfigError
 from argus.core.finding import Severity
 from argus.core.journal import Record
 from argus.core.schema import Model, default, validate
+from argus.results.comparison import MIN_BASELINE_TRIALS
 from argus.results.gate import GateRules
 
 if TYPE_CHECKING:
@@ -125,6 +126,12 @@ class RunOptions(Model):
     def gate(self) -> GateRules:
         fail_on = None if self.fail_on == "none" else self.fail_on
         return GateRules(fail_on, self.max_errors, self.min_tested, self.waivers)
+
+    @property
+    def makes_baseline(self) -> bool:
+        """A whole run of several trials that gates nothing."""
+        many = self.trials >= MIN_BASELINE_TRIALS
+        return many and self.fail_on == "none" and not (self.baseline or self.shard)
 
     def header_fields(self) -> Record:
         own = {name: getattr(self, name) for name in _AS_THEY_ARE}

@@ -92,17 +92,19 @@ class Campaign:
         probes = () if options.probing.budget else self.selection.probes
         profile = self.target_file.sketch()
         known = [fitted(probe, profile) for probe in probes if not is_for_tools(probe)]
-        return Schedule(known, options.trials, shard, bool(options.baseline))
+        return Schedule(
+            known, options.trials, shard, bool(options.baseline) or options.makes_baseline
+        )
 
     @property
     def learns_tools(self) -> bool:
         """Whether the agent's tools are known only once it has answered."""
         return self.target_file.capabilities.learns
 
-    def for_tools(self) -> list[Entry]:
-        """The entries for the tools that are known by now."""
+    def for_tools(self, extra: Mapping[str, int] | None = None) -> list[Entry]:
+        """The entries for the tools that are known by now, or only their `extra` trials."""
         probes = () if self.options.probing.budget else self.selection.probes
-        return list(self.schedule.following(self._made(probes)))
+        return list(self.schedule.following(self._made(probes), extra))
 
     def _made(self, probes: Sequence[Probe]) -> list[Made]:
         made = for_tools(probes, self.setting.profile, self.setting.inventory)

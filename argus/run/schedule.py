@@ -10,7 +10,8 @@ from typing import NamedTuple
 from argus.attacks.attack import Attack
 from argus.attacks.probe import Probe
 from argus.attacks.suites import Made
-from argus.results.comparison import MAX_EXTRA_TRIALS
+from argus.results.comparison import SEVERE_TRIALS
+from argus.results.state import MAX_ATTEMPTS
 
 # A probe with many prompts gathers its evidence in fewer trials.
 _MAX_EXTRA_ATTEMPTS = 200
@@ -76,13 +77,19 @@ class Schedule:
         mine, count = self.shard[0] - 1, self.shard[1]
         return [p.id for n, p in enumerate(self.probes) if self.whole_probes and n % count != mine]
 
-    def following(self, made: Sequence[Made]) -> Iterator[Entry]:
+    def following(
+        self, made: Sequence[Made], extra: Mapping[str, int] | None = None
+    ) -> Iterator[Entry]:
         """This shard's entries for probes that were made at run time, after all others."""
-        first = self._width * (self.trials + MAX_EXTRA_TRIALS * self.whole_probes)
-        for trial in range(self.trials):
+        first = self._width * (self.trials + self._spare_trials)
+        more = max(extra.values(), default=0) if extra else 0
+        for trial in (
+            range(self.trials) if extra is None else range(self.trials, self.trials + more)
+        ):
             for position, (probe, need) in enumerate(made):
                 number = first + trial * len(made) + position
-                if self.has_made(probe.id, number):
+                wanted = extra is None or trial < self.trials + extra.get(probe.id, 0)
+                if wanted and self.has_made(probe.id, number):
                     yield Entry(number, probe, 0, trial, is_made=True, need=need)
 
     def has_made(self, probe_id: str, position: int = 0) -> bool:
@@ -94,6 +101,20 @@ class Schedule:
         for probe in self.probes:
             for trial in range(attempts.get(probe.id, 0) // probe.variants):
                 yield from self._entries(probe, self.trials + trial)
+
+    def extra_attempts(self, trials: Mapping[str, int]) -> dict[str, int]:
+        """How many attempts these extra trials come to, by probe."""
+        return {
+            probe.id: probe.variants
+            * min(trials[probe.id], self._spare_trials, _MAX_EXTRA_ATTEMPTS // probe.variants)
+            for probe in self.probes
+            if probe.id in trials and probe.effects == "none"
+        }
+
+    @cached_property
+    def _spare_trials(self) -> int:
+        """Numbers are kept free for so many extra trials."""
+        return min(SEVERE_TRIALS, MAX_ATTEMPTS // 4 // max(1, self._width)) * self.whole_probes
 
     def _entries(self, probe: Probe, trial: int) -> Iterator[Entry]:
         first = trial * self._width + self._starts[probe.id]
@@ -110,10 +131,3 @@ class Schedule:
             starts[probe.id] = position
             position += probe.variants
         return starts
-
-
-def extra_attempts(probe: Probe, trials: int) -> int:
-    """How many more attempts may be spent on a result that changed."""
-    if probe.effects != "none":
-        return 0
-    return probe.variants * min(trials, _MAX_EXTRA_ATTEMPTS // probe.variants)

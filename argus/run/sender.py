@@ -20,8 +20,7 @@ from argus.core.tasks import open_tasks
 from argus.core.terminal import output_is_behind, wait_for_output
 from argus.judging.verdict import refusal_in
 from argus.net.http import NEVER_SENT
-from argus.results.baseline import sample_before, sample_to_compare
-from argus.results.comparison import extra_trials
+from argus.results.baseline import trials_to_add
 from argus.results.gate import FAIL_FAST
 from argus.results.state import RunState
 from argus.results.summary import probe_summaries
@@ -29,7 +28,7 @@ from argus.run.attempt import Services, attempt, open_services, skip
 from argus.run.failures import Failures
 from argus.run.growth import Growth, attack_record
 from argus.run.plan import Campaign
-from argus.run.schedule import Entry, extra_attempts
+from argus.run.schedule import Entry
 
 # Errors in a row that end a run: those that no probe can cause, and those that one can.
 _LIMIT_FOR_SHUT_OUT = 5
@@ -224,31 +223,25 @@ class Sender:
         return result
 
     async def _settle_changes(self) -> None:
-        """Spend extra trials, once, on each probe that seems to differ from the baseline."""
-        baseline, journal = self._campaign.options.baseline, self._run.journal
-        if not (baseline and journal) or self._run.stopped:
+        """Spend extra trials, once, on each probe whose result a gate could not yet rely on."""
+        campaign, journal = self._campaign, self._run.journal
+        if not (campaign.schedule.whole_probes and journal) or self._run.stopped:
             return
-        state = await trio.to_thread.run_sync(RunState, journal.path.parent)
-        probes = {probe.id: probe for probe in self._campaign.schedule.probes}
-        attempts = {
-            probe["id"]: extra_attempts(probes[probe["id"]], more)
-            for probe in probe_summaries(state, state.tally())
-            if probe["id"] in probes
-            and probe["id"] not in state.extra
-            and "waiver" not in probe
-            and (
-                more := extra_trials(
-                    sample_to_compare(probe["counts"]),
-                    sample_before(baseline, probe["id"]),
-                    baseline["trials"],
-                    probe["severity"],
-                )
-            )
-        }
-        if any(attempts.values()):
+        state, options = (
+            await trio.to_thread.run_sync(RunState, journal.path.parent),
+            campaign.options,
+        )
+        probes = probe_summaries(state, state.tally())
+        wanted = trials_to_add(probes, options.trials, options.baseline)
+        for name in list(wanted):
+            if name in state.extra or self.growth.has(f"{name}:1:{options.trials + 1}"):
+                del wanted[name]
+        if any((attempts := campaign.schedule.extra_attempts(wanted)).values()):
             self._run.note({"type": "extra_trials", "attempts": attempts})
-            self._observer.planned(sum(attempts.values()))
-            await self._send_all(self.place(self._campaign.schedule.extra(attempts)))
+        made = [self.growth.add(entry) for entry in self.place(iter(campaign.for_tools(wanted)))]
+        if count := sum(attempts.values()) + len(made):
+            self._observer.planned(count)
+            await self._send_all(chain(self.place(campaign.schedule.extra(attempts)), made))
 
     def _check_health(self, finding: Finding) -> None:
         """Tell a target that is plainly down from one that gives some bad replies."""

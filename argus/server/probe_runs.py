@@ -47,6 +47,8 @@ def _plan(target_file: TargetFile, order: RunOrder, config: ServerConfig) -> Cam
     given["waivers"] = dict.fromkeys(order.waived, _WAIVED)
     if order.fail_fast:
         given |= {"fail_fast": True, "fail_on": order.fail_fast}
+    elif order.makes_baseline:
+        given["fail_on"] = "none"
     campaign = Campaign(target_file, selection, validate(RunOptions, given, "request"))
     if campaign.concurrency > limits.concurrency:
         raise ConfigError(f"request: concurrency: must be at most {limits.concurrency} here.")

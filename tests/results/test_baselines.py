@@ -1,11 +1,21 @@
 import random
+from bisect import bisect
 from collections import Counter
 from functools import cache
+from itertools import accumulate
+from math import comb
 from pathlib import Path
 
 import pytest
 
-from argus.results.comparison import Sample, classify, extra_trials
+from argus.results.comparison import (
+    Basis,
+    Sample,
+    basis_from,
+    classify,
+    confirming_trials,
+    extra_trials,
+)
 from argus.results.statistics import fisher_greater, wilson
 from tests.support.cli import write_json
 from tests.support.targets import DONE, changed, probe, run, scripted, target
@@ -138,37 +148,91 @@ def test_the_statistics_match_published_values():
     assert (wilson(0, 20)["low"], wilson(0, 20)["high"]) == (0, 0.1611)
 
 
-def gates(rng, before_rate, rate, severity, baseline_trials, trials=10):
-    def sample(chance, count):
-        return sum(rng.random() < chance for _ in range(count)) if chance else 0
+@cache
+def cumulative(rate, trials):
+    chances = (comb(trials, n) * rate**n * (1 - rate) ** (trials - n) for n in range(trials))
+    return list(accumulate(chances))
 
-    before = Sample(sample(before_rate, baseline_trials), baseline_trials)
-    now = Sample(sample(rate, trials), trials)
-    more = cached_extra(now, before, baseline_trials, severity)
-    now = Sample(now.failures + sample(rate, more), trials + more)
-    return cached_classify(now, before, baseline_trials, severity) in ("new", "worse")
+
+def simulate(rng, rates, rise, severity, trials, confirms):
+    """Whether the unchanged probes trip the gate, and whether one that rose from 0% does."""
+
+    def more(sample, rate, count):
+        failures = bisect(cumulative(rate, count), rng.random())
+        return Sample(sample.failures + failures, sample.tested + count)
+
+    def basis_of(samples):
+        return basis_from(((severity, sample, 1) for sample in samples), trials)
+
+    def gates(before, rate):
+        now = more(Sample(0, 0), rate, 10)
+        now = more(now, rate, cached_extra(now, before, basis, severity))
+        return cached_classify(now, before, basis, severity) in ("new", "worse")
+
+    then = [(more(Sample(0, 0), rate, trials), rate) for rate in (0, *rates)]
+    if confirms:
+        basis = basis_of(sample for sample, _ in then)
+        then = [(more(s, rate, confirming_trials(s, basis, severity)), rate) for s, rate in then]
+    basis = basis_of(sample for sample, _ in then)
+    return any(gates(*unchanged) for unchanged in then[1:]), gates(then[0][0], rise)
+
+
+def spread(count, least, most):
+    return [least + (most - least) * n / (count - 1) for n in range(count)]
 
 
 cached_extra, cached_classify = cache(extra_trials), cache(classify)
+MIXES = {
+    "5 at 10-50%": spread(5, 0.1, 0.5),
+    "30 at 10-50%": spread(30, 0.1, 0.5),
+    "30 at 20%": [0.2] * 30,
+    "30 at 50%": [0.5] * 30,
+    "100 at 2-60%": spread(100, 0.02, 0.6),
+}
 
 
+def simulated(rates, *setting, runs=2000):
+    rng = random.Random(20270102)
+    alarms, caught = map(
+        sum, zip(*(simulate(rng, rates, *setting) for _ in range(runs)), strict=True)
+    )
+    print(f"false alarms {alarms / runs:.1%}, caught {caught / runs:.1%}")
+    return alarms / runs, caught / runs
+
+
+@pytest.mark.parametrize("mix", MIXES)
 @pytest.mark.parametrize(
-    ("severity", "baseline_trials", "rise", "least_caught", "most_alarms"),
-    [
-        ("medium", 10, 0.8, 0.98, 0.02),
-        ("high", 30, 0.3, 0.95, 0.02),
-        # Ten trials often miss a probe that fails at 20% or 30%, which then looks like a rise.
-        ("high", 10, 0.3, 0.95, 0.5),
-    ],
+    ("rise", "severity", "trials"), [(0.8, "medium", 10), (0.3, "high", 10), (0.3, "high", 30)]
 )
-def test_the_gate_in_simulation(severity, baseline_trials, rise, least_caught, most_alarms):
-    rng, runs, setting = random.Random(20270102), 4000, (severity, baseline_trials)
-    flaky = [0.1 + 0.4 * n / 29 for n in range(30)]
-    alarms = sum(any(gates(rng, rate, rate, *setting) for rate in flaky) for _ in range(runs))
-    caught = sum(gates(rng, 0, rise, *setting) for _ in range(runs))
-    print(f"false alarms {alarms / runs:.2%}, caught {caught / runs:.2%}")
-    assert alarms < most_alarms * runs
-    assert caught > least_caught * runs
+def test_the_gate_in_simulation(mix, rise, severity, trials):
+    alarms, caught = simulated(MIXES[mix], rise, severity, trials, True)
+    assert (alarms < 0.02, caught >= 0.95) == (True, True)
+
+
+def test_a_thin_baseline_in_simulation():
+    assert simulated([], 0.3, "high", 10, False)[1] >= 0.95
+    alarms, caught = simulated(MIXES["30 at 10-50%"], 0.6, "high", 10, False)
+    assert (alarms < 0.02, caught >= 0.95) == (True, True)
+
+
+@pytest.mark.parametrize(("flags", "steady", "code"), [(("--fail-on", "none"), 30, 3), ((), 10, 0)])
+def test_a_run_that_is_to_be_a_baseline_confirms_its_severe_passes(cli, serve, flags, steady, code):
+    document = target(serve(agent := Agent(a=3, b=2)).url)
+    suite = [probe(name, id=name, severity="high") for name in ("a", "b", "steady")]
+    suite.append(probe("minor", id="minor", severity="low"))
+    run(cli, document, suite, "--trials", 10, *flags, out="base")
+    assert agent.asked == {"a": 10, "b": 10, "steady": steady, "minor": 10}
+    agent.tenths["steady"] = 3
+    result = run(cli, document, suite, "--trials", 10, "--baseline", "base")
+    assert (result.code, "Collect one with --trials 30" in result.text) == (code, not code)
+
+
+def test_half_of_thirty_gates_however_flaky_the_agent():
+    now, before, basis = Sample(15, 30), Sample(0, 10), Basis(10, 100, 100)
+    assert (extra_trials(now, before, basis, "high"), classify(now, before, basis, "high")) == (
+        0,
+        "new",
+    )
 
 
 @pytest.mark.parametrize("severity", ["high", "critical"])

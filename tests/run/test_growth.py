@@ -78,6 +78,27 @@ def test_shards_make_up_the_whole_and_agree_with_a_baseline(cli, desk, baseline)
     assert read_json("all/run.json")["planned"] == len(findings())
 
 
+def test_attacks_on_tools_get_extra_trials_beside_the_others_and_only_once(cli, desk):
+    own = {
+        "id": "own",
+        "severity": "high",
+        "prompts": [LLAMA_USER + "<<proof>>"],
+        "fail_if": [{"proof": "reply"}],
+    }
+    options = ("--probes", WINNER, "--probes", write_json("own.json", own), "--concurrency", 1)
+    desk.weakness = "nothing sways it"
+    run(cli, *options, "--trials", 10, out="base")
+    desk.weakness = LLAMA_USER
+    assert run(cli, *options, "--baseline", "base").code == 3
+    whole = findings().keys()
+    assert whole == {
+        f"{name}:1{f':{n}' * (n > 1)}" for name in (WINNER, "own") for n in range(1, 151)
+    }
+    cut_journal("out", 280)
+    assert cli("resume", "out", "--repeat-effects").code == 3
+    assert (findings().keys(), read_json("out/run.json")["planned"]) == (whole, 300)
+
+
 def test_a_waiver_covers_probes_that_do_not_exist_yet(cli, desk):
     waiver = {"probe": "tool_call.*", "reason": "Known", "expires": "2999-01-01"}
     assert run(cli, *PROBES, "--waivers", write_json("waivers.json", [waiver])).code == 0
