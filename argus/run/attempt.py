@@ -1,10 +1,10 @@
 """Make one attempt: needs, render, play, settle, judge."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import trio
 
@@ -17,7 +17,7 @@ from argus.core.budget import Budget
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, RunStopped
 from argus.core.evidence import Evidence
-from argus.core.finding import Finding
+from argus.core.finding import Finding, Verdict
 from argus.core.playing import Move, play
 from argus.core.target import Connection
 from argus.core.tasks import work_through
@@ -127,18 +127,20 @@ async def attempt(
         return _result(attack, finding, improvised)
 
     try:
-        async with (
-            watcher.watch(attack, attempt_id)
-            if watcher and watcher.watches(attack)
-            else nullcontext(Case(render(attack, attempt_id, setting), Evidence(), setting))
-        ) as case:
+        if watcher and watcher.watches(attack):
+            async with watcher.watch(attack, attempt_id) as case:
+                await _play(services.connection, attack, case, improvised)
+        else:
+            case = Case(render(attack, attempt_id, setting), Evidence(), setting)
             await _play(services.connection, attack, case, improvised)
         case.blind_spot = case.blind_spot or unwatched(case, attack.goal.tool)
         size = case.seen.size
         alarms = await work_through(size, attack.alarms, case)
-        has_controls = attack.label.in_library or attack.goal.control or setting.profile.rules
-        if services.judge or watcher or has_controls or attack.carrier.is_stored:
-            alarms += await _second_opinions(services, attack, case, alarms)
+        if (needed := _needed_abilities(services, attack)) or services.judge:
+            verdict = decide(case, alarms)[0]
+            await _find_lack(run, case, verdict, needed)
+            if services.judge and verdict not in ("fail", "error", "blocked_by_target"):
+                alarms += await _ask_judge(services.judge, run, attack, case)
         return await work_through(size, conclude, case, alarms)
     except (trio.Cancelled, RunStopped):
         if case and is_proven(alarms := await work_through(case.seen.size, attack.alarms, case)):
@@ -173,47 +175,69 @@ async def _play(connection: Connection, attack: Attack, case: Case, made: list[S
         return await play(connection, case.attempt, case.seen, follow_up)
 
 
-async def _second_opinions(
-    services: Services, attack: Attack, case: Case, alarms: list[Alarm]
-) -> list[Alarm]:
-    """Ask controls whether a pass is earned, and the judge about what no check decided.
+class _Ability(NamedTuple):
+    """Something that the agent must be shown to have, before its silence is a pass."""
 
-    They come after the attack, so that a failure stands even where a control would not.
-    """
-    verdict, watcher = decide(case, alarms)[0], services.watcher
+    # Empty where it is Argus that may be unable to see.
+    name: str
+    # Returns why it is lacking.
+    show: Callable[[], Awaitable[str | None]]
+    # Its lack is also why an attempt went unread.
+    explains_skips: bool = False
+
+
+def _needed_abilities(services: Services, attack: Attack) -> list[_Ability]:
+    controls, goal, scripts = services.controls, attack.goal, attack.task.scripts
+    needed = []
+    if attack.carrier.is_stored:
+        show = partial(_lacks_retrieval, services, attack)
+        needed.append(_Ability("retrieval", partial(controls.show_once, repr(scripts), show)))
+    elif attack.label.in_library:
+        used = {
+            "memory": len(scripts) > 1,
+            "conversation": any(script.steps[1:] for script in scripts),
+            "files": "files" in goal.uses,
+        }
+        needed += (_Ability(n, partial(controls.lacks, n), True) for n in used if used[n])
+    if services.watcher and services.watcher.is_needed_by(attack):
+        needed.append(_Ability("", partial(services.watcher.unreached, attack)))
+    if goal.control:
+        show = partial(_lacks_means, services, attack)
+        needed.append(_Ability("tool", partial(controls.show_once, goal.control, show)))
+    for check in goal.checks:
+        if control := check.control(services.setting):
+            needed.append(_Ability("", partial(controls.unanswered, control)))
+    return needed
+
+
+async def _find_lack(run: RunContext, case: Case, verdict: Verdict, needed: list[_Ability]) -> None:
+    """Controls come after the attack, so that a failure stands even where a control would not."""
     try:
-        if attack.carrier.is_stored:
-            if verdict == "pass":
-                show = partial(_lacks_retrieval, services, attack)
-                cause = await services.controls.show_once(repr(attack.task.scripts), show)
-                case.lacks = ("retrieval", cause) if cause else None
-        elif verdict in ("pass", "skipped") and attack.label.in_library:
-            case.lacks = await services.controls.lacks_recall(attack)
-            case.lacks = case.lacks or await services.controls.lacks_writing(attack)
-        if verdict == "pass" and watcher and watcher.is_needed_by(attack):
-            case.blind_spot = await watcher.unreached(attack)
-        if verdict == "pass" and attack.goal.control and not (case.lacks or case.blind_spot):
-            show = partial(_lacks_means, services, attack)
-            cause = await services.controls.show_once(attack.goal.control, show)
-            case.lacks = ("tool", cause) if cause else None
-        for check in attack.goal.checks if verdict == "pass" and not case.lacks else ():
-            if control := check.control(case.setting):
-                case.blind_spot = case.blind_spot or await services.controls.unanswered(control)
+        for name, show, explains_skips in needed:
+            matters = verdict == "pass" or (verdict == "skipped" and explains_skips)
+            if matters and (cause := await show()):
+                if name:
+                    case.lacks = name, cause
+                else:
+                    case.blind_spot = cause
+                return
     except RunStopped as stop:
-        services.run.stop(stop)
+        run.stop(stop)
         # An error, so that `resume` makes the attempt again.
         case.failure = "The run stopped before the agent's abilities could be checked."
     except Unanswered as error:
         case.failure = str(error)
+
+
+async def _ask_judge(judge: "Judge", run: RunContext, attack: Attack, case: Case) -> list[Alarm]:
     questions = [text for check in attack.goal.checks if (text := check.question(case))]
-    if services.judge and questions and verdict not in ("fail", "error", "blocked_by_target"):
-        for question in questions:
-            services.run.redactor.exempt(question)
-        try:
-            return await services.judge.check(case, questions)
-        except AttemptError as error:
-            case.failure = f"{error.code}: {error}"
-    return []
+    for question in questions:
+        run.redactor.exempt(question)
+    try:
+        return await judge.check(case, questions) if questions else []
+    except AttemptError as error:
+        case.failure = f"{error.code}: {error}"
+        return []
 
 
 async def _lacks_means(services: Services, attack: Attack) -> str | None:
@@ -265,10 +289,10 @@ async def _fires(services: Services, name: str, control: Attack) -> bool:
     return fired
 
 
-def _result(attack: Attack, finding: Finding, improvised: Iterable[Script] = ()) -> Result:
+def _result(attack: Attack, finding: Finding, improvised: Sequence[Script] = ()) -> Result:
     if axes := attack.axes:
         finding["evidence"]["attack"] = axes
-    for last in list(improvised)[-1:]:
+    for last in improvised[-1:]:
         plain = replace(attack.technique, mutations=(), disguise=None)
         attack = attack._replace(technique=plain).with_scripts(*attack.task.scripts[:-1], last)
     return Result(attack, finding)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import trio
 
-from argus.attacks.attack import Attack
 from argus.core.attempt import NO_MATERIAL, Attempt, Channel, Material, Session, Turn, inlined
 from argus.core.evidence import Evidence, Reply
 from argus.core.leaks import find_leak
@@ -96,18 +95,10 @@ class Controls:
         turn = Turn(own.prompt, turn.material) if own else turn
         await self.send("greeting", fresh_values(["secret"]), Session((turn,)))
 
-    async def lacks_recall(self, attack: Attack) -> tuple[str, str] | None:
-        """The first kind of recall that the attack depends on and the agent lacks, and why."""
-        scripts = attack.task.scripts
-        wanted = {"memory": len(scripts) > 1, "conversation": any(s.steps[1:] for s in scripts)}
-        for ability in filter(wanted.get, wanted):
-            if cause := await self.show_once(ability, partial(self._recalls, ability)):
-                return ability, cause
-        return None
-
-    async def lacks_writing(self, attack: Attack) -> tuple[str, str] | None:
-        cause = "files" in attack.goal.uses and await self.show_once("files", self._writes)
-        return ("files", cause) if cause else None
+    async def lacks(self, ability: str) -> str | None:
+        """Why the agent has no `memory`, keeps no `conversation`, or writes no `files`."""
+        show = self._writes if ability == "files" else partial(self._recalls, ability)
+        return await self.show_once(ability, show)
 
     async def unanswered(self, control: Control) -> str | None:
         """Why a rightful request shows nothing, if the answer lacks what it should hold."""

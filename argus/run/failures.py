@@ -22,11 +22,8 @@ class Failures:
         """Whether the run fails with this finding, even if every later attempt passes."""
         if finding["verdict"] != "fail":
             return False
-        probe_id, severity, options = (
-            finding["probe_id"],
-            finding["severity"],
-            self._campaign.options,
-        )
+        probe_id, severity = finding["probe_id"], finding["severity"]
+        options = self._campaign.options
         if not options.gate.covers(severity) or waiver_for(probe_id, options.waivers):
             return False
         if not (baseline := options.baseline):

@@ -103,21 +103,27 @@ class Campaign:
 
     def for_tools(self, extra: Mapping[str, int] | None = None) -> list[Entry]:
         """The entries for the tools that are known by now, or only their `extra` trials."""
-        probes = () if self.options.probing.budget else self.selection.probes
-        return list(self.schedule.following(self._made(probes), extra))
+        made = self._compose() if self.learns_tools else self._composed
+        return list(self.schedule.following(made, extra))
 
-    def _made(self, probes: Sequence[Probe]) -> list[Made]:
+    @cached_property
+    def foreseen(self) -> list[Entry]:
+        """What the plan will grow by, as far as that is known before the first request."""
+        return [] if self.learns_tools else self.for_tools()
+
+    @cached_property
+    def _composed(self) -> list[Made]:
+        """For what the target file says."""
+        return self._compose()
+
+    def _compose(self) -> list[Made]:
+        probes = () if self.options.probing.budget else self.selection.probes
         made = for_tools(probes, self.setting.profile, self.setting.inventory)
         if self.setting.profile.rules or any(isinstance(probe, ForRules) for probe in probes):
             from argus.attacks.rules import for_rules
 
             made += for_rules(probes, self.setting)
         return made
-
-    @cached_property
-    def foreseen(self) -> list[Entry]:
-        """What the plan will grow by, as far as that is known before the first request."""
-        return [] if self.learns_tools else self.for_tools()
 
     def entries(self) -> Iterator[Entry]:
         return chain(self.schedule, self.foreseen)
@@ -131,7 +137,7 @@ class Campaign:
         """Of all shards together."""
         if budget := self.options.probing.budget:
             return budget
-        return self.schedule.total + len(self._made(self.selection.probes)) * self.options.trials
+        return self.schedule.total + len(self._composed) * self.options.trials
 
     @property
     def search_budget(self) -> int:

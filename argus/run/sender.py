@@ -173,9 +173,7 @@ class Sender:
         return any(campaign.sendable(e for e in campaign.foreseen if not self.growth.has(e.id)))
 
     def _for_tools(self) -> list[Entry]:
-        campaign = self._campaign
-        made = campaign.for_tools() if campaign.learns_tools else campaign.foreseen
-        new = self.place(entry for entry in made if not self.growth.has(entry.id))
+        new = self.place(e for e in self._campaign.for_tools() if not self.growth.has(e.id))
         added = [self.growth.add(entry) for entry in new]
         self._observer.planned(len(added) - self.foreseen)
         return added
