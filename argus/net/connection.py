@@ -7,28 +7,29 @@ parser take most of a run's CPU time.
 import contextlib
 import math
 import os
+import select
+import socket
 import ssl
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import trio
 
 from argus.net.routes import Proxy
 from argus.net.urls import Address, Origin, bracketed
-from argus.net.wire import Fields, ResponseReader, WireError, request_head
+from argus.net.wire import Fields, ResponseReader, Trouble, WireError, request_head
+
+T = TypeVar("T")
 
 # A request that crosses the server's close is lost, and may not be sent again. Servers wait at
 # least a second before they drop an idle connection.
 KEEPALIVE_S = 0.5
 
-_READ_BYTES = 64 * 1024
-# So little fits in any socket's empty buffer, and cannot keep a write waiting.
-_INSTANT_WRITE_BYTES = 2048
+READ_BYTES = 64 * 1024
 
 
-@dataclass(frozen=True)
-class Timeouts:
+class Timeouts(NamedTuple):
     connect_s: float = 10
     read_s: float = 300
     write_s: float = 30
@@ -67,15 +68,16 @@ class Transport(Protocol):
 
 async def dial(
     route: Route, tls: Callable[[], ssl.SSLContext], timeout_s: float, *, tunnel: bool
-) -> tuple[trio.SocketStream, trio.abc.Stream]:
+) -> tuple[trio.socket.SocketType, trio.abc.Stream]:
     """Return the socket, and the stream over it. Without `tunnel`, that may end at a proxy."""
     origin, address, proxy = route
     first_hop = proxy.origin if proxy else origin
     try:
         with trio.fail_after(timeout_s), contextlib.ExitStack() as on_error:
-            tcp = await trio.open_tcp_stream(str(address), first_hop.port)
-            on_error.callback(tcp.socket.close)
-            stream = await _secured(tcp, first_hop, tls)
+            tcp = trio.socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6)
+            on_error.callback(tcp.close)
+            await tcp.connect((str(address), first_hop.port))
+            stream = await _secured(trio.SocketStream(tcp), first_hop, tls)
             if proxy and tunnel:
                 await _open_tunnel(stream, origin, proxy)
                 stream = await _secured(stream, origin, tls)
@@ -109,63 +111,53 @@ async def _open_tunnel(stream: trio.abc.Stream, origin: Origin, proxy: Proxy) ->
         raise WireError("proxy", f"answered HTTP {reader.status}")
 
 
-class _Plain:
-    """Tries a socket directly first. Trio's layers cost as much as the calls, and yield twice."""
-
-    def __init__(self, stream: trio.SocketStream) -> None:
-        self._stream = stream
-
-    async def send_all(self, data: bytes) -> None:
-        await trio.lowlevel.checkpoint_if_cancelled()
-        try:
-            sent = os.write(self._stream.socket.fileno(), data)
-        except OSError:
-            sent = 0
-        if sent < len(data):
-            await self._stream.send_all(data[sent:])
-
-    async def receive_some(self, max_bytes: int) -> bytes:
-        await trio.lowlevel.cancel_shielded_checkpoint()
-        while True:
-            await trio.lowlevel.checkpoint_if_cancelled()
-            try:
-                return os.read(self._stream.socket.fileno(), max_bytes)
-            except BlockingIOError:
-                await trio.lowlevel.wait_readable(self._stream.socket)
-            except OSError as error:
-                raise trio.BrokenResourceError from error
-
-
 class Pipe:
-    """An open stream, with a limit on each wait."""
+    """An open stream, with a limit on each wait.
+
+    A plain socket is tried directly first. Trio's layers cost as much as the calls themselves.
+    """
 
     def __init__(self, stream: trio.abc.Stream, timeouts: Timeouts) -> None:
-        self._stream = _Plain(stream) if isinstance(stream, trio.SocketStream) else stream
+        self._stream = stream
+        self._plain = stream.socket if isinstance(stream, trio.SocketStream) else None
         self._timeouts = timeouts
 
     async def send(self, data: bytes) -> None:
         try:
-            if len(data) <= _INSTANT_WRITE_BYTES:
-                await self._stream.send_all(data)
-            else:
-                with trio.fail_after(self._timeouts.write_s):
-                    await self._stream.send_all(data)
-        except trio.TooSlowError:
-            raise WireError("write_timeout") from None
-        except trio.BrokenResourceError:
-            pass  # A server may answer and close before it has read everything, as with a 413.
+            if self._plain:
+                await trio.lowlevel.checkpoint_if_cancelled()
+                data = data[os.write(self._plain.fileno(), data) :]
+        except OSError:
+            pass  # The stream waits for room, or meets the same fault.
+        if data:
+            # A server may answer and close before it has read everything, as with a 413.
+            with contextlib.suppress(trio.BrokenResourceError):
+                await _within(self._timeouts.write_s, "write_timeout", self._stream.send_all, data)
 
-    async def receive(self, max_bytes: int = _READ_BYTES) -> bytes:
-        max_bytes = min(max_bytes, _READ_BYTES)
+    async def receive(self, max_bytes: int = READ_BYTES) -> bytes:
+        plain, seconds = self._plain, self._timeouts.read_s
         try:
-            if self._timeouts.read_s == math.inf:
-                return bytes(await self._stream.receive_some(max_bytes))
-            with trio.fail_after(self._timeouts.read_s):
-                return bytes(await self._stream.receive_some(max_bytes))
-        except trio.TooSlowError:
-            raise WireError("read_timeout") from None
-        except trio.BrokenResourceError as error:
+            if not plain:
+                receive = self._stream.receive_some
+                return bytes(await _within(seconds, "read_timeout", receive, max_bytes))
+            await trio.lowlevel.checkpoint()
+            while True:
+                try:
+                    return os.read(plain.fileno(), max_bytes)
+                except BlockingIOError:
+                    await _within(seconds, "read_timeout", trio.lowlevel.wait_readable, plain)
+        except (OSError, trio.BrokenResourceError) as error:
             raise WireError("broken") from error
+
+
+async def _within(
+    seconds: float, trouble: Trouble, wait: Callable[[Any], Awaitable[T]], argument: Any
+) -> T:
+    if seconds == math.inf:
+        return await wait(argument)
+    with trio.move_on_after(seconds):
+        return await wait(argument)
+    raise WireError(trouble)
 
 
 async def _exchange(pipe: Pipe, reader: ResponseReader, method: str, message: bytes) -> None:
@@ -180,6 +172,7 @@ class Connection:
 
     _pipe: Pipe
     _reader: ResponseReader
+    _arrivals: "select.poll"
 
     def __init__(self, route: Route, tls: Callable[[], ssl.SSLContext], timeouts: Timeouts) -> None:
         self._route = route
@@ -192,19 +185,17 @@ class Connection:
         if (
             self._socket
             and self._reader.keeps_alive
-            and trio.current_time() - self._idle_since < KEEPALIVE_S
+            and time.monotonic() - self._idle_since < KEEPALIVE_S
             # Whatever arrived while idle is a close, or would be taken for the next response.
-            and not self._socket.is_readable()
+            and not self._arrivals.poll(0)
         ):
             return
         self.close()
         route, timeouts = self._route, self._timeouts
         tcp, stream = await dial(route, self._tls, timeouts.connect_s, tunnel=not route.forwarder)
-        self._socket, self._pipe, self._reader = (
-            tcp.socket,
-            Pipe(stream, timeouts),
-            ResponseReader(),
-        )
+        self._socket, self._pipe, self._reader = tcp, Pipe(stream, timeouts), ResponseReader()
+        self._arrivals = select.poll()
+        self._arrivals.register(tcp, select.POLLIN)
 
     async def exchange(self, method: str, message: bytes) -> tuple[int, Fields]:
         self._idle_since = -math.inf
@@ -215,7 +206,7 @@ class Connection:
         reader = self._reader
         while not (data := reader.take()):
             if reader.ended:
-                self._idle_since = trio.current_time()
+                self._idle_since = time.monotonic()
                 break
             reader.feed(await self._pipe.receive())
         return data

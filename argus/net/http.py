@@ -163,7 +163,7 @@ class HttpClient:
                 except WireError as error:
                     if route is routes[-1] or not _unreachable(error):
                         raise
-            with tcp.socket:
+            with tcp:
                 yield stream
         except WireError as error:
             raise self._explain(error, origin) from None

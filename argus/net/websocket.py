@@ -12,7 +12,7 @@ from wsproto.connection import ConnectionState
 from wsproto.utilities import ProtocolError
 
 from argus.core.errors import AttemptError
-from argus.net.connection import Pipe
+from argus.net.connection import READ_BYTES, Pipe
 from argus.net.http import HttpClient, Request, Response, Watcher, joined, response_too_large
 from argus.net.urls import split_url
 from argus.net.wire import WireError
@@ -126,7 +126,7 @@ class _Socket:
             if self._room <= 0:
                 raise response_too_large(self._max_bytes)
             try:
-                data = await self._pipe.receive(self._room)
+                data = await self._pipe.receive(min(self._room, READ_BYTES))
             except WireError as error:
                 if error.trouble != "broken" or not self._protocol.connection:
                     raise
