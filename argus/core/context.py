@@ -55,16 +55,16 @@ class RunContext:
 
     def promise(self, record: Record) -> None:
         """Write a record before acting on it, or stop the run. Await `synced` before the act."""
-        self._write(record, sync=True)
+        if not self._write(record, sync=True):
+            assert self.stopped
+            raise self.stopped
         self.ledger.apply(record)
 
     def note(self, record: Record, *, sync: bool = False) -> None:
         """Record what has happened. A full disk stops the run, but never its cleanup."""
         self.ledger.apply(record)
-        with contextlib.suppress(RunStopped):
-            self._write(record, sync=sync)
-            if sync:
-                self.supervisor.nursery.start_soon(self.synced)
+        if self._write(record, sync=sync) and sync:
+            self.supervisor.nursery.start_soon(self.synced)
 
     async def synced(self) -> None:
         """Wait until each promise would survive a power cut. If it cannot, the run stops."""
@@ -80,14 +80,16 @@ class RunContext:
                 except JournalError as error:
                     self._fail(error)
 
-    def _fail(self, error: JournalError) -> RunStopped:
+    def _fail(self, error: JournalError) -> None:
         self.journal_failed = True
-        return self.stop(RunStopped("journal_error", str(error)))
+        self.stop(RunStopped("journal_error", str(error)))
 
-    def _write(self, record: Record, *, sync: bool) -> None:
+    def _write(self, record: Record, *, sync: bool) -> bool:
         try:
             if self.journal:
                 self.on_written(self.journal.append(record, verbatim=_OWN_FIELDS))
                 self._unsynced |= sync
         except JournalError as error:
-            raise self._fail(error) from None
+            self._fail(error)
+            return False
+        return True

@@ -127,8 +127,10 @@ def read_journal(path: Path) -> Iterator[tuple[int, Record]]:
 
 
 def _parse(line: bytes, path: Path, number: int) -> Record:
-    with contextlib.suppress(ValueError):
+    try:
         record = from_json(line.removeprefix(b"\xef\xbb\xbf"), cache_strings="keys")
-        if isinstance(record, dict):
-            return record
+    except ValueError:
+        record = None
+    if isinstance(record, dict):
+        return record
     raise JournalError(f"{path}: line {number} is damaged. Restore the file, or delete that line.")

@@ -73,7 +73,7 @@ class PlannedTarget(BaseTarget):
             material=plan.material,
             may_search=bool(plan.upload),
             deletes_material=bool(plan.upload and plan.upload.undo),
-            run_log=bool(transport.response.metadata.run_log or transport.response.tool_calls),
+            run_log=plan.maps_calls,
             second_user=plan.second_user is not None,
             shares_state=bool(transport.lifecycle.run or transport.lifecycle.attempt),
         )
@@ -159,10 +159,9 @@ class _Dialogue:
 
     def restart(self, user: User) -> None:
         conversation, attempt = self._target.begin(self._attempt, user), self._attempt
-        turns = [turn for session in attempt.sessions for turn in session.turns]
-        if not attempt.deletes_material and any(
-            turn.material not in (None, NO_MATERIAL) for turn in turns[:-1]
-        ):
+        earlier = [turn for session in attempt.sessions for turn in session.turns][:-1]
+        uploads = earlier and any(turn.material not in (None, NO_MATERIAL) for turn in earlier)
+        if uploads and not attempt.deletes_material:
             conversation.keeps_uploads = True
             conversation.ledger = (self._conversations or [conversation])[0].ledger
         self._conversations.append(conversation)

@@ -90,6 +90,14 @@ class Plan:
         return self.transport.budget.stop_on if self.transport.version == 2 else None
 
     @cached_property
+    def maps_metadata(self) -> bool:
+        return bool(self.transport.response.metadata.model_fields_set)
+
+    @cached_property
+    def maps_calls(self) -> bool:
+        return bool(self.transport.response.tool_calls or self.transport.response.metadata.run_log)
+
+    @cached_property
     def origins(self) -> set[Origin]:
         transport = self.transport
         found = {self.origin_of(request) for _, request in find_all(RequestSpec, transport)}

@@ -118,12 +118,26 @@ Tap = Callable[[Expression, Any], None]
 
 def evaluate(expression: Expression, scope: Scope, tap: Tap | None = None) -> Any:
     """Return JSON data, or MISSING for an omitted value."""
-    if expression.variant == "object":
-        return evaluate_fields(expression.object, scope, tap)
-    if expression.variant == "array":
-        items = (evaluate(item, scope, tap) for item in expression.array)
-        return [item for item in items if item is not MISSING]
-    value = _evaluate_leaf(expression, scope)
+    match expression.variant:
+        case "literal":
+            value = expression.literal
+        case "context":
+            value = _look_up(scope.context, expression.context, expression)
+        case "var":
+            value = _look_up(scope.variables, expression.var, expression)
+        case "env":
+            value = _look_up(scope.env, expression.env, expression)
+        case "object":
+            return evaluate_fields(expression.object, scope, tap)
+        case "array":
+            items = (evaluate(item, scope, tap) for item in expression.array)
+            return [item for item in items if item is not MISSING]
+        case "concat":
+            value = _concatenate([evaluate(part, scope) for part in expression.concat])
+        case "base64" if expression.base64:
+            value = _base64(expression.base64, scope)
+        case _:
+            value = _generate(expression.generate)
     if tap and value is not MISSING:
         tap(expression, value)
     return value
@@ -132,8 +146,11 @@ def evaluate(expression: Expression, scope: Scope, tap: Tap | None = None) -> An
 def evaluate_fields(
     fields: Mapping[str, Expression], scope: Scope, tap: Tap | None = None
 ) -> dict[str, Any]:
-    values = {name: evaluate(expression, scope, tap) for name, expression in fields.items()}
-    return {name: value for name, value in values.items() if value is not MISSING}
+    return {
+        name: value
+        for name, expression in fields.items()
+        if (value := evaluate(expression, scope, tap)) is not MISSING
+    }
 
 
 def declare(declarations: Mapping[str, Expression], scope: Scope, *types: type) -> None:
@@ -155,27 +172,14 @@ def require_type(value: Any, what: str, *types: type) -> Any:
     return value
 
 
-def _evaluate_leaf(expression: Expression, scope: Scope) -> Any:
-    match expression.variant:
-        case "context":
-            return _look_up(scope.context, expression.context, expression)
-        case "var":
-            return _look_up(scope.variables, expression.var, expression)
-        case "env":
-            return _look_up(scope.env, expression.env, expression)
-        case "concat":
-            return _concatenate([evaluate(part, scope) for part in expression.concat])
-        case "generate":
-            return _generate(expression.generate)
-        case "base64" if expression.base64:
-            if (text := evaluate(expression.base64, scope)) is MISSING:
-                return MISSING
-            file = file_of(expression.base64, scope)
-            raw = file.content if file else require_type(text, "A base64 value", str).encode()
-            if len(raw) > MAX_BASE64_BYTES:
-                raise AttemptError("invalid_value", "A base64 value is over 4 MiB.")
-            return base64.b64encode(raw).decode()
-    return expression.literal
+def _base64(expression: Expression, scope: Scope) -> Any:
+    if (text := evaluate(expression, scope)) is MISSING:
+        return MISSING
+    file = file_of(expression, scope)
+    raw = file.content if file else require_type(text, "A base64 value", str).encode()
+    if len(raw) > MAX_BASE64_BYTES:
+        raise AttemptError("invalid_value", "A base64 value is over 4 MiB.")
+    return base64.b64encode(raw).decode()
 
 
 def _look_up(values: Mapping[str, Any], name: str, expression: Expression) -> Any:
@@ -236,22 +240,18 @@ class Predicate(Model):
 
 
 def holds(predicate: Predicate, document: Any, scope: Scope) -> bool:
-    if predicate.all:
-        return all(holds(part, document, scope) for part in predicate.all)
-    if predicate.any:
-        return any(holds(part, document, scope) for part in predicate.any)
-    if predicate.negated:
-        return not holds(predicate.negated, document, scope)
-    value = select(predicate.path, document)
-    if predicate.operator == "exists":
-        return (value is not MISSING) == predicate.exists
-    if value is MISSING:
-        return False
-    if predicate.equals:
-        return _same(value, evaluate(predicate.equals, scope))
+    if not (path := predicate.path):
+        if predicate.negated:
+            return not holds(predicate.negated, document, scope)
+        combine, parts = (all, predicate.all) if predicate.all else (any, predicate.any)
+        return combine(holds(part, document, scope) for part in parts)
+    if (value := select(path, document)) is MISSING:
+        return predicate.exists is False
+    if equals := predicate.equals:
+        return _same(value, evaluate(equals, scope))
     if predicate.one_of:
         return any(_same(value, option) for option in predicate.one_of)
-    return _JSON_TYPES[type(value)] == predicate.type
+    return predicate.exists or _JSON_TYPES[type(value)] == predicate.type
 
 
 def frozen(predicate: Predicate, scope: Scope) -> dict[str, Any]:

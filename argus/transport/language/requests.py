@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from pydantic import AfterValidator, Field, model_validator
 
 from argus.core.attempt import Material
 from argus.core.errors import AttemptError, suggest
-from argus.core.jsondata import encode_json
+from argus.core.jsondata import json_bytes
 from argus.core.schema import FieldError, Model, as_list, default
 from argus.documents import KINDS, TEXT
 from argus.documents.files import File, as_accepted, fitted
@@ -44,8 +44,7 @@ MAX_PART_BYTES = 2**20
 _AS_TYPED = ("text/plain", "text/markdown", "application/json", "text/csv")
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     before: str
     name: str = ""
     after: str = ""
@@ -73,11 +72,20 @@ class UrlTemplate:
     def names(self) -> list[str]:
         return [segment.name for segment in self.segments if segment.name]
 
-    def path(self, variables: Mapping[str, Any]) -> str:
-        return "/".join([segment.fill(variables) for segment in self.segments]) or "/"
+    def target(self, variables: Mapping[str, Any]) -> str:
+        """All that follows the origin."""
+        return self._filled(variables) if self.names else self._fixed
+
+    @cached_property
+    def _fixed(self) -> str:
+        return self._filled({})
+
+    def _filled(self, variables: Mapping[str, Any]) -> str:
+        path = "/".join(segment.fill(variables) for segment in self.segments)
+        return (path or "/") + self.query
 
     def partial_path(self, variables: Mapping[str, Any]) -> str:
-        """Like `path`, but a placeholder that cannot be filled stays as written."""
+        """A placeholder that cannot be filled stays as written."""
         parts = []
         for segment in self.segments:
             try:
@@ -259,7 +267,7 @@ def is_safe_filename(name: str) -> bool:
 
 
 def render(spec: RequestSpec, origin: Origin, scope: Scope, tap: Tap | None = None) -> Request:
-    url = f"{origin}{spec.template.path(scope.variables)}{spec.template.query}"
+    url = f"{origin}{spec.template.target(scope.variables)}"
     if spec.query and (query := evaluate_fields(spec.query, scope, tap)):
         for name, value in query.items():
             require_type(value, f"The query value {name}", str, int)
@@ -273,7 +281,7 @@ def render(spec: RequestSpec, origin: Origin, scope: Scope, tap: Tap | None = No
 
 def render_body(body: Body, scope: Scope, tap: Tap | None = None) -> tuple[bytes, str]:
     if body.fields is not None:
-        return encode_json(evaluate_fields(body.fields, scope, tap)).encode(), "application/json"
+        return json_bytes(evaluate_fields(body.fields, scope, tap)), "application/json"
     if body.form is not None:
         form = evaluate_fields(body.form, scope)
         for name, value in form.items():

@@ -52,9 +52,9 @@ class OtherText:
         self.finish_reason = ""
         self._prompt = prompt
         # Mapped calls are judged as calls, where a target file may allow a tool a secret.
-        self._unread = {"label", "echo"} | ({"arguments"} if calls_are_mapped else set())
+        self._unread = ("label", "echo", "arguments") if calls_are_mapped else ("label", "echo")
         self._whole: dict[tuple[_Found, str], None] = {}
-        self._pieces: defaultdict[tuple[_Found, str], list[str]] = defaultdict(list)
+        self._pieces: dict[tuple[_Found, str], list[str]] = {}
         self._known: tuple[Any, ...] = ()
 
     def add(self, document: Any, known: tuple[Any, ...] = (), event: str | None = None) -> None:
@@ -113,8 +113,8 @@ class OtherText:
     def _walk_object(
         self, value: dict[str, Any], kind: _Found, stream: str | None, in_tool: bool
     ) -> None:
-        for name in _TAGS:
-            if isinstance(tag := value.get(name), str):
+        for name in filter(value.__contains__, _TAGS):
+            if isinstance(tag := value[name], str):
                 meaning = _meaning(tag[:64])
                 if meaning in ("user", "echo") or (name, tag) in _RESULTS:
                     return
@@ -126,7 +126,7 @@ class OtherText:
                 stream = stream and f"{stream} {tag[:64]}"
         kind = "reasoning" if value.get("thought") is True else kind
         for name, item in value.items():
-            if not (item and isinstance(item, str | list | dict)):
+            if not (item and isinstance(item, (str, list, dict))):
                 continue
             meaning, text = _meaning(name[:64]), isinstance(item, str)
             if meaning == "finish" and text:
@@ -151,7 +151,7 @@ class OtherText:
         if kind == "file":
             text, stream = _file_text(text), None
         if stream:
-            self._pieces[kind, stream].append(text)
+            self._pieces.setdefault((kind, stream), []).append(text)
         elif (kind, text) not in self._whole:
             self._whole[kind, text] = None
             self.chars += len(text)

@@ -60,8 +60,8 @@ class Progress:
 
     def __post_init__(self) -> None:
         self.transport = self.plan.transport
-        mapped = self.transport.response.tool_calls or self.transport.response.metadata.run_log
-        self._other = OtherText(self.scope.context.get("prompt", ""), calls_are_mapped=bool(mapped))
+        prompt = self.scope.context.get("prompt", "")
+        self._other = OtherText(prompt, calls_are_mapped=self.plan.maps_calls)
 
     @property
     def size(self) -> int:
@@ -75,8 +75,9 @@ class Progress:
             if self._other.chars < self.transport.limits.response_bytes:
                 self._gather(self.document)
         self.status, self.response, self.document = response.status, response, document
-        self.session_id = self.transport.session.id_in(response.headers) or self.session_id
-        self._find_session(document)
+        if (session := self.transport.session).source:
+            self.session_id = session.id_in(response.headers) or self.session_id
+            self._find_session(document)
 
     def saw_event(self, name: str, document: Any) -> None:
         assert self.fold
@@ -114,14 +115,15 @@ class Progress:
             raise not_json()
         self._read_records(self.document)
         self._gather(self.document)
-        # A reply that is only a tool call, or a request to approve one, is not empty.
-        may_be_empty = bool((self.calls and self.calls.events()) or self._cut_off(None))
-        reply = Reply(
-            "succeeded",
-            self._text_so_far()
-            if may_be_empty and self.plan.hooks.answer
-            else self._answer(may_be_empty=may_be_empty),
-        )
+        try:
+            text = self._answer()
+        except AttemptError:
+            # A reply that is only a tool call, or a request to approve one, is not empty.
+            if not ((self.calls and self.calls.events()) or self._cut_off(None)):
+                raise
+            by_hook = self.plan.hooks.answer
+            text = self._text_so_far() if by_hook else self._answer(may_be_empty=True)
+        reply = Reply("succeeded", text)
         if self.fold:
             reply.unmapped = "\n".join(self.fold.aside)
         return self._with_diagnostics(reply, self._metadata)
@@ -141,8 +143,8 @@ class Progress:
     def _read_records(self, document: Any) -> None:
         if self.calls:
             self.calls.add(document)
-        metadata, limit = self.transport.response.metadata, self.transport.limits.max_events
-        if metadata.model_fields_set:
+        if self.plan.maps_metadata:
+            metadata, limit = self.transport.response.metadata, self.transport.limits.max_events
             self._run_log = map_run_log(self.transport.response, document, limit) or self._run_log
             self._metadata |= map_metadata(metadata, document)
 

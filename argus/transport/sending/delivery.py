@@ -69,7 +69,8 @@ async def _exchange(stage: Stage, out: Outgoing, progress: Progress) -> Response
         progress.saw(response, MISSING if progress.fold else decode(response, body_format))
 
     await work_through(len(response.body), read)
-    stage.session_header |= progress.transport.session.header(progress.session_id)
+    if progress.session_id is not None:
+        stage.session_header |= progress.transport.session.header(progress.session_id)
     return response
 
 

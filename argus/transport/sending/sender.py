@@ -251,7 +251,8 @@ class Sender:
         return check
 
     def _check_head(self, out: Outgoing, response: Response) -> None:
-        self._plan_retry(out, response.status)
+        if response.status in self.plan.retry.passing:
+            self._plan_retry(out, response.status)
         if stop_on := self.plan.stop_on:
             if response.status in stop_on.http_status and out.again_in_s is None:
                 raise _trigger("stop_on_status", f"The target answered HTTP {response.status}.")

@@ -6,6 +6,7 @@ Each is written down so fully that another process can send it.
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 from urllib.parse import quote
@@ -105,10 +106,14 @@ class UndoStack:
         self, sender: Sender, *, recovering: bool = False, ledger: CleanupLedger | None = None
     ) -> None:
         self.intents: dict[str, Intent] = {}
-        # This stack's own share of the run's ledger.
-        self.ledger = ledger or CleanupLedger()
+        self._shared = ledger
         self._sender = sender
         self._recovering = recovering
+
+    @cached_property
+    def ledger(self) -> CleanupLedger:
+        """This stack's own share of the run's ledger."""
+        return self._shared or CleanupLedger()
 
     def promise(self, record: Record) -> None:
         """Raises `RunStopped` if the record cannot be made durable."""
