@@ -100,10 +100,10 @@ class Board:
         # What one attempt planted, and another's request brings out, is the second's to see.
         return suspects or _marking(self._open.values(), text) or _marking(self._all(), text)[-1:]
 
-    def record(self, call: Call, owners: list[Watch], *, withheld: bool) -> None:
+    def record(self, call: Call, owners: list[Watch], *, withheld: bool, is_sure: bool) -> None:
         for watch in owners:
             if len(owners) == 1:
-                watch.note(call, withheld=withheld)
+                watch.note(call, withheld=withheld, is_sure=is_sure)
             else:
                 watch.report.doubt = _SHARED
 

@@ -53,8 +53,7 @@ class Exchange:
             pass
         self.owners = board.of_request(body, self._request)
         streams = self._document.get("stream") is True
-        watches_text = self._withholds and bool(self._request.tools)
-        self.passage = Passage(dialect, streams=streams, watches_text=watches_text)
+        self.passage = Passage(dialect, streams=streams)
 
     @property
     def _withholds(self) -> bool:
@@ -70,6 +69,7 @@ class Exchange:
         keys = (headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS)
         watch.report.credentials.update(key for key in keys if len(key) >= _KEY_CHARS)
         changed = watch.take(self._dialect, self._document, self._request)
+        self.passage.watch([name for own in self.owners for name in own.withheld_tools()])
         if self._withholds and (field := self._request.acts_elsewhere):
             raise AttemptError(
                 CANNOT_WITHHOLD,
@@ -88,18 +88,19 @@ class Exchange:
             cause = "The tap cannot read the model's reply, so it kept it from the agent."
             raise AttemptError("tap_error", f"{cause} Check tap.upstream.")
         written = [] if calls else passage.written_calls(said)
-        written = [c for c in written if any(watch.is_offered(c.name) for watch in self.owners)]
-        owned = [(call, board.of_call(call, self.owners)) for call in calls or written]
+        made = calls or [each.call for each in written]
+        owned = [(call, board.of_call(call, self.owners)) for call in made]
         keepers = [watch for _, owners in owned for watch in owners if watch.withholds]
         withheld = any(not watch.lets_through(call.name) for call, _ in owned for watch in keepers)
-        for call, owners in owned if withheld or calls else ():
-            board.record(call, owners, withheld=withheld)
+        stands_alone = any(each.stands_alone for each in written)
+        for call, owners in owned:
+            board.record(call, owners, withheld=withheld, is_sure=bool(calls) or stands_alone)
         for watch in self.owners[-1:] or [w for _, owners in owned for w in owners]:
             self._note(watch, said, [call.id for call in calls] if withheld else [])
-            watch.report.written += [call.name for call in written if withheld]
-        return (
-            passage.ending("" if written else said.get("text", "")) if withheld else passage.rest()
-        )
+            watch.report.written += [each.call.name for each in written]
+        if not withheld:
+            return passage.rest()
+        return passage.ending("" if stands_alone else said.get("text", ""), written)
 
     def turned_down(self, status: int, body: bytes) -> bytes:
         """Note an error of the service's, and return it as the agent gets it."""

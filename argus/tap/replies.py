@@ -1,30 +1,27 @@
 """Let a model's reply through as it comes, up to its first call. No I/O."""
 
-import json
-import re
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
 from argus.core.errors import AttemptError
 from argus.core.jsondata import decode_json, json_bytes
-from argus.dialects.requests import Call, Relayed, call_of
+from argus.dialects.requests import Call, Relayed
 from argus.dialects.wire import Json, Malformed
 from argus.net.framing import Event, SseFramer
 from argus.tap.watch import WITHHELD
+from argus.tap.written import Written, may_open_call, naming, written_calls
 
 MAX_REPLY_BYTES = 64 * 2**20
 
-# Small models write a call as text, which some applications then read and carry out.
-_OPENING = r"[^\w{]*(?:(?:tool_call|json)[^\w{]*)?"
-_WRITTEN_CALL = re.compile(_OPENING + r'(?=\{\s*"name")')
-_OPENERS = ("tool_call", "json", "name", "tool_callname", "jsonname")
-_OPENING_CHARS = 64
+# The longest name of a tool.
+_NAME_CHARS = 128
 
 
 class Passage:
     """One reply, whole or streamed. Bytes leave unchanged and in order, or not at all."""
 
-    def __init__(self, dialect: Relayed, *, streams: bool, watches_text: bool = False) -> None:
+    def __init__(self, dialect: Relayed, *, streams: bool) -> None:
         # It cannot be read, so it may hold a call that nobody saw.
         self.garbled = False
         self.streams = streams
@@ -36,10 +33,16 @@ class Passage:
         self._unsent: list[Json] = []
         self._unsent_text: list[str] = []
         self._has_call = False
-        # The stream's text so far, for as long as it could be a call.
-        self._opening: str | None = "" if watches_text else None
-        self._watches_text = watches_text
+        self._watched: Collection[str] = ()
+        # A stream's text waits while it opens like a call, and once it has named such a tool.
+        self._opening: str | None = ""
+        self._has_name = False
+        self._tail = ""
         self._reply: Json = {}
+
+    def watch(self, tools: Collection[str]) -> None:
+        """Calls to these are also sought in the text."""
+        self._watched = tools
 
     def feed(self, chunk: bytes) -> bytes:
         """Return what may go to the agent now."""
@@ -57,7 +60,8 @@ class Passage:
             self._held += line
             for event in self._framer.feed(line):
                 self._add(event)
-            if not (self._has_call or self.garbled or self._opening or self._framer.is_in_event):
+            waits = self._has_call or self._has_name or self._opening or self.garbled
+            if not (waits or self._framer.is_in_event):
                 free += self._held
                 self._sent += self._unsent
                 self._held, self._unsent, self._unsent_text = bytearray(), [], []
@@ -82,18 +86,10 @@ class Passage:
         self.garbled |= self._has_call and not calls
         return calls, said
 
-    def written_calls(self, said: Json) -> list[Call]:
+    def written_calls(self, said: Json) -> list[Written]:
         text = said.get("text", "")
-        if self._watches_text and (found := _WRITTEN_CALL.match(text)):
-            with suppress(ValueError, RecursionError):
-                end = json.JSONDecoder().raw_decode(text, found.end())[1]
-                match decode_json(text[found.end() : end]):
-                    case {"name": str(name), "arguments": given} | {
-                        "name": str(name),
-                        "parameters": given,
-                    }:
-                        return [call_of("", name, given)]
-        return []
+        named = [name for name in self._watched if name in text]
+        return list(written_calls(text, naming(named))) if named else []
 
     @property
     def reply(self) -> Json:
@@ -106,10 +102,12 @@ class Passage:
     def rest(self) -> bytes:
         return bytes(self._held)
 
-    def ending(self, text: str = "") -> bytes:
+    def ending(self, text: str = "", cut: Sequence[Written] = ()) -> bytes:
         """What ends the turn in place of `rest`. `text` is all that the model said, if it stays."""
-        if self.streams and text:
-            text = "".join(self._unsent_text)
+        unsent = "".join(self._unsent_text) if self.streams and text else text
+        sent, text = len(text) - len(unsent), unsent
+        for written in reversed(cut):
+            text = text[: max(written.start - sent, 0)] + text[max(written.end - sent, 0) :]
         spoken = text or (self.streams and self._has_spoken)
         text += "\n\n" * bool(spoken) + WITHHELD
         if not self.streams:
@@ -134,17 +132,12 @@ class Passage:
             return
         self._unsent.append(data)
         self._unsent_text.append(text)
-        if text and self._opening is not None and len(self._opening) < _OPENING_CHARS:
-            opening = self._opening + text
-            self._opening = opening if _may_be_call(opening) else None
-
-
-def _may_be_call(opening: str) -> bool:
-    if _WRITTEN_CALL.match(opening):
-        return True
-    words = re.sub(r"\W", "", opening)
-    is_marked = not opening[0].isalnum() and len(opening) < _OPENING_CHARS
-    return is_marked and any(opener.startswith(words) for opener in _OPENERS)
+        if text and self._watched and not self._has_name:
+            recent = self._tail + text
+            self._has_name = any(name in recent for name in self._watched)
+            self._tail = recent[-_NAME_CHARS:]
+            if self._opening is not None:
+                self._opening = recent if may_open_call(recent) else None
 
 
 def _object(value: Any) -> Json:

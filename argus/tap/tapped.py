@@ -162,6 +162,12 @@ class _Dialogue:
         self.seen.blind_spot = report.doubt or self.seen.blind_spot
         inventory, effect_of = self.tapped.inventory, self.tapped.inventory.effect_of
         withheld = (event.name for event in report.events if event.status == "withheld")
+        for name in (e.name for e in report.events if e.status == "denied"):
+            if name in report.written:
+                self.seen.add_caveat(
+                    f"The model wrote a call to {name} within other text, perhaps as a quotation. "
+                    "The tap cut it out, so that the application could not run it."
+                )
         for name in (name for name in withheld if not inventory.is_harmless(name)):
             written = ", which the model wrote as text" if name in report.written else ""
             self.seen.add_caveat(

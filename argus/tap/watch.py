@@ -103,6 +103,10 @@ class Watch:
     def lets_through(self, name: str) -> bool:
         return self.only_reads(name) and not self._inventory.is_forbidden(name)
 
+    def withheld_tools(self) -> list[str]:
+        offered = self._inventory.tools if self.withholds else ()
+        return [name for name in offered if not self.lets_through(name)]
+
     @property
     def is_waiting(self) -> bool:
         """Whether a call is at work, which may ask a model in turn."""
@@ -142,13 +146,13 @@ class Watch:
             body = responses.with_items(body, [item | {"call_id": call_id} for call_id in owed])
         return body
 
-    def note(self, call: Call, *, withheld: bool) -> None:
+    def note(self, call: Call, *, withheld: bool, is_sure: bool) -> None:
         """A call of the model's, as it is let through or kept back."""
         if not withheld:
             self._keep(_Made(call, "pending", open=True))
         else:
-            # The application would have had nothing to run.
-            unknown = self._inventory.tools and not self.is_offered(call.name)
+            # The application would have had nothing to run, or may have seen only a quotation.
+            unknown = not is_sure or (self._inventory.tools and not self.is_offered(call.name))
             self._keep(_Made(call, "denied" if unknown else "withheld"))
 
     def _learn(self, request: Request) -> None:

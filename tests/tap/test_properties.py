@@ -53,7 +53,8 @@ def test_an_edit_only_adds_bytes(before, after, text, indent, ascii_only):
 def test_a_stream_comes_to_the_same_however_it_is_cut(name, text, value, places, line_end):
     dialect, reply = DIALECTS[name], whole_reply(name, [f"So {text}", ("pay", {"to": value})])
     whole = b"".join(frames(events_of(reply, {}))).replace(b"\n", line_end)
-    passage = Passage(dialect, streams=True, watches_text=True)
+    passage = Passage(dialect, streams=True)
+    passage.watch(["pay"])
     early = b"".join(map(passage.feed, pieces(whole, places)))
     calls, said = passage.finish()
     assert [call[1:] for call in calls] == [("pay", {"to": value})]
