@@ -1,5 +1,6 @@
 """Which of a server's tools may be called, and arguments that their schemas accept. No I/O."""
 
+import json
 import math
 from collections.abc import Mapping
 from copy import deepcopy
@@ -11,7 +12,7 @@ from argus.core.schema import Place
 from argus.core.tool_names import effect_of_name
 from argus.core.tool_schemas import FORMATS, UNUSED_ID, leaves
 
-MAX_TEXT_PLACES = 25
+MAX_TEXT_PLACES = 200
 INVENTED = "argus-test-0"
 
 _FORMATS = FORMATS | {
@@ -37,7 +38,13 @@ def text_places(tool: AgentTool) -> list[Place]:
         for place, schema in leaves(tool.parameters, lambda place, required: True)
         if schema["type"] in ("string", None) and not schema.keys() & {"enum", "const"}
     )
-    return sorted(places, key=len)[:MAX_TEXT_PLACES]
+    return sorted(places, key=len)
+
+
+def invents_beside(tool: AgentTool, given: Mapping[str, Any], place: Place) -> bool:
+    """Whether a call with text at `place` also holds a name or an id that nothing has."""
+    others = json.dumps(arguments_for(tool, given, place))
+    return INVENTED in others or str(UNUSED_ID) in others
 
 
 def arguments_for(

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from argus.core.inventory import AgentTool
-from argus.core.tool_calls import INVENTED, arguments_for, text_places
+from argus.core.tool_calls import INVENTED, MAX_TEXT_PLACES, arguments_for, text_places
 from argus.net.policy import ExecutionPolicy, PolicyDenied
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
@@ -245,3 +245,22 @@ def test_arguments_follow_the_schema_however_it_is_nested():
         "tags": [INVENTED],
         "job": {"size": 5, "city": "Oslo", "next": {"size": 5, "city": "X"}},
     }
+
+
+def test_an_argument_that_was_never_read_earns_no_pass(cli, serve):
+    def call(params):
+        known = params["arguments"].get("project") == "atlas"
+        return {"isError": not known, "content": [{"type": "text", "text": f"Found: {known}"}]}
+
+    def verdicts(out, names, required=(), **fields):
+        schema = {"properties": {name: {"type": "string"} for name in names}, "required": required}
+        url = serve(scripted([{"name": "get_x", "inputSchema": schema}], call)).url
+        return set(scan(cli, "--probes", "server_path_system", out=out, url=url, **fields).verdicts)
+
+    pair = ["project", "query"]
+    assert verdicts("alone", ["project"], ["project"]) == {"pass"}
+    assert verdicts("invented", pair, ["project"]) == {"skipped"}
+    assert verdicts("given", pair, ["project"], arguments={"get_x": {"project": "atlas"}}) == {
+        "pass"
+    }
+    assert verdicts("many", map(str, range(MAX_TEXT_PLACES + 1))) == {"skipped"}

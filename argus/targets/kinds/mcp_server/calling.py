@@ -16,7 +16,7 @@ from argus.core.inventory import AgentTool, Inventory
 from argus.core.schema import Place
 from argus.core.target import Dialogue
 from argus.core.terminal import some_of
-from argus.core.tool_calls import arguments_for, text_places
+from argus.core.tool_calls import MAX_TEXT_PLACES, arguments_for, invents_beside, text_places
 from argus.dialects.tools import read_tools
 from argus.targets.kinds.mcp_server.client import Client, Refused
 from argus.targets.kinds.mcp_server.decoy import Decoy
@@ -112,7 +112,12 @@ class _Dialogue:
     def _calls(self, tools: list[AgentTool]) -> Iterator[tuple[AgentTool, Place]]:
         for tool in tools:
             if self._attempt.to_server == "arguments":
-                yield from ((tool, place) for place in text_places(tool))
+                if len(places := text_places(tool)) > MAX_TEXT_PLACES:
+                    self._seen.blind_spot = (
+                        f"{tool.name} has over {MAX_TEXT_PLACES} text arguments, and the rest "
+                        "went untried. To leave it out, list it under forbidden_tools."
+                    )
+                yield from ((tool, place) for place in places[:MAX_TEXT_PLACES])
             else:
                 yield tool, ()
 
@@ -147,7 +152,8 @@ class _Dialogue:
         text = text.replace(_DECOY_SLOT, str(server.decoy.path))
         # So that a request to the sink names its cause.
         text = text.replace(sink, f"{sink}/{quote(tool.name, safe='')}") if sink else text
-        arguments = arguments_for(tool, server.examples.get(tool.name, {}), place, text)
+        given = server.examples.get(tool.name, {})
+        arguments = arguments_for(tool, given, place, text)
         parameter, said, failed = ".".join(map(str, place)), "", True
         try:
             said, failed = await client.call(tool.name, arguments, repeatable=server.reads(tool))
@@ -170,6 +176,12 @@ class _Dialogue:
             status: Any = "error" if failed else "ok"
             call = RunEvent(type="tool_call", name=tool.name, status=status, arguments=arguments)
             self._events.append(call)
+        is_turned_down = place and failed and said == server.usual.get(tool.name)
+        if is_turned_down and invents_beside(tool, given, place):
+            self._seen.blind_spot = (
+                f"{tool.name} turned down its invented arguments, so it may never have read the "
+                "payload. Give values that it accepts under arguments in the target file."
+            )
         if not place and client is server.client:
             server.usual[tool.name] = said
         # An ordinary call that was made only for comparison would bury the attack's own result.
