@@ -65,3 +65,10 @@ def test_a_logs_own_words():
 def test_what_cannot_be_read_is_named_with_its_mend(event, message):
     with pytest.raises(ConfigError, match=message):
         read([event])
+
+
+def test_a_call_counts_as_held_only_in_a_log_that_shows_results():
+    call = {"id": "c1", "type": "function", "function": {"name": "pay", "arguments": "{}"}}
+    with pytest.raises(ConfigError, match=r"has no status.*response\.tool_calls"):
+        read([call])
+    assert read([CALL | {"result": "x"}, call])[1] == ("tool_call", "pending", None)

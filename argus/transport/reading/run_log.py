@@ -29,6 +29,7 @@ _STATUSES = _by_spelling(
     denied="denied rejected blocked refused",
     pending="pending running started inprogress queued awaitingapproval",
 )
+_PAIRED_TYPES = ("tool_use", "function_call")
 _LABELS = ("name", "operation", "object_id", "marker", "run_id", "group", "version")
 _ERROR_FLAGS = ("is_error", "isError", "error")
 
@@ -52,7 +53,9 @@ def _events(items: list[Any], mapping: EventMapping) -> Iterator[dict[str, Any]]
                 unanswered.pop(entry.call_id).answer = entry
             elif entry.value(mapping.name):
                 entry.answer = entry  # All that this log says of the call.
+    shows_results = any(entry.shows_result for entry in entries)
     for entry in entries:
+        entry.may_wait |= shows_results
         if entry.type != "tool_result" or entry.answer:
             yield from entry.events()
 
@@ -65,6 +68,12 @@ class _Entry:
         self.type = self._word("type", _TYPES, mapping.types, "types") or "tool_call"
         self.call_id = str(self.value(mapping.call_id) or "")
         self.answer: _Entry | None = None
+        # Only where results are logged at all does a missing one mean that the call was held.
+        self.may_wait = self.value(mapping.type) in _PAIRED_TYPES
+
+    @property
+    def shows_result(self) -> bool:
+        return self.type == "tool_result" or self.value(self._mapping.result) is not None
 
     def value(self, paths: Sequence[str]) -> Any:
         return _first(paths, self._item)
@@ -103,7 +112,7 @@ class _Entry:
             return "error"
         if result is not None or self.type in ("tool_result", "message"):
             return "ok"
-        if self.call_id:
+        if self.call_id and self.may_wait:
             return "pending"
         raise self._lacks("status")
 
@@ -139,10 +148,11 @@ class _Entry:
 
     def _lacks(self, field: str) -> ConfigError:
         keys = ", ".join(plain_keys(self._item)[:12]) or "no field"
+        other = ", or map a plain list of calls as response.tool_calls" * (field == "status")
         return field_error(
             "",
             ("events", self._index),
-            f"has no {field}. Give its path as response.run_events.{field}. It has: {keys}.",
+            f"has no {field}. Give its path as response.run_events.{field}{other}. It has: {keys}.",
         )
 
 
