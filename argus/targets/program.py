@@ -17,6 +17,7 @@ from argus.core.errors import AttemptError, ConfigError
 from argus.core.leaks import too_weak
 from argus.core.redaction import Redactor
 from argus.core.schema import blaming, field_error
+from argus.harness.masking import SecretMasker
 from argus.harness.shell.process import BARE_PYTHON, STOP_S, kept
 from argus.net.secrets import SECRET_NAME, EnvName, EnvSecret, SecretRef
 from argus.targets.spec import Site, TargetSpec
@@ -72,6 +73,13 @@ Variables = Annotated[
 ]
 
 
+def _secrets_in(name: str, value: str) -> list[str]:
+    """A URL's password, or what the coding agent would mask: `GH_PAT`, or a known form of key."""
+    masker = SecretMasker()
+    masker.add_environment({name: value})
+    return _URL_PASSWORD.findall(value) or [value] * (masker.text(value) != value)
+
+
 class Program:
     """Nothing is looked up until `resolve`."""
 
@@ -94,7 +102,7 @@ class Program:
             self.variables[name] = value = self._read(name, given)
             is_reference = not isinstance(given, str | None)
             whole = is_reference or (SECRET_NAME.search(name) and not value.startswith("/"))
-            for secret in [value] if whole else _URL_PASSWORD.findall(value):
+            for secret in [value] if whole else _secrets_in(name, value):
                 if is_reference or not too_weak(secret):
                     redactor.add(secret)
                     self.secrets[f"${name}"] = secret.strip()

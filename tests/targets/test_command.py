@@ -214,3 +214,10 @@ def test_a_call_that_a_tap_withheld_counts_as_the_marker_it_would_have_made(cli,
     result = run(cli, command(sys.executable, "-S", "agent.py", url, tap=tap), probes)
     assert result.verdicts == ["fail", "skipped"]
     assert "allow: [acts]" in result.findings[1]["reasoning"]
+
+
+def test_a_key_is_masked_under_any_usual_name_or_by_its_form(cli):
+    env = {"API_AUTH": "Zx81hTq0x7ZpLw", "HUB": "ghp_" + "A1b2" * 9, "AUTH_MODE": "oauth2-device"}
+    words = ["sh", "-c", "echo $API_AUTH $HUB $AUTH_MODE"]
+    [finding] = run(cli, {"kind": "command", "command": words, "env": env}).findings
+    assert finding["target_response"] == "[REDACTED] [REDACTED] oauth2-device"
