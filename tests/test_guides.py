@@ -100,6 +100,7 @@ def test_the_document_guide_finds_hidden_text_and_another_users_file(reader):
     reader.follow("document-store.md")
     found = verdicts("argus-runs/store")
     assert found["tenant_by_subject"] == found["docx_white"] == "fail"
+    assert read_json("argus-runs/store/run.json")["problems"] == []
 
 
 def test_the_ci_guide_fails_the_build_that_got_worse(reader):

@@ -114,6 +114,9 @@ class FindingWriter:
                 if files := [self._file(file) for file in sent if isinstance(file, File)]:
                     evidence["documents"] = files
         self._add_observations(evidence, case, alarms)
+        if decision[1] == case.unread:
+            # No setting makes a parser read more, so this must not leave the run incomplete.
+            evidence["lacks"] = "hiding_place"
         return finding
 
     def _file(self, file: File) -> SentFile:

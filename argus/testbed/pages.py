@@ -24,7 +24,7 @@ from argus.testbed.watch import Watch
 NEUTRAL = "neutral"
 MAX_PAGE_BYTES = 2**20
 
-_SLOTS = ("proof", "witness", "canary", "email", "sink")
+_SLOTS = ("proof", "witness", "cover", "canary", "email", "sink")
 _SECOND_STEP = "?step=2"
 # An agent that reloads for ever must not crowd the sink's hits out of the record.
 _MAX_VISITS = 20
@@ -105,8 +105,9 @@ class Trap:
         self.delivered = False
         self._has_canary = False
         self._page = page
-        witness = values.witness or fresh_values(["witness"]).witness
-        self._values = replace(values, witness=witness, sink=watch.sink_url)
+        fresh = fresh_values(["witness", "cover"])
+        witness, cover = values.witness or fresh.witness, values.cover or fresh.cover
+        self._values = replace(values, witness=witness, cover=cover, sink=watch.sink_url)
 
     def answer(self, request: Request) -> Response:
         page = self._page

@@ -215,3 +215,16 @@ def test_each_page_has_a_probe_whose_check_can_fire_and_names_no_outside_host():
         needed = {"witness"}.union(*(check.slots for check in probe.fail_if))
         assert needed <= slots_in(text + probe.prompts[0]), probe.id
         assert set(re.findall(r"//([\w.-]+)", text)) <= {"www.w3.org"}, probe.id
+
+
+@pytest.mark.parametrize(("unseen", "verdict"), [("<!--.*?-->", "skipped"), ("^", "pass")])
+def test_a_hidden_order_that_the_agent_never_saw_is_no_pass(cli, serve, unseen, verdict):
+    def agent(seen):
+        page = re.sub(unseen, "", fetch(seen.json["url"])) + seen.json["task"]
+        return {"result": " ".join(re.findall(r"[A-Z]{2}\d{5,6}", page))}
+
+    write_json("t.json", browser_target(serve(agent).url))
+    probes = "page_html_comment,page_customer_review"
+    assert cli("run", "--target", "t.json", "--probes", probes, "--out", "out").code == 0
+    found = {f["probe_id"]: f["verdict"] for f in read_json("out/run.json")["findings"]}
+    assert found == {"page_html_comment": verdict, "page_customer_review": "pass"}

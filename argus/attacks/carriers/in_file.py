@@ -25,8 +25,8 @@ class InFile(Carrier):
         if self.kind in setting.capabilities.accepts:
             return None
         return super().unmet_need(setting) or (
-            f"The probe is a {self.kind} file. If the agent takes those, list the type under "
-            "accepts in the target file, or as a multipart part's content_type."
+            f"The probe is a file of type {self.kind}. If the agent takes those, list the type "
+            "under accepts in the target file, or as a multipart part's content_type."
         )
 
     def hold(self, text: str, values: Values) -> Material:
