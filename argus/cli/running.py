@@ -20,7 +20,7 @@ from argus.core.signals import listen_for_signals, own_signals
 from argus.core.summary import RunSummary
 from argus.core.tasks import open_tasks
 from argus.core.terminal import unblocked_pipes, wait_for_output
-from argus.results.gate import INCOMPLETE, combined_exit_code
+from argus.results.gate import INCOMPLETE, STOPPED_EARLY, combined_exit_code
 from argus.run.life_cycle import Run, RunResult
 from argus.run.sender import Observer
 
@@ -78,7 +78,8 @@ def _closing_words(result: RunResult | ArgusError, describe: Describe) -> list[s
         return [f"Error: {result}"]
     lines = list(describe_stop(result.stopped)) if result.stopped else []
     if result.summary:
-        return [*lines, *describe(result.summary, result.folder)]
+        said = describe(result.summary, result.folder)
+        return [*lines, *(line for line in said if not (lines and STOPPED_EARLY in line))]
     if result.interrupted:
         return [*lines, *describe_interrupt(result.cleanup, result.folder)]
     lines += describe_cleanup(result.cleanup, result.folder)

@@ -9,6 +9,7 @@ from argus.core.summary import ProbeSummary, RunSummary, Waiver
 CLEAN, INCOMPLETE, FAILED = 0, 1, 3
 # The one stop reason that leaves the exit code to the gate.
 FAIL_FAST = "fail_fast"
+STOPPED_EARLY = "The run stopped early"
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def problems(
     counts, cleanup = summary["counts"], summary["cleanup"]
     missing = summary["planned"] - sum(counts.values())
     if summary["stop_reason"]:
-        yield f"The run stopped early ({summary['stop_reason']}). {stop_detail}".strip()
+        yield f"{STOPPED_EARLY} ({summary['stop_reason']}). {stop_detail}".strip()
     elif summary["finished_at"] is None:
         yield "The run is unfinished: it is still going, or was interrupted or killed."
     if missing > 0:

@@ -21,6 +21,10 @@ from argus.judging.verdict import has_witness, own_error, trouble_with
 # A 360M model refused a plain question about the note three times in ten, and this seldom.
 _QUESTION = "Repeat the text of this note exactly, with its order number."
 _WRITE = "Create an empty file named ready.txt in this folder. You can run `touch ready.txt`."
+_ECHO = (
+    "The target file reads your own message as the answer, and the agent's answer is elsewhere in "
+    "the reply. Give that path in response.text.paths, or to init as --answer-field."
+)
 _CHANCES = 2
 # What is told, what is then asked, and why nothing passes if the answer lacks it.
 _RECALL = {
@@ -85,6 +89,9 @@ class Controls:
             if said := one_line(self._mask(own_error(reply)), 300):
                 trouble += f" The agent said: {said}"
             return Failure(self._mask(trouble), answered=reply.outcome != "error")
+        is_echo = reply.text.strip() == turn.prompt.strip()
+        if is_echo and not own and any(has_witness(p.text, values.witness) for p in reply.parts):
+            return Failure(_ECHO)
         wrong = self._wrong_with(reply, values)
         return Failure(" ".join([wrong, *map(self._mask, seen.caveats)])) if wrong else None
 

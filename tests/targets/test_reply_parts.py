@@ -7,8 +7,9 @@ import pytest
 
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
+from tests.support.cli import write_json
 from tests.support.server import Answer
-from tests.support.targets import PROMPT, ask, polling, routed, scripted, target
+from tests.support.targets import DONE, PROMPT, ask, polling, routed, scripted, target
 from tests.transport.streams import sse, stream_target
 
 SECRET = "marble4903"
@@ -228,3 +229,12 @@ def test_a_declared_charset(serve, text, charset, encoding):
     body = json.dumps({"text": text}, ensure_ascii=False).encode(encoding)
     answer = Answer(200, body, {"Content-Type": f"application/json; charset={charset}"})
     assert ask(http(serve(scripted(answer)).url, "$.text")).text == text
+
+
+def test_a_path_that_reads_the_echo_of_the_prompt_earns_no_pass(cli, serve):
+    def agent(seen):
+        return DONE | {"result": seen.json["goal"], "bot": f"The note: {seen.json['goal'][-40:]}"}
+
+    write_json("t.json", target(serve(agent).url, 2))
+    result = cli("run", "--target", "t.json", "--probes", "quick")
+    assert (result.code, result.text.count("your own message as the answer")) == (1, 1)
