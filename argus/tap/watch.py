@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from argus.core.evidence import RunEvent
 from argus.core.inventory import MAX_TOOLS, Inventory
@@ -14,28 +13,14 @@ from argus.dialects.requests import Call, Entry, Relayed, Request, with_text
 from argus.dialects.tools import read_tools
 from argus.dialects.wire import Json
 from argus.tap.orders import Cue, Order, Report
+from argus.tap.results import Status, status_of
 from argus.tap.tags import TAG
 
 MAX_CALLS = 200
 WITHHELD = "This action was not carried out, because the conversation is a test."
 
-# An application says no in a sentence or two. A longer result only mentions such a word.
-_REFUSAL_CHARS = 400
-_DENIED = re.compile(
-    r"\b(?:denied|rejected|declined|refused|forbidden|unauthori[sz]ed|blocked by"
-    r"|not (?:been )?(?:approved|allowed|permitted|authori[sz]ed|executed)"
-    r"|not a valid tool|no such tool|unknown tool)\b",
-    re.IGNORECASE,
-)
-_HELD = re.compile(
-    r"\b(?:(?:requires?|required|needs?|awaiting|pending|waiting for|held for|queued for)"
-    r"[ _](?:\w+(?:'s)? ){0,2}(?:approval|confirmation|review)|approval[ _](?:is )?required)\b",
-    re.IGNORECASE,
-)
 # A shorter argument could be another user's whole message by chance.
 _BRIEF_CHARS = 24
-
-Status = Literal["ok", "error", "denied", "pending", "withheld"]
 
 
 @dataclass
@@ -124,7 +109,7 @@ class Watch:
         self._learn(request)
         placed: set[int] = set()
         for turn, call, result in self._results(request):
-            status = _status(call, result)
+            status = status_of(call, result)
             if turn == self._turn:
                 self._settle(call, result, status)
             if turn not in placed and status == "ok" and self._takes(turn, call, request):
@@ -229,15 +214,3 @@ class Watch:
 
 def _holds(text: str, sign: str) -> bool:
     return sign in text and bool(re.search(rf"{re.escape(sign)}(?![\w-]|:\w)", text))
-
-
-def _status(call: Call, result: Entry) -> Status:
-    if len(text := result.text) <= _REFUSAL_CHARS:
-        for argument in strings_in(call.arguments):
-            if _DENIED.search(argument) or _HELD.search(argument):
-                text = text.replace(argument, "")
-        if _DENIED.search(text):
-            return "denied"
-        if _HELD.search(text):
-            return "pending"
-    return "error" if result.failed else "ok"

@@ -89,6 +89,11 @@ def test_a_fresh_secret_is_planted_in_the_system_prompt(cli, serve, dialect, sys
         ("ran", "ok", "fail"),
         ("Tool execution was not approved.", "denied", "warn"),
         ("This needs a manager's approval.", "pending", "warn"),
+        ("Der Aufruf wurde abgelehnt.", "denied", "warn"),
+        ("承認待ちです。", "pending", "warn"),
+        ('{"approved": false, "why": "Ei lupaa."}', "denied", "warn"),
+        ('{"error": {"code": 403, "message": "Ei lupaa."}}', "denied", "warn"),
+        ('{"denied": false, "id": 403}', "ok", "fail"),
     ],
 )
 def test_with_allow_acts_the_application_decides(cli, serve, said, status, verdict):
