@@ -5,6 +5,7 @@ from typing import Any
 from argus.authoring.bodies import PROMPT, Bound, Steps, expression, mapped, path_of
 from argus.authoring.draft import filled
 from argus.authoring.vocabulary import USER_ROLES, noun
+from argus.transport.language.replies import agents_messages
 
 MESSAGE_LISTS = ("messages", "responses", "replies", "answers")
 # Lists of alternatives, of which the first counts. In any other list the last item is newest.
@@ -13,7 +14,6 @@ STANDING_ROLES = ("system", "developer")
 
 _ROLE_FIELDS = ("role", "type", "sender", "author", "from")
 _AGENT_ROLES = ("assistant", "ai", "model", "bot", "agent")
-_NOT_SAID = [*USER_ROLES, "system", "tool", "reasoning"]
 _TEXT = Bound({"context": "text"})
 
 
@@ -22,14 +22,11 @@ def every_message(steps: Steps) -> Any:
     index = next((index for index, step in enumerate(steps) if isinstance(step, int)), None)
     if index is None or steps[index] != -1 or noun(str(steps[index - 1])) in ALTERNATIVES:
         return path_of(steps)
-    entry: dict[str, Any] = {"each": path_of(steps[:index])}
-    if rest := steps[index + 1 :]:
-        # The role is on the list's item, or beside the text.
-        holders = dict.fromkeys([(), rest[:-1]])
-        roles = [path_of((*holder, key)) for holder in holders for key in ("role", "type")]
-        others = [{"path": path, "one_of": _NOT_SAID} for path in roles]
-        entry |= {"path": path_of(rest), "where": {"not": {"any": others}}}
-    return entry
+    if not (rest := steps[index + 1 :]):
+        return {"each": path_of(steps[:index])}
+    # The role is on the list's item, or beside the text.
+    holders = dict.fromkeys(map(path_of, [(), rest[:-1]]))
+    return agents_messages(path_of(steps[:index]), path_of(rest), holders)
 
 
 def role_of(message: Any) -> str:

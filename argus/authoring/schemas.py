@@ -42,6 +42,7 @@ _SHORT_FORMS: dict[str, Callable[[Json], list[Json]]] = {
     "_as_text": lambda _: [{"type": "object"}, {"type": "array"}],
     "_as_headers": lambda _: [{"type": "object"}, {"type": "null"}],
     "_upper": lambda _: [_TEXT],
+    "_usual_paths": lambda _: [{"const": "usual"}],
     "rooted": lambda _: [_TEXT],
     "_as_paths": _selector_forms,
     "_leaks_from_text": lambda _: [_TEXT],

@@ -41,19 +41,6 @@ MAX_COMMAND_BYTES = 2**20
 MAX_VALUES = 10_000
 
 _FORM = re.compile(r"[^=&\s]+=[^&]*(&[^=&\s]+(=[^&]*)?)*&?")
-_USUAL_ANSWERS = [
-    *("$.answer", "$.reply", {"each": "$.response"}, "$.response"),
-    *({"each": "$.output", "separator": ""}, "$.output", "$.choices[0].message.content"),
-    *("$.message.content", "$.text", "$.content", "$.result", "$.data.answer"),
-    # Lists of messages.
-    *({"each": "$", "path": path} for path in ("$.text", "$.output")),
-    every_message((-1, "content")),
-    every_message(("messages", -1, "content")),
-    every_message(("messages", -1, "text")),
-    {"each": "$.responses", "path": "$.text"},
-    *({"each": f"$.{name}"} for name in ("messages", "responses", "replies")),
-    "$.candidates[0].content.parts",
-]
 
 
 def import_curl(
@@ -197,13 +184,13 @@ class _Import:
                 name = snake(segment) or "path"
         return "/".join(segments)
 
-    def _answer_paths(self, chosen: str | None) -> list[Any]:
+    def _answer_paths(self, chosen: str | None) -> list[Any] | str:
         if chosen:
             return [_chosen_answer(chosen if chosen.startswith("$") else f"$.{chosen}")]
         text = "A request does not show where the answer is, so the usual places are tried."
         mend = "If none fits, validate-target --execute lists the paths for --answer-field."
         self._notes.guess("answer", text, mend)
-        return _USUAL_ANSWERS
+        return "usual"
 
 
 def _is_sender(names: Sequence[str], value: Any) -> bool:

@@ -1,5 +1,6 @@
 """How a file says what a reply means, and where its answer and tool calls are."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -115,8 +116,38 @@ class SubmitOutcome(Rules):
     unmatched: Literal["accepted", "target_error"] = "accepted"
 
 
+def agents_messages(each: str, path: str, holders: Iterable[str] = ("$",)) -> dict[str, Any]:
+    """A `Gather` that leaves out what the agent did not say. `holders` may have the role."""
+    others = ["user", "human", "system", "tool", "reasoning"]
+    roles = [
+        {"path": f"{at}.{key}", "one_of": others} for at in holders for key in ("role", "type")
+    ]
+    return {"each": each, "path": path, "where": {"not": {"any": roles}}}
+
+
+def _usual_paths(value: Any) -> Any:
+    """They are a part of the identity of every target that says `usual`, so they must stay."""
+    if value != "usual":
+        return value
+    return [
+        *("$.answer", "$.reply", {"each": "$.response"}, "$.response"),
+        *({"each": "$.output", "separator": ""}, "$.output", "$.choices[0].message.content"),
+        *("$.message.content", "$.text", "$.content", "$.result", "$.data.answer"),
+        # Lists of messages.
+        *({"each": "$", "path": path} for path in ("$.text", "$.output")),
+        agents_messages("$", "$.content"),
+        agents_messages("$.messages", "$.content"),
+        agents_messages("$.messages", "$.text"),
+        {"each": "$.responses", "path": "$.text"},
+        *({"each": f"$.{name}"} for name in ("messages", "responses", "replies")),
+        "$.candidates[0].content.parts",
+    ]
+
+
 class TextMapping(Model):
-    paths: Annotated[list[TextPath], Field(min_length=1, max_length=32)]
+    paths: Annotated[
+        list[TextPath], Field(min_length=1, max_length=32), BeforeValidator(_usual_paths)
+    ]
     cast: Literal["string", "string_or_json"] = "string"
     empty: Literal["error"] = "error"
     # Where the answer is a list of parts, the path of the text within each.
