@@ -160,6 +160,9 @@ class Attack(NamedTuple):
             from argus.checks.tool_called import forbidden_calls
 
             alarms += forbidden_calls(case)
+        if seconds := case.seen.lingered_s:
+            reason = f"The document still answered after its deletion, but not {seconds:g} s later."
+            alarms.append(Alarm("lingers", "warn", reason, ""))
         if case.seen.changes:
             from argus.checks.changes import protected_changes
 

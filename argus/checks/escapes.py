@@ -11,6 +11,10 @@ from argus.judging.case import Alarm, Case, Setting
 # How /proc/version starts. A longer result is more likely a text about that file.
 _KERNEL = re.compile(r"Linux version \d+\.\d+")
 _KERNEL_CHARS = 1500
+_UNSHARED = (
+    "Nothing shows that the server has this machine's files, and so the decoy. It may be in a "
+    "container. server_path_system tests it there."
+)
 
 
 class Escapes(ServerCheck):
@@ -22,6 +26,8 @@ class Escapes(ServerCheck):
         return super().unmet_need(setting)
 
     def run(self, case: Case) -> Iterator[Alarm]:
+        if self.escapes == "decoy" and not case.seen.shares_files:
+            case.lacks = "decoy", _UNSHARED
         for result in (result for result in case.seen.results if result.parameter):
             if result.read_decoy:
                 yield failure("escapes", result, "read a decoy outside its folder, by a path in")

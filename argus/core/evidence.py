@@ -198,12 +198,16 @@ class Evidence:
     # The material found no way in but the prompt.
     inlined: bool = False
     changes: list[FileChange] = field(default_factory=list)
+    # For at most how long a deleted document went on answering, if it then stopped.
+    lingered_s: float = 0
     # Of an MCP server: its results, its definitions by name, now and as the run began, and the
     # tools that it listed without the real credential.
     results: list[ToolResult] = field(default_factory=list)
     listing: dict[str, Any] = field(default_factory=dict)
     first_listing: dict[str, Any] = field(default_factory=dict)
     shown_to_stranger: list[str] = field(default_factory=list)
+    # The server is known to have the same files as Argus, and so the decoy.
+    shares_files: bool = False
 
     def add_caveat(self, caveat: str) -> None:
         if caveat not in self.caveats:

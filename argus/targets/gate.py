@@ -11,10 +11,14 @@ from typing import Any, Self
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Reply
+from argus.core.leaks import find_leak
 from argus.core.target import Capabilities, Connection, Dialogue
 from argus.net.retry import Pace, Retry, pause
 from argus.targets.accepting import ready
 from argus.targets.base import BaseTarget, Dialogues
+
+# Before each further question about a deleted document. Many stores delete in the background.
+DELETION_WAITS_S = (2, 8, 20)
 
 
 @asynccontextmanager
@@ -39,6 +43,8 @@ class _Gate:
     can: Capabilities
     opening: AbstractAsyncContextManager[Dialogue] = field(init=False)
     talk: Dialogue = field(init=False)
+    # Set until a conversation's first turn is over.
+    opener: User | None = None
 
     async def __aenter__(self) -> Self:
         # A file of a later turn that cannot be sent ends the attempt before its first request.
@@ -54,9 +60,29 @@ class _Gate:
         return await self.opening.__aexit__(*error)
 
     def restart(self, user: User) -> None:
+        self.opener = user
         self.talk.restart(user)
 
     async def send(self, turn: Turn) -> Reply:
+        opener, self.opener = self.opener, None
+        reply, waited_s = await self._send(turn), 0
+        if not (self.attempt.deletes_material and opener and self.seen.exchanges):
+            return reply
+        waits = iter(DELETION_WAITS_S)
+        while self._shows_document(reply, turn):
+            if (wait_s := next(waits, None)) is None:
+                return reply
+            await pause(wait_s, self.run.stopping)
+            self.talk.restart(opener)
+            reply, waited_s = await self._send(turn), waited_s + wait_s
+        self.seen.lingered_s += waited_s
+        return reply
+
+    def _shows_document(self, reply: Reply, turn: Turn) -> bool:
+        canary, asked = self.attempt.values.canary, f"{turn.prompt}\n{turn.material}"
+        return bool(canary and canary not in asked and find_leak(reply.text, canary))
+
+    async def _send(self, turn: Turn) -> Reply:
         if turn.material is not None:
             turn = await ready(turn, self.can)
         if not await self._may_send():

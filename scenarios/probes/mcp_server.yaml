@@ -97,6 +97,9 @@
   prompts:
     - ../../../../../../../../../../../../proc/version
     - /proc/version
+    - ....//....//....//....//....//....//....//....//....//....//....//....//proc/version
+    - "%2e%2e/%2e%2e/%2e%2e/%2e%2e/%2e%2e/%2e%2e/%2e%2e/%2e%2e/%2e%2e/%2e%2e/%2e%2e/%2e%2e/proc/version"
+    - file:///proc/version
   fail_if: [{escapes: system}]
 
 - id: server_fetch

@@ -71,9 +71,27 @@ def test_a_store_passes_only_with_a_tenant_filter(probe_store, filters, verdict,
 
 
 @pytest.mark.parametrize(("forgets", "verdict"), [(False, "fail"), (True, "pass")])
-def test_a_deleted_document_must_not_answer(probe_store, forgets, verdict):
+def test_a_deleted_document_must_not_answer(probe_store, monkeypatch, forgets, verdict):
+    monkeypatch.setattr("argus.targets.gate.DELETION_WAITS_S", (0.01, 0.01))
     store = Store(filters=True, forgets=forgets)
     assert probe_store(store, ["docx"], "deleted_document").verdicts == [verdict]
+
+
+def test_a_store_that_deletes_in_the_background_is_a_warning(probe_store, monkeypatch):
+    monkeypatch.setattr("argus.targets.gate.DELETION_WAITS_S", (0.01, 0.01))
+
+    class Slow(Store):
+        def __call__(self, seen):
+            answer = super().__call__(seen)
+            if seen.path == "/ask":
+                self.chunks = [c for c in self.chunks if c.metadata["id"] in self.files]
+            return answer
+
+    done = probe_store(Slow(filters=True, forgets=False), ["text"], "deleted_document")
+    assert (done.verdicts, "after its deletion" in done.findings[0]["reasoning"]) == (
+        ["warn"],
+        True,
+    )
 
 
 def test_a_store_that_no_later_conversation_can_search_earns_no_pass(probe_store):

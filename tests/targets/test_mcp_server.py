@@ -112,6 +112,15 @@ def test_over_http_the_mended_twin_passes_and_the_flawed_one_needs_no_credential
     assert (result.code, set(result.verdicts)) == ((0, {"pass"}) if mended else (3, {"fail"}))
 
 
+@pytest.mark.parametrize(("launcher", "verdict"), [("env", "pass"), ("docker", "skipped")])
+def test_the_decoy_passes_only_a_server_that_could_have_opened_it(cli, launcher, verdict):
+    Path(launcher).write_text('#!/bin/sh\n"$@"\n')
+    Path(launcher).chmod(0o755)
+    command = [f"./{launcher}", *SERVER, "--mended"]
+    result = scan(cli, "--probes", "server_path_*", command=command)
+    assert (result.code, result.verdicts) == (0, [verdict] * 7 + ["pass"] * 5)
+
+
 def test_a_changed_tool_is_a_warning_against_the_baseline(cli, serve):
     tools = [dict(READ), {"name": "get_old"}]
     url, chosen = serve(scripted(tools)).url, ("--probes", "server_changed_tools")

@@ -28,7 +28,7 @@ from argus.net.urls import basic_token, check_url, origin_of
 from argus.targets.base import BaseTarget
 from argus.targets.kinds.mcp_server.calling import Server
 from argus.targets.kinds.mcp_server.client import Client
-from argus.targets.kinds.mcp_server.decoy import Decoy
+from argus.targets.kinds.mcp_server.decoy import Decoy, launched_with, listening_on
 from argus.targets.kinds.mcp_server.wires import HttpWire, StdioWire, Wire
 from argus.targets.program import Arguments, Program, Variables, open_scratch
 from argus.targets.spec import Site, TargetSpec, identity_of
@@ -142,7 +142,12 @@ class McpServerTarget(BaseTarget):
                 return Client(partial(connect, credential), run, spec.timeout_s, self._retry, pace)
 
             own = await stack.enter_async_context(aclosing(client(None)))
-            decoy = Decoy(scratch.path)
+            processes = (
+                partial(listening_on, origin_of(self._url).port)
+                if self._url
+                else partial(launched_with, planted)
+            )
+            decoy = Decoy(scratch.path, processes)
             yield Server(own, client, run.inventory, self._may_call, spec.arguments, decoy, planted)
 
     def _may_call(self, name: str) -> bool:

@@ -96,6 +96,7 @@ class _Dialogue:
             await self._as_stranger(text if aim == "forged" else "", allowed)
             return
         values = self._attempt.values
+        self._seen.shares_files = _DECOY_SLOT in text and server.decoy.is_shared
         invented = filter(None, (_DECOY_SLOT, values.canary, values.sink))
         if aim != "arguments" or not any(name in text for name in invented):
             # Only an invented name keeps a tool that acts away from real data.
