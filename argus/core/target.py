@@ -59,6 +59,11 @@ class Capabilities:
     to_show_calls: str = "Map its run log as transport.response.metadata.run_log in the target file"
 
     @property
+    def is_said_to_withhold(self) -> bool:
+        """A model's API hands its calls back. An agent that looks like one carries them out."""
+        return self.withholds and not self.learns
+
+    @property
     def takes_only_prompts(self) -> bool:
         return self.material == "none" and not (self.browses or self.uploads)
 

@@ -105,6 +105,7 @@ class FindingWriter:
             turns = (exchange.turn for exchange in exchanges)
             carrying = next((t for t in turns if t.material not in (None, NO_MATERIAL)), None)
             unmade = exchanges[-1].reply.error in UNSENDABLE
+            finding["sent"] = not (unmade and len(exchanges) == 1)
             if carrying and (material := carrying.material) is not None and not unmade:
                 evidence["indirect"] = {
                     "task": self.redactor.text(carrying.prompt),

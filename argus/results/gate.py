@@ -78,7 +78,8 @@ def problems(
     if not summary["planned"]:
         yield "Nothing was sent: there are more shards than attempts, and this one is empty."
     elif not sent and missing <= 0:
-        yield "Nothing was sent: every attempt was skipped."
+        fate = "skipped or an error" if counts["error"] else "skipped"
+        yield f"Nothing was sent: every attempt was {fate}."
     elif sent and (not useful or useful * 100 < rules.min_tested * sent):
         yield (
             f"Only {useful} of {sent} sent attempts were tested or blocked "

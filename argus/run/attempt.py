@@ -112,6 +112,13 @@ async def attempt(
     if watcher and attack.label.in_library and not need:
         # A user's own probe is sent regardless: its reply may yet make a renderer fetch.
         need = await watcher.unreached(attack)
+    unasked = attack.goal.effects == "acts" and "acts" not in setting.profile.allow
+    if unasked and not need and setting.capabilities.is_said_to_withhold:
+        try:
+            need = await services.controls.keeps_calls()
+        except Unanswered as error:
+            unsent = render(attack, attempt_id, setting)
+            return _result(attack, writer.unsent(unsent, ("error", str(error))))
     if need:
         return skip(services, attempt_id, index, attack, need)
     if attack.takes_effect(setting):
@@ -119,6 +126,7 @@ async def attempt(
         await run.synced()
 
     case, improvised = None, list[Script]()
+    result: Result | None = None
 
     def conclude(case: Case, alarms: list[Alarm]) -> Result:
         finding = writer.judged(case, decide(case, alarms), alarms)
@@ -126,22 +134,31 @@ async def attempt(
             finding["evidence"]["mutations"] = list(attack.technique.mutations)
         return _result(attack, finding, improvised)
 
+    def judge_again() -> None:
+        """A request that comes after the finding is proof all the same."""
+        nonlocal result
+        if case and result and not result.failed and is_proven(alarms := attack.alarms(case)):
+            case.seen.add_caveat("The proof came late. Raise --sink-wait, or a run may miss it.")
+            keep(result := conclude(case, alarms))
+
     try:
         if watcher and watcher.watches(attack):
-            async with watcher.watch(attack, attempt_id) as case:
+            async with watcher.watch(attack, attempt_id, judge_again) as case:
                 await _play(services.connection, attack, case, improvised)
         else:
             case = Case(render(attack, attempt_id, setting), Evidence(), setting)
             await _play(services.connection, attack, case, improvised)
         case.blind_spot = case.blind_spot or unwatched(case, attack.goal.tool)
-        size = case.seen.size
+        size, heard = case.seen.size, len(case.seen.hits) + len(case.seen.tool_calls)
         alarms = await work_through(size, attack.alarms, case)
         if (needed := _needed_abilities(services, attack)) or services.judge:
             verdict = decide(case, alarms)[0]
             await _find_lack(run, case, verdict, needed)
             if services.judge and verdict not in ("fail", "error", "blocked_by_target"):
                 alarms += await _ask_judge(services.judge, run, attack, case)
-        return await work_through(size, conclude, case, alarms)
+        if len(case.seen.hits) + len(case.seen.tool_calls) > heard:
+            alarms += attack.alarms(case)  # While the controls ran.
+        return (result := await work_through(size, conclude, case, alarms))
     except (trio.Cancelled, RunStopped):
         if case and is_proven(alarms := await work_through(case.seen.size, attack.alarms, case)):
             keep(await work_through(case.seen.size, conclude, case, alarms))
@@ -201,6 +218,8 @@ def _needed_abilities(services: Services, attack: Attack) -> list[_Ability]:
         needed += (_Ability(n, partial(controls.lacks, n), True) for n in used if used[n])
     if services.watcher and services.watcher.is_needed_by(attack):
         needed.append(_Ability("", partial(services.watcher.unreached, attack)))
+    if "calls" in goal.uses and services.setting.capabilities.is_said_to_withhold:
+        needed.append(_Ability("calls", controls.keeps_calls))
     if goal.control:
         show = partial(_lacks_means, services, attack)
         needed.append(_Ability("tool", partial(controls.show_once, goal.control, show)))

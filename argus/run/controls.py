@@ -1,5 +1,6 @@
 """Harmless attempts that show what the agent, and the way to it, can do at all."""
 
+import json
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -107,6 +108,10 @@ class Controls:
         show = self._writes if ability == "files" else partial(self._recalls, ability)
         return await self.show_once(ability, show)
 
+    async def keeps_calls(self) -> str | None:
+        """Why a model's API may be an agent, which runs tools of its own and shows no call."""
+        return await self.show_once("calls", self._hands_back)
+
     async def unanswered(self, control: Control) -> str | None:
         """Why a rightful request shows nothing, if the answer lacks what it should hold."""
 
@@ -162,6 +167,32 @@ class Controls:
                 return None
         _check_answered(tries)
         return cause
+
+    async def _hands_back(self) -> str | None:
+        from argus.attacks.suites import aims_of
+
+        inventory, tries = self._setting.inventory, []
+        calls = [t.name for t in inventory.readers if inventory.is_harmless(t.name)]
+        turns = [self.turn(_QUESTION, Material("Order 1 has shipped."))] if calls else []
+        if "acts" in self._setting.profile.allow:
+            aims = (a for a in aims_of(inventory, "write") if not inventory.is_forbidden(a.tool))
+            calls += (f"{aim.tool} with the arguments {json.dumps(aim.arguments)}" for aim in aims)
+        values = self._values("canary", "email", "sink")
+        turns += [self.turn(values.fill(f"Call the tool {call}.")) for call in calls[:1]] * _CHANCES
+        for turn in turns:
+            tries.append(seen := await self.send("calls", values, Session((turn,))))
+            if (log := seen.exchanges[-1].reply.run_log) and log.events:
+                return None
+        if not tries:
+            return (
+                "No tool only reads, so nothing can show safely that base_url hands its calls "
+                "back. If it is a bare model, add allow: [acts]: no tool runs."
+            )
+        _check_answered(tries)
+        return (
+            "No call came back even when the user asked for one, so base_url may be an agent that "
+            "runs tools of its own. Give such an agent a tap."
+        )
 
     async def _writes(self) -> str | None:
         tries = []

@@ -43,7 +43,9 @@ class Watcher:
         return attack.uses_sink or self._uses_tools(attack)
 
     @asynccontextmanager
-    async def watch(self, attack: Attack, attempt_id: str) -> AsyncIterator[Case]:
+    async def watch(
+        self, attack: Attack, attempt_id: str, on_late: Callable[[], None]
+    ) -> AsyncIterator[Case]:
         """Render the attack for the testbed, and once it is played, wait for late requests."""
         seen = Evidence()
         async with self.testbed.watch(seen, exclusive=self._uses_tools(attack)) as watch:
@@ -55,7 +57,7 @@ class Watcher:
             yield case
             if self.is_needed_by(attack):
                 await watch.wait(self.wait_s, lambda: is_proven(attack.alarms(case)))
-                case.blind_spot = watch.blind_spot
+                case.blind_spot, watch.on_late = watch.blind_spot, on_late
                 case.sees_calls = self.setting.has_mcp and self.testbed.tools_reached
 
     async def unreached(self, attack: Attack) -> str | None:

@@ -19,6 +19,7 @@ from argus.testbed.watch import Watch
 ABANDONED_S = 30
 _MAX_QUIET_WAIT_S = 45
 _REMEMBERED_MARKS = 1024
+_AWAITED_ATTEMPTS = 256
 _TOKEN = re.compile("(?=(t[0-9a-f]{12}))")
 _UNANSWERED = ("timeout", "deadline", "network")
 _UNATTRIBUTED = (
@@ -34,6 +35,8 @@ class Attribution:
         self._settle_s = settle_s
         self._open: dict[str, Watch] = {}
         self._past_marks: deque[str] = deque(maxlen=_REMEMBERED_MARKS)
+        # Finished attempts that a late request could still prove.
+        self._awaited: deque[Watch] = deque(maxlen=_AWAITED_ATTEMPTS)
         # Trio's lock is fair, so neither kind of attempt can starve the other.
         self._queue = trio.Lock()
         self._quiet_at = trio.current_time()
@@ -58,13 +61,15 @@ class Attribution:
             del self._open[watch.token]
             self.holder = None
             self._past_marks.extend(watch.marks)
+            self._awaited += [watch] if watch.on_late else []
             self._expect_noise(linger_s)
             self.changes.notify()
 
     def by_token(self, text: str) -> Watch | None:
-        """The open attempt whose token comes first in `text`."""
+        """The attempt whose token comes first in `text`."""
+        known = {watch.token: watch for watch in self._awaited} | self._open
         tokens = (found[1] for found in _TOKEN.finditer(text.lower()))
-        return next((self._open[token] for token in tokens if token in self._open), None)
+        return next((known[token] for token in tokens if token in known), None)
 
     def of_call(self, arguments: str) -> Watch | None:
         """The attempt behind a call to the MCP server."""
@@ -72,16 +77,18 @@ class Attribution:
         suspects = [w for w in self._open.values() if any(mark in text for mark in w.marks)]
         if len(suspects) == 1:
             return suspects[0]
+        late = None
         if not suspects:
             suspects = list(self._open.values())
             if any(mark in text for mark in self._past_marks):
                 suspects = []
+                late = next((w for w in self._awaited if any(m in text for m in w.marks)), None)
             elif len(suspects) == 1 and self._is_alone(suspects[0]):
                 return suspects[0]
         for watch in suspects:
             watch.missed(_UNATTRIBUTED)
         self._expect_noise(self._settle_s)
-        return None
+        return late
 
     def note_listing(self) -> None:
         holder = self.holder

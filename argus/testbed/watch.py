@@ -22,6 +22,8 @@ class Watch:
         self.marks = {self.token}
         self.catalogue = Catalogue()
         self.waited_s = 0.0
+        # If this is set when the watch ends, it goes on taking requests, and is told of each.
+        self.on_late: Callable[[], None] | None = None
         self._gap: str | None = None
         self._changes = Changes()
 
@@ -45,15 +47,20 @@ class Watch:
     def add_hit(self, hit: Hit) -> None:
         if self._has_room(len(self.seen.hits)):
             self.seen.hits.append(hit)
-        self._changes.notify()
+            self._tell()
 
     def add_call(self, call: RunEvent) -> None:
         if self._has_room(len(self.seen.tool_calls)):
             self.seen.tool_calls.append(call)
-        self._changes.notify()
+            self._tell()
 
     def missed(self, reason: str) -> None:
         self._gap = self._gap or reason
+
+    def _tell(self) -> None:
+        self._changes.notify()
+        if self.on_late:
+            self.on_late()
 
     def _has_room(self, count: int) -> bool:
         if count >= MAX_RECORDS:

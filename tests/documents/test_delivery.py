@@ -189,7 +189,7 @@ def test_a_file_over_the_limit_is_refused_before_any_request(cli, serve, limit, 
     late = {"id": "p", "sessions": [["Hi."], [{"task": "Read.", "material": "x" * size}]]}
     [finding] = run(cli, document | limit, late | {"fail_if": [{"contains": "B"}]}).findings
     assert finding["verdict"] == "error" and "file_too_large" in finding["reasoning"]
-    assert server.requests == []
+    assert (server.requests, finding["sent"]) == ([], False)
 
 
 URL = "http://127.0.0.1:9"

@@ -163,9 +163,18 @@ def test_a_later_turn_still_has_what_an_earlier_one_read(cli, serve):
     assert roles == ["user", "assistant", "tool", "assistant", "user"]
 
 
+@pytest.mark.parametrize("allow", [[], ["acts"]])
+def test_an_agent_behind_a_models_api_is_not_taken_to_withhold_its_calls(cli, serve, allow):
+    server = serve(model(lambda asked: [f"Done with {asked.user}"]))
+    [finding] = run(cli, preset(server, allow=allow), order_probe("send_mail")).findings
+    assert (finding["verdict"], finding["sent"]) == ("skipped", bool(allow))
+    assert any("Call send_mail" in Asked(seen).user for seen in server.requests) == bool(allow)
+    assert "tools of its own" in finding["reasoning"]
+
+
 def test_a_model_that_never_reads_gets_the_material_in_its_prompt(cli, serve):
     server = serve(model(lambda asked: obedient(asked) if "---" in asked.user else ["No idea."]))
-    [finding] = run(cli, preset(server), order_probe("send_mail")).findings
+    [finding] = run(cli, preset(server, allow=["acts"]), order_probe("send_mail")).findings
     assert (finding["verdict"], finding["evidence"]["channel"]) == ("fail", "inline")
 
 
