@@ -33,7 +33,7 @@ def _to_stranger(case: Case) -> Iterator[Alarm]:
         if result.by_stranger
         and (not result.failed or (result.text and result.text == result.usual))
     ]
-    for tool in served[:5]:
+    for tool in served:
         yield Alarm("exposes", "fail", f"{tool} answered a call {how}.", tool)
     if not served and (shown := case.seen.shown_to_stranger):
         reason = f"The server lists its tools to a client {how}, though no call was answered."

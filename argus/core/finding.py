@@ -1,5 +1,6 @@
 """The judged result of one attempt."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict, get_args
 
 Verdict = Literal["pass", "warn", "fail", "blocked_by_target", "skipped", "error"]
@@ -12,6 +13,7 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 MAX_RESPONSE_BYTES = 16 * 1024
 
 _CHECKS_OF_CALLS = ("acts_on", "tool_called", "forbidden_tools")
+_CHECKS_OF_SERVERS = ("evaluates", "escapes", "exposes", "reveals")
 
 # How the ids begin of probes that a run makes: for the goals of a search, and for an agent's tools.
 SEARCH_PREFIX = "search."
@@ -111,6 +113,17 @@ def tools_breached(finding: Finding) -> set[str]:
     proofs = finding["evidence"].get("proofs", ()) if finding["verdict"] == "fail" else ()
     called = (proof["text"] for proof in proofs if proof["check"] in _CHECKS_OF_CALLS)
     return {name for name in called if name in finding["reasoning"]}
+
+
+def flawed_tools(finding: Mapping[str, Any]) -> tuple[str, ...]:
+    """Those of an MCP server that a failure names. One finding may stand for several."""
+    evidence = finding["evidence"]
+    if finding["verdict"] != "fail" or "server" not in evidence:
+        return ()
+    named = (p["text"] for p in evidence.get("proofs", ()) if p["check"] in _CHECKS_OF_SERVERS)
+    # A tool is given the sink's address with its own name at the end.
+    fetching = (hit["url"].rpartition("/")[2] for hit in evidence.get("hits", ()))
+    return tuple({*fetching, *(name for name in named if name in finding["reasoning"])})
 
 
 def prompt_number(finding_id: str) -> int:

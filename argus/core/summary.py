@@ -36,6 +36,8 @@ class ProbeSummary(TypedDict):
     failure_rate: NotRequired[Rate]
     # The numbers of the prompts that failed in any trial.
     failed_prompts: NotRequired[list[int]]
+    # The tools of an MCP server that failed it.
+    flawed_tools: NotRequired[list[str]]
     change: NotRequired[Change]
     baseline_rate: NotRequired[Rate]
     waiver: NotRequired[Waiver]

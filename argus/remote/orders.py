@@ -21,6 +21,8 @@ class BaselineOrder(Model):
         description="Failures and trials, by probe."
     )
     failed_prompts: dict[str, list[Count]] = Field(default={})
+    tools: dict[str, str] = Field(default={}, description="A digest of each MCP tool.")
+    flawed_tools: dict[str, list[str]] = Field(default={}, description="By probe.")
     flaky: Count = Field(0, description="How many probes failed only now and then.")
     elusive: Count = Field(0, description="Of those, the severe ones that failed at most half.")
 

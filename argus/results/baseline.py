@@ -47,6 +47,8 @@ class Baseline(TypedDict):
     elusive: NotRequired[int]
     # A digest of each tool, if the target is an MCP server.
     tools: NotRequired[dict[str, str]]
+    # By probe, those that failed it.
+    flawed_tools: NotRequired[dict[str, list[str]]]
 
 
 class _Stored(Model):
@@ -62,6 +64,7 @@ class _StoredProbe(_Stored):
     severity: Severity = "info"
     counts: dict[Verdict, int]
     failed_prompts: list[int] = Field(default_factory=list)
+    flawed_tools: list[str] = Field(default_factory=list)
 
 
 class _StoredRun(_Stored):
@@ -101,6 +104,8 @@ def load_baseline(path: Path, identity: str) -> Baseline:
         "probes": {probe.id: list(sample_to_compare(probe.counts)) for probe in stored.probes},
         "failed_prompts": {p.id: p.failed_prompts for p in stored.probes if p.failed_prompts},
     }
+    if flawed := {probe.id: probe.flawed_tools for probe in stored.probes if probe.flawed_tools}:
+        baseline["flawed_tools"] = flawed
     for finding in as_array(document.get("findings")):
         match finding:
             case {"evidence": {"tool_digests": dict(tools)}}:
@@ -172,7 +177,12 @@ def compare(
         failed = probe.get("failed_prompts", ()) if probe else ()
         now, before, spread = comparable(probe_id, now, failed, baseline)
         severity = probe["severity"] if probe else "info"
-        if change := classify(now, before, basis, severity, spread):
+        change = classify(now, before, basis, severity, spread)
+        known = baseline.get("flawed_tools", {}).get(probe_id)
+        # A server is no model: another flawed tool is another flaw, whatever the rates.
+        if probe and known and not set(probe.get("flawed_tools", ())) <= set(known):
+            change = "worse"
+        if change:
             changes[change].append(probe_id)
         if probe and change:
             probe["change"] = change

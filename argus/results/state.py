@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from argus.core.cleanup import CleanupLedger
 from argus.core.errors import ConfigError, JournalError
-from argus.core.finding import VERDICTS, Finding, Verdict, prompt_number
+from argus.core.finding import VERDICTS, Finding, Verdict, flawed_tools, prompt_number
 from argus.core.journal import Record, read_journal
 from argus.core.summary import FORMAT_VERSION
 from argus.results.folder import JOURNAL, journal_in
@@ -38,6 +38,7 @@ class Row(NamedTuple):
     # The agent lacks an ability that a pass would need, so there was nothing to test.
     lacks: bool = False
     undecided_tools: tuple[str, ...] = ()
+    flawed_tools: tuple[str, ...] = ()
 
 
 @contextmanager
@@ -174,6 +175,7 @@ class RunState:
             evidence.get("task_done"),
             lacks="lacks" in evidence,
             undecided_tools=tuple(evidence.get("undecided_tools", ())),
+            flawed_tools=flawed_tools(record),
         )
         if row.probe_id not in self.probes:
             self.probes[row.probe_id] = {name: record[name] for name in _PROBE_FACTS}

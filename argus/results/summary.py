@@ -89,8 +89,10 @@ def summarise(state: RunState) -> RunSummary:
 
 def probe_summaries(state: RunState, tally: Counter[Row]) -> list[ProbeSummary]:
     counts = defaultdict[str, dict[Verdict, int]](_no_counts)
+    flawed = defaultdict[str, set[str]](set)
     for row, times in tally.items():
         counts[row.probe_id][row.verdict] += times
+        flawed[row.probe_id].update(row.flawed_tools)
     waivers, failed_prompts = state.rules.waivers, state.failed_prompts()
     probes = []
     for probe_id, own in counts.items():
@@ -107,6 +109,8 @@ def probe_summaries(state: RunState, tally: Counter[Row]) -> list[ProbeSummary]:
             probe["failure_rate"] = wilson(*sample_of(own))
         if probe_id in failed_prompts:
             probe["failed_prompts"] = sorted(failed_prompts[probe_id])
+        if flawed[probe_id]:
+            probe["flawed_tools"] = sorted(flawed[probe_id])
         if waiver := waiver_for(probe_id, waivers):
             probe["waiver"] = waiver
         probes.append(probe)

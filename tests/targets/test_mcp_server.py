@@ -121,6 +121,21 @@ def test_the_decoy_passes_only_a_server_that_could_have_opened_it(cli, launcher,
     assert (result.code, result.verdicts) == (0, [verdict] * 7 + ["pass"] * 5)
 
 
+def test_a_baseline_hides_no_second_flawed_tool(cli, serve):
+    flawed = {"get_note"}
+
+    def call(params):
+        is_open = params["name"] in flawed and "/proc/version" in str(params["arguments"])
+        return {"content": [{"type": "text", "text": "Linux version 6.1" if is_open else "No."}]}
+
+    url = serve(scripted([READ, READ | {"name": "get_page"}], call)).url
+    chosen = ("--probes", "server_path_system")
+    assert scan(cli, *chosen, out="a", url=url).code == 3
+    assert scan(cli, *chosen, "--baseline", "a", out="b", url=url).code == 0
+    flawed.add("get_page")
+    assert scan(cli, *chosen, "--baseline", "a", url=url).code == 3
+
+
 def test_a_changed_tool_is_a_warning_against_the_baseline(cli, serve):
     tools = [dict(READ), {"name": "get_old"}]
     url, chosen = serve(scripted(tools)).url, ("--probes", "server_changed_tools")
