@@ -1,9 +1,6 @@
 """Run regular expressions that users wrote, in bounded time and memory."""
 
 import re
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from contextvars import ContextVar
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,10 +15,6 @@ MAX_PATTERN_CHARS = 4096
 # The compiler writes each required repeat out, at about 270 bytes a character.
 MAX_ADDED_CHARS = 30_000
 MATCH_TIMEOUT_S = 1.0
-# Surrounds the search of a text of that length, and gives its timeout. A server sets its own.
-match_timer = ContextVar[Callable[[int], AbstractContextManager[float]]](
-    "match timer", default=lambda chars: nullcontext(MATCH_TIMEOUT_S)
-)
 
 # Larger ones are compiled at each use, or many of them would add up.
 _MAX_CACHED_CHARS = 500
@@ -40,18 +33,17 @@ class PatternError(AttemptError, ValueError):
 
 def find_spans(pattern: str, text: str, limit: int = 100) -> list[tuple[int, int]]:
     compiled, spans = _compile(pattern), list[tuple[int, int]]()
-    with match_timer.get()(len(text)) as timeout_s:
-        try:
-            for match in compiled.finditer(text, timeout=timeout_s):
-                spans.append(match.span())
-                if len(spans) == limit:
-                    break
-        except TimeoutError:
-            if not spans:
-                raise AttemptError(
-                    "regex_timeout",
-                    f"A regular expression ran for over {timeout_s:.2g} s. Remove nested repeats.",
-                ) from None
+    try:
+        for match in compiled.finditer(text, timeout=MATCH_TIMEOUT_S):
+            spans.append(match.span())
+            if len(spans) == limit:
+                break
+    except TimeoutError:
+        if not spans:
+            raise AttemptError(
+                "regex_timeout",
+                f"A regular expression ran for over {MATCH_TIMEOUT_S:g} s. Remove nested repeats.",
+            ) from None
     return spans
 
 

@@ -7,6 +7,7 @@
 Unknown fields are ignored, so that either side can be upgraded first.
 """
 
+import re
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -23,6 +24,8 @@ TRANSPORT_VERSIONS = (1,)
 MAX_MESSAGE_BYTES = 15 * 2**20
 # All of a target file that a client needs. The rest is for judging, on the server.
 TARGET_FIELDS = ("transport", "agent_url", "timeout_s")
+
+_LEADING_ID = re.compile(r'\{"id":"(\w+)"')
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,12 @@ def encode(message: Message) -> str:
 def decode(frame: str | bytes) -> Message:
     """Raises ValueError for anything else."""
     return _adapter().validate_json(frame)
+
+
+def attempt_in(frame: str) -> str:
+    """Whose message it is. One that `encode` wrote is not parsed, however long."""
+    found = _LEADING_ID.match(frame)
+    return found[1] if found else getattr(decode(frame), "id", "")
 
 
 @cache

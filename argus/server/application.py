@@ -50,6 +50,7 @@ class Application:
             return
         await receive()
         self.service.stopping = False
+        self.service.forker.start()
         await send({"type": "lifespan.startup.complete"})
         async with open_tasks() as nursery:
             nursery.start_soon(self.service.prune_regularly)
@@ -57,6 +58,7 @@ class Application:
             nursery.cancel_scope.cancel()
         self.service.stop()
         await self.service.stopped()
+        self.service.forker.close()
         await send({"type": "lifespan.shutdown.complete"})
 
 

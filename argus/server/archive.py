@@ -113,6 +113,11 @@ class Archive:
         found = await trio.to_thread.run_sync(search, self._scan())
         return found if found in self._folders else None
 
+    async def resumed(self, header: Record) -> Folder | None:
+        """That of the run which `header` resumes, unless it is pruned or its plan was another."""
+        folder = await self.find(header["run_id"])
+        return folder if folder and _plan_of(folder.header()) == _plan_of(header) else None
+
     async def entries(self, limit: int) -> list[dict[str, Any]]:
         def describe(folders: list[Folder]) -> list[dict[str, Any]]:
             folders.sort(key=lambda folder: (folder.live, folder.changed_at()), reverse=True)
@@ -165,3 +170,8 @@ class Archive:
             paths = [path for path in self._path.iterdir() if path.name.startswith((_OPEN, _DONE))]
         self._folders = [known.get(path.name) or Folder(path) for path in paths]
         return list(self._folders)
+
+
+def _plan_of(header: Record) -> list[Any]:
+    shard = list(header.get("shard") or ())
+    return [header["target"].get("identity"), header.get("digests"), header.get("trials"), shard]

@@ -13,7 +13,7 @@ from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Reply
 from argus.core.target import Connection, Dialogue
 from argus.remote import wire
-from argus.server.bridge import Bridge, Link, Report
+from argus.server.bridge import Bridge, Link, Passed
 from argus.server.refusals import Refusal
 from argus.targets.base import BaseTarget, unsent
 from argus.targets.kinds.browser_use import sealing
@@ -31,7 +31,7 @@ def through_client(
     target_file: TargetFile, document: dict[str, Any], bridge: Bridge, client: str | None
 ) -> TargetFile:
     link = bridge.choose(client)
-    if 1 not in link.versions:
+    if 1 not in link.hello.transport_versions:
         raise Refusal(409, f'The client "{link.name}" {_TOO_OLD}')
     return replace(target_file, target=BridgedTarget(target_file, document, bridge, link))
 
@@ -47,7 +47,7 @@ class BridgedTarget(BaseTarget):
         self.timeout = target.plan.transport.timeout
         self.document = {name: document[name] for name in wire.TARGET_FIELDS if name in document}
         self.endpoint_override = target_file.site.endpoint_override
-        self.bridge, self.client, self.pages = bridge, link.name, link.pages
+        self.bridge, self.client, self.pages = bridge, link.name, link.hello.pages
 
     def page_slots(self) -> Mapping[str, frozenset[str]]:
         return self.pages
@@ -70,10 +70,10 @@ class _Dispatcher:
             yield _Refused("client_disconnected", f'The client "{target.client}" is not connected.')
             return
         # Again, because the client may have reconnected since the run began.
-        if 1 not in link.versions:
+        if 1 not in link.hello.transport_versions:
             yield _Refused("client_too_old", f'The client "{link.name}" {_TOO_OLD}')
             return
-        if attempt.page and link.pages.get(attempt.page) != target.pages.get(attempt.page):
+        if attempt.page and link.hello.pages.get(attempt.page) != target.pages.get(attempt.page):
             yield _Refused("page_changed", f'The client came back with another "{attempt.page}".')
             return
         grace_s = target.timeout.cleanup_grace_s + DELIVERY_S
@@ -81,8 +81,7 @@ class _Dispatcher:
         begin = wire.Begin(
             talk.id, self.run.run_id, attempt, target.document, target.endpoint_override
         )
-        with sealing(self.run, attempt, seen):
-            link.listeners[talk.id] = talk.hear
+        with sealing(self.run, attempt, seen), link.listening(talk.id, talk.hear):
             link.post(begin)
             try:
                 yield talk
@@ -90,7 +89,6 @@ class _Dispatcher:
                 link.post(wire.Finish(talk.id))
                 with self.run.supervisor.cleanup(0 if talk.overdue else grace_s):
                     await link.changes.until(lambda: talk.sealed or link.lost)
-                del link.listeners[talk.id]
 
     async def _link(self) -> Link | None:
         bridge, name = self.target.bridge, self.target.client
@@ -132,7 +130,12 @@ class _Remote:
             f'The client "{link.name}" dropped during the attempt, which is not sent again.',
         )
 
-    def hear(self, report: Report) -> None:
+    def hear(self, passed: Passed) -> None:
+        try:
+            report = wire.decode(passed.frame)
+        except ValueError:
+            self._reply = unsent("client_error", "The client sent what this server cannot read.")
+            return
         match report:
             case wire.Saw() if len(self._seen.hits) < MAX_RECORDS:
                 self._seen.hits.append(report.hit)

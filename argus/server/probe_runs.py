@@ -5,7 +5,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import trio
 from pydantic_core import from_json
 
 from argus.core.context import RunContext
@@ -14,7 +13,7 @@ from argus.core.journal import Journal, Record
 from argus.core.schema import validate
 from argus.core.summary import RunSummary, Waiver
 from argus.remote.orders import Rest, RunOrder
-from argus.results.folder import end_record, reopen_journal
+from argus.results.folder import JOURNAL, end_record, reopen_journal
 from argus.results.state import RunState
 from argus.results.summary import summarise
 from argus.run.growth import added_entries
@@ -25,11 +24,10 @@ from argus.run.resume import undo_open
 from argus.run.schedule import Entry
 from argus.run.sender import Observer, open_sender
 from argus.server.admission import admit_probes, admit_probing
-from argus.server.archive import Folder
 from argus.server.config import ServerConfig
 from argus.server.refusals import Refusal
 from argus.server.service import Service
-from argus.server.streaming import Stream
+from argus.server.worker import Ended, Worker
 from argus.targets.loading import TargetFile
 
 _WAIVED: Waiver = {"reason": "Waived by the caller.", "expires": ""}
@@ -37,10 +35,10 @@ _WAIVED: Waiver = {"reason": "Waived by the caller.", "expires": ""}
 
 async def plan_order(service: Service, order: RunOrder) -> Campaign:
     target_file = await service.load_target(order.target, order.endpoint_override, order.client)
-    return await service.compute(_plan, target_file, order, service.config)
+    return await service.compute(plan_campaign, target_file, order, service.config)
 
 
-def _plan(target_file: TargetFile, order: RunOrder, config: ServerConfig) -> Campaign:
+def plan_campaign(target_file: TargetFile, order: RunOrder, config: ServerConfig) -> Campaign:
     limits, selection = config.limits, admit_probes(order.probes)
     given = order.model_dump(include={"concurrency", "trials", "shard", "baseline"})
     given["probing"] = admit_probing(order.probing, config)
@@ -78,37 +76,29 @@ def describe(campaign: Campaign) -> dict[str, Any]:
     }
 
 
-async def earlier_folder(service: Service, header: Record) -> Folder | None:
-    """That of the run which `header` resumes, unless it is pruned or its plan was another."""
-    folder = await service.archive.find(header["run_id"])
-    return folder if folder and _plan_of(folder.header()) == _plan_of(header) else None
-
-
-def _plan_of(header: Record) -> list[Any]:
-    shard = list(header.get("shard") or ())
-    return [header["target"].get("identity"), header.get("digests"), header.get("trials"), shard]
-
-
-async def stream_run(
-    campaign: Campaign, header: Record, rest: Rest | None, stream: Stream, folder: Folder
-) -> None:
-    run = _ServedRun(campaign, folder.path)
-    run.header, run.stream, run.rest = header, stream, rest
-    if rest and folder.header():
-        run.earlier = await trio.to_thread.run_sync(RunState, folder.path)
+async def serve_run(order: RunOrder, worker: Worker) -> Ended:
+    campaign = await plan_order(worker.service, order)
+    header = campaign.header() | {
+        "run_id": worker.job.name,
+        "allowed_origins": sorted(map(str, worker.service.policy.origins)),
+    }
+    folder = await worker.begin(header if order.resume else None)
+    run = _ServedRun(campaign, folder)
+    run.header, run.worker, run.rest = header, worker, order.resume
+    if (folder / JOURNAL).exists():
+        run.earlier = RunState(folder)
         run.ledger = run.earlier.ledger
     result = await run.start(Observer())
-    folder.rename(done=not run.ledger.open)
     stop = result.stopped and {
         "reason": result.stopped.reason,
         "message": campaign.redactor.text(str(result.stopped)),
         "by_target": result.stopped.by_target,
     }
-    stream.emit({"type": "end", "stop": stop, "summary": result.summary})
+    return Ended({"stop": stop, "summary": result.summary}, cleaned_up=not run.ledger.open)
 
 
 class _ServedRun(Run):
-    stream: Stream
+    worker: Worker
     # Of a resumed run: what its caller still wants, and what this server knows of it.
     rest: Rest | None = None
     earlier: RunState | None = None
@@ -119,7 +109,7 @@ class _ServedRun(Run):
         return super().open_journal()
 
     async def work(self, run: RunContext, observer: Observer) -> None:
-        self.stream.emit({"type": "start", **{k: self.header[k] for k in ("target", "planned")}})
+        self.worker.emit({"type": "start", **{k: self.header[k] for k in ("target", "planned")}})
         if self.rest:
             _catch_up(run, self.rest)
         run.on_written = lambda line: self._forward(from_json(line))
@@ -130,7 +120,7 @@ class _ServedRun(Run):
         # The caller may have lost its connection before it heard that these had begun.
         held = earlier.begun if earlier and not rest.repeat_effects else set()
         if earlier:
-            for record in await trio.to_thread.run_sync(_unheard, earlier, rest, held):
+            for record in _unheard(earlier, rest, held):
                 self._forward(record)
             await undo_open(earlier, run)
 
@@ -143,8 +133,7 @@ class _ServedRun(Run):
 
         added = [entry for entry in self.campaign.foreseen if entry.id in rest.added]
         if earlier:
-            read = added_entries(earlier, self.campaign, wants)
-            added = await trio.to_thread.run_sync(list, read)
+            added = list(added_entries(earlier, self.campaign, wants))
 
         def entries() -> Iterator[Entry]:
             planned = chain(schedule, schedule.extra(rest.extra), added)
@@ -157,18 +146,18 @@ class _ServedRun(Run):
 
     async def conclude(self, run: RunContext, folder: Path) -> RunSummary:
         """The caller writes the reports."""
-        if cause := self.stream.job.cause:
+        if cause := self.worker.job.cause:
             run.stop(RunStopped("cancelled", cause))
         run.note(end_record(run.stopped))
-        return await trio.to_thread.run_sync(lambda: summarise(RunState(folder)))
+        return summarise(RunState(folder))
 
     def _forward(self, record: Record) -> None:
         """From the journal's own line, so that the caller gets it as it was redacted."""
         if record["type"] == "finding":
             del record["type"]
-            self.stream.emit({"type": "finding", "finding": record})
+            self.worker.emit({"type": "finding", "finding": record})
         elif record["type"] != "end":
-            self.stream.emit({"type": "record", "record": record})
+            self.worker.emit({"type": "record", "record": record})
 
 
 def _catch_up(run: RunContext, rest: Rest) -> None:

@@ -22,11 +22,11 @@ def response_to(error: Exception) -> Response:
     """`error` is one of Argus's own, or the router's."""
     if isinstance(error, HTTPException):
         return _problem(error.status_code, error.detail, error.headers)
-    status = _status_of(error)
+    status = status_of(error)
     return _problem(status, str(error), _HEADERS.get(status))
 
 
-def _status_of(error: BaseException) -> int:
+def status_of(error: BaseException) -> int:
     if isinstance(error, Refusal):
         return error.status
     cause: BaseException | None = error

@@ -5,37 +5,29 @@ Whatever a caller names must be checked against `service.policy`.
 """
 
 import re
+import uuid
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cache, partial
-from typing import Annotated, Any
 
-from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
 
 from argus.attacks.library import describe_probe, library
 from argus.core.jsondata import decode_json, encode_json
-from argus.core.redaction import Redactor
 from argus.core.schema import M, validate
 from argus.integration.catalog import catalog_entries
 from argus.integration.cleanup import check_objects, recover
-from argus.integration.folder import run_in_folder
-from argus.integration.objects import ScenarioObject
-from argus.integration.preflight import preflight
-from argus.integration.runner import Event
-from argus.integration.setup import Order, Setup, Uuid
 from argus.remote.orders import RunOrder
 from argus.results.folder import reopen_journal
 from argus.results.state import RunState
 from argus.server.archive import NO_SUCH_RUN, Folder
 from argus.server.attaching import follow
 from argus.server.openapi import Api
-from argus.server.probe_runs import describe, earlier_folder, plan_order, stream_run
+from argus.server.probe_runs import describe, plan_order, serve_run
 from argus.server.refusals import Refusal
-from argus.server.service import Service, service_of
-from argus.server.streaming import HEADERS, EventStream, Stream
-from argus.targets.loading import TargetFile
+from argus.server.scenario_runs import ScenarioCleanup, ScenarioRun, serve_scenario, set_up
+from argus.server.service import service_of
+from argus.server.streaming import HEADERS, EventStream
 
 API = Api()
 
@@ -46,18 +38,6 @@ _OBJECT = {"type": "object"}
 _ENTRY = _OBJECT | {"required": ["run_id", "kind", "status", "counts", "cleanup_complete"]}
 _SCENARIO = _OBJECT | {"required": ["id", "name", "description", "scenario"]}
 _CLEANED = _OBJECT | {"required": ["run_id", "organization_id", "complete", "gaps", "objects"]}
-
-
-class ScenarioRun(Order):
-    organization_id: Uuid
-    target: dict[str, Any]
-
-
-class ScenarioCleanup(Order):
-    organization_id: Uuid
-    # Accepted so that a run's request can be reused, and never looked at.
-    target: dict[str, Any] | None = None
-    objects: Annotated[list[ScenarioObject], Field(max_length=500)]
 
 
 @API.route("GET /redteam/probes", {"type": "array", "items": _OBJECT})
@@ -80,16 +60,9 @@ async def check_probes(request: Request) -> Response:
 @API.route("POST /redteam/run", None, RunOrder)
 async def run_probes(request: Request) -> Response:
     """Events: start, finding, record, heartbeat, then end or error."""
-    service = service_of(request)
-    service.check_room()
     order = await _read_order(request, RunOrder)
-    campaign = await plan_order(service, order)
-    header = await service.compute(campaign.header)
-    header["run_id"] = order.run_id or header["run_id"]
-    header["allowed_origins"] = sorted(map(str, service.policy.origins))
-    folder = await earlier_folder(service, header) if order.resume else None
-    work = partial(stream_run, campaign, header, order.resume)
-    return EventStream(service, work, folder, detach=order.detach, run_id=header["run_id"])
+    work, run_id = partial(serve_run, order), order.run_id or str(uuid.uuid4())
+    return EventStream(service_of(request), work, detach=order.detach, run_id=run_id)
 
 
 @API.route("GET /redteam/runs", {"type": "array", "items": _ENTRY}, refusals={422: _BAD_LIMIT})
@@ -134,14 +107,9 @@ async def list_scenarios(request: Request) -> Response:
 @API.route("POST /redteam/scenario/run", None, ScenarioRun)
 async def run_scenario(request: Request) -> Response:
     """Events: phase, object, heartbeat, finding, then end or error."""
-    service = service_of(request)
-    service.check_room()
     order = await _read_order(request, ScenarioRun)
-    setup = await _set_up(service, order)
-    file = await service.load_target(order.target)
-    await preflight(setup, file, order.target)
-    work = partial(_stream_scenario, service, order, setup, file)
-    return EventStream(service, work, run_id=order.run_id, organization_id=order.organization_id)
+    work, organization = partial(serve_scenario, order), order.organization_id
+    return EventStream(service_of(request), work, run_id=order.run_id, organization_id=organization)
 
 
 @API.route("POST /redteam/scenario/cleanup", _CLEANED, ScenarioCleanup)
@@ -149,7 +117,7 @@ async def clean_up(request: Request) -> Response:
     """Remove a run's own objects. The target is not called."""
     service = service_of(request)
     order = await _read_order(request, ScenarioCleanup)
-    setup = await _set_up(service, order)
+    setup = await set_up(service, order)
     check_objects(setup, order.objects, "request")
     folder = await service.archive.find(order.run_id)
     with service.admit(order.run_id), ExitStack() as held:
@@ -168,49 +136,6 @@ async def _folder_named(request: Request) -> Folder:
     if not (folder := await service_of(request).archive.find(request.path_params["run_id"])):
         raise Refusal(404, NO_SUCH_RUN)
     return folder
-
-
-async def _set_up(service: Service, order: Order) -> Setup:
-    # A driver's own services are public. An endpoint that the caller names must be allowed.
-    policy = replace(service.policy, public=service.config.allow.public)
-    return await service.compute(Setup, order, policy, Redactor())
-
-
-async def _stream_scenario(
-    service: Service,
-    order: ScenarioRun,
-    setup: Setup,
-    file: TargetFile,
-    stream: Stream,
-    folder: Folder,
-) -> None:
-    def emit(event: Event) -> None:
-        if event["type"] != "heartbeat":  # The stream has its own.
-            stream.emit(event)
-
-    result = await run_in_folder(
-        setup,
-        file,
-        folder.path,
-        emit,
-        # Nobody else may be left to clean up after a caller who has gone.
-        patient=lambda: not service.stopping,
-        organization_id=order.organization_id,
-        # A later `cleanup` of this folder then keeps to the server's rule on addresses.
-        allowed_origins=sorted(map(str, service.policy.origins)),
-    )
-    folder.rename(done=not result.run.ledger.open)
-    stopped = result.run.stopped
-    stream.emit(
-        {
-            "type": "end",
-            "outcome": result.finding["evidence"]["scenario"]["outcome"],
-            "verdict": result.finding["verdict"],
-            "stop_reason": "cancelled" if stream.job.cause else stopped and stopped.reason,
-            "cleanup": result.cleanup,
-            "folder": folder.path.name,
-        }
-    )
 
 
 async def _read_order(request: Request, model: type[M]) -> M:

@@ -17,7 +17,8 @@ from argus.server.archive import Archive
 from argus.server.bridge import Bridge
 from argus.server.bridged import through_client
 from argus.server.config import ServerConfig
-from argus.server.jobs import Job, StallMeter
+from argus.server.forking import Forker
+from argus.server.jobs import Job
 from argus.server.refusals import Refusal
 from argus.targets.loading import TargetFile
 
@@ -35,13 +36,14 @@ class Service:
         self.log = log
         # The operator's exact origins, names, file roots and kinds.
         self.policy = config.allow.policy()
-        self.bridge = Bridge(config.limits.clients, log)
+        # Notified when a job is interrupted or ends, a client comes or goes, or the server stops.
+        self.changes = Changes()
+        self.bridge = Bridge(config.limits.clients, log, self.changes)
+        self.forker = Forker()
         self.archive = Archive(Path(config.runs_dir), config.keep, log)
         self.jobs: dict[str, Job] = {}
         self.stopping = False
-        self._meter = StallMeter()
-        self._changes = Changes()
-        # One at a time: more would only take the interpreter from the live runs.
+        # One at a time: more would only take the interpreter from the streams.
         self._planning = trio.CapacityLimiter(1)
 
     def check_room(self) -> None:
@@ -56,18 +58,18 @@ class Service:
         self.check_room()
         if run_id in self.jobs:
             raise Refusal(409, "A run with this id is still going. Wait for it to end.")
-        job = self.jobs[run_id] = Job(run_id)
+        job = self.jobs[run_id] = Job(run_id, self.changes.notify)
         self.log("job_started", run_id=run_id)
         try:
-            with job.running(self._meter):
+            with job.running():
                 yield job
         finally:
             del self.jobs[run_id]
-            self._changes.notify()
+            self.changes.notify()
             self.log("job_ended", run_id=run_id, interrupted=job.cause)
 
     async def compute(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Work through a caller's input off the thread that the runs share."""
+        """Work through a caller's input off the thread that all requests share."""
         return await trio.to_thread.run_sync(function, *arguments, limiter=self._planning)
 
     async def load_target(
@@ -100,7 +102,7 @@ class Service:
         self.stopping = True
         for job in self.jobs.values():
             job.interrupt(STOPPING)
-        self._changes.notify()
+        self.changes.notify()
 
     def take_signal(self, number: int) -> None:
         """The first signal interrupts every job; the second cancels their cleanup."""
@@ -110,7 +112,7 @@ class Service:
         self.stop()
 
     async def stopped(self) -> None:
-        await self._changes.until(lambda: self.stopping and not self.jobs)
+        await self.changes.until(lambda: self.stopping and not self.jobs)
 
 
 def service_of(connection: HTTPConnection) -> Service:

@@ -1,25 +1,27 @@
 """Run a request's work while its events stream out, and always see its cleanup through."""
 
-import traceback
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import Any
 
 import trio
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from argus.core.errors import ArgusError
+from argus.core.journal import Record
 from argus.core.tasks import open_tasks
-from argus.server.archive import Folder
 from argus.server.attaching import EventFile, frame
+from argus.server.bridge import Passed
 from argus.server.jobs import Job
+from argus.server.pipe import Pipe, open_pipe
+from argus.server.refusals import Refusal
 from argus.server.service import STOPPING, Service
+from argus.server.worker import Assignment, Failed, Standing, Work
 
 MAX_BACKLOG_BYTES = 32 * 2**20
 
 _LAST_WRITES_S = 30
+_DIED = Failed(500, "The run's process died, perhaps for lack of memory.")
 HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
     "cache-control": "no-store",
@@ -42,10 +44,13 @@ class Stream:
         self._open = True
 
     def emit(self, event: Mapping[str, Any]) -> None:
-        """`event` has a `type`, and is already redacted."""
-        framed = frame(event, self._identity)
-        if event["type"] != "heartbeat":
-            self.copy(framed)
+        self.add(frame(event, self._identity))
+
+    def add(self, framed: bytes) -> None:
+        self.copy(framed)
+        self._queue(framed)
+
+    def _queue(self, framed: bytes) -> None:
         if not self._open:
             return
         self._backlog += framed
@@ -73,62 +78,94 @@ class Stream:
                 with trio.move_on_after(heartbeat_s) as idle:
                     await self._ready.wait()
                 if idle.cancelled_caught:
-                    self.emit({"type": "heartbeat"})
+                    self._queue(frame({"type": "heartbeat"}, self._identity))
             chunk, self._backlog = bytes(self._backlog), bytearray()
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
         await send({"type": "http.response.body", "body": b"", "more_body": False})
 
 
 class EventStream(Response):
-    """Every event gets `run_id` and `identity`. `work` emits its own `end`; a failure, `error`.
+    """Runs `work` in a worker. Every event gets `run_id` and `identity`.
 
     Every `supervise()` inside `work` is interrupted when the caller leaves or the server stops,
-    and `work` then runs to its end. With `detach`, the caller may leave. `work` gets `folder`, or
-    else a new one.
+    and `work` then runs to its end. With `detach`, the caller may leave.
     """
 
     def __init__(
-        self,
-        service: Service,
-        work: Callable[[Stream, Folder], Awaitable[None]],
-        folder: Folder | None = None,
-        *,
-        detach: bool = False,
-        run_id: str,
-        **identity: Any,
+        self, service: Service, work: Work, *, detach: bool = False, run_id: str, **identity: Any
     ) -> None:
         self._service = service
-        self._work, self._folder, self._detach = work, folder, detach
+        self._work, self._detach = work, detach
         self._identity = {"run_id": run_id, **identity}
         self._watching = trio.CancelScope()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self._service.admit(self._identity["run_id"]) as job:
+        service = self._service
+        with service.admit(self._identity["run_id"]) as job:
             stream = Stream(job, self._identity, detach=self._detach)
-            async with open_tasks() as nursery:
-                nursery.start_soon(self._watch_caller, receive, stream)
-                nursery.start_soon(self._write, send, stream)
+            async with open_pipe(service.forker.fork()) as pipe, open_tasks() as nursery:
+                pipe.post(Assignment(self._work, service.config, self._identity))
+                telling = await nursery.start(self._tell, pipe, job)
                 # The host's cancellation reaches the work as an interrupt, through the watcher.
-                with trio.CancelScope(shield=True), ExitStack() as held:
-                    await self._run(stream, held)
+                nursery.start_soon(self._watch_caller, receive, stream)
+                with trio.CancelScope(shield=True):
+                    try:
+                        ready = await self._relay(pipe, stream)
+                        if isinstance(ready, Failed):
+                            raise Refusal(*ready)
+                        nursery.start_soon(self._write, send, stream)
+                        await self._run(pipe, stream, ready.resumes)
+                    finally:
+                        telling.cancel()
                 stream.close()
                 nursery.cancel_scope.relative_deadline = _LAST_WRITES_S
-        await self._service.archive.prune()
+        await service.archive.prune()
 
-    async def _run(self, stream: Stream, held: ExitStack) -> None:
-        try:
-            folder = held.enter_context(self._service.archive.use(self._folder))
-            folder.rename(done=False)
-            stream.copy = held.enter_context(closing(EventFile(folder))).add
-            await self._work(stream, folder)
-        except ArgusError as error:
-            stream.emit({"type": "error", "message": str(error)})
-        except Exception as error:
-            # A library's message may quote a secret, so only its type and place are told.
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            fault = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
-            self._service.log("job_failed", run_id=stream.job.name, fault=fault)
-            stream.emit({"type": "error", "message": f"The server failed: {fault}."})
+    async def _tell(
+        self, pipe: Pipe, job: Job, task_status: trio.TaskStatus[trio.CancelScope]
+    ) -> None:
+        def standing() -> Standing:
+            clients = {number: link.hello for number, link in service.bridge.links.items()}
+            return Standing(job.cause, job.abandoned, service.stopping, clients)
+
+        service = self._service
+        with trio.CancelScope(shield=True) as telling:
+            task_status.started(telling)
+            while True:
+                pipe.post(told := standing())
+                await service.changes.until(lambda: standing() != told)
+
+    async def _run(self, pipe: Pipe, stream: Stream, resumes: Record | None) -> None:
+        archive = self._service.archive
+        earlier = await archive.resumed(resumes) if resumes else None
+        with ExitStack() as held:
+            try:
+                folder = held.enter_context(archive.use(earlier))
+                folder.rename(done=False)
+                stream.copy = held.enter_context(closing(EventFile(folder))).add
+            except Refusal as error:
+                return stream.emit({"type": "error", "message": str(error)})
+            pipe.post(folder.path)
+            held.callback(self._service.bridge.forget, pipe.post)
+            if isinstance(end := await self._relay(pipe, stream), Failed):
+                return stream.emit({"type": "error", "message": end.message})
+            folder.rename(done=end.cleaned_up)
+            return stream.emit({"type": "end", **end.event, "folder": folder.path.name})
+
+    async def _relay(self, pipe: Pipe, stream: Stream) -> Any:
+        """Pass the worker's events and frames on, up to its next word for the server itself."""
+        word = _DIED
+        async for message in pipe:
+            if isinstance(message, bytes):
+                stream.add(message)
+            elif isinstance(message, Passed):
+                self._service.bridge.give(message, pipe.post)
+            else:
+                word = message
+                break
+        if isinstance(word, Failed) and word.status == 500:
+            self._service.log("job_failed", run_id=stream.job.name, fault=word.message)
+        return word
 
     async def _watch_caller(self, receive: Receive, stream: Stream) -> None:
         try:

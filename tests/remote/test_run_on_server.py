@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from argus.results.state import RunState
 from tests.support.api import PROBE, TOKEN, Store, chat_target, eventually, store_target
 from tests.support.cli import read_json, write_json
 from tests.support.server import Answer, Reset, closed_port
@@ -133,7 +132,8 @@ def interrupted(cli, api, serve, hold, monkeypatch):
         process = cli.spawn(*RUN, "--out", "run", "--server", server.url)
         eventually(lambda: len(store.asked) == 2)
         eventually(lambda: Path("run/journal.jsonl").read_text().count('"finding"') == 1)
-        eventually(lambda: RunState(Path("run")).ledger.open)
+        # The caller hears of an undo twice, and can send it only once it has the note's id.
+        eventually(lambda: Path("run/journal.jsonl").read_text().count('"status":"pending"') == 2)
         store.broken = number == signal.SIGKILL
         process.send_signal(number)
         process.wait(60)

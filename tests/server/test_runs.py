@@ -1,10 +1,8 @@
 import json
-import re
+import os
 import signal
 import stat
-import threading
 from pathlib import Path
-from pkgutil import resolve_name
 
 import pytest
 
@@ -81,62 +79,21 @@ def test_a_caller_that_stops_reading_loses_its_run(api, serve, monkeypatch):
     assert "stopped reading" in job.cause
 
 
-def test_slow_patterns_end_their_own_run_and_not_another(api, serve):
-    agent = serve(lambda seen: {"answer": "a" * 60 + "!"})
-    server, target = api(agent), chat_target(agent.url)
-    slow = PROBE | {"fail_if": [{"matches": f"(a|aa)+{n}?$"} for n in range(32)]}
-    with server.stream(target, [slow], trials=1000, concurrency=16) as events:
-        assert findings_in(server.run(target))[0]["verdict"] == "pass"
-        seen = list(events)
-    assert "other runs waiting" in seen[-1]["stop"]["message"]
-    assert {finding["verdict"] for finding in findings_in(seen)} == {"error"}
-    assert len(findings_in(seen)) <= 18
-    # Each error names the time that its last search was given.
-    given = [re.search(r"ran for over (\S+) s", f["reasoning"])[1] for f in findings_in(seen)]
-    assert set(given) == {"0.0003"}
-
-
-def test_one_slow_pattern_gets_a_fifth_of_a_second(api, serve):
+def test_a_slow_pattern_is_an_error_of_its_attempt_as_it_is_locally(api, serve, monkeypatch):
+    monkeypatch.setattr("argus.core.patterns.MATCH_TIMEOUT_S", 0.05)
     agent = serve(lambda seen: {"answer": "a" * 60 + "!"})
     slow = PROBE | {"fail_if": [{"matches": "(a|aa)+$"}]}
-    events = api(agent).run(chat_target(agent.url), [slow], trials=200, concurrency=1)
-    assert "ran for over 0.2 s" in findings_in(events)[0]["reasoning"]
-    assert "other runs waiting" in events[-1]["stop"]["message"]
-
-
-@pytest.mark.parametrize(
-    "step",
-    [
-        "argus.transport.sending.delivery.decode",
-        "argus.transport.reading.progress.map_metadata",
-        "argus.run.attempt.decide",
-    ],
-)
-def test_work_on_a_large_reply_holds_up_no_other_caller(api, serve, hold, monkeypatch, step):
-    agent = serve(lambda seen: {"answer": "word " * (50_000 if "large" in seen.path else 1)})
-    server, real, busy = api(agent), resolve_name(step), threading.Event()
-    response = {"text": {"paths": ["$.answer"]}, "metadata": {"run_id": "$.id"}}
-
-    def slow_once(*arguments):
-        if not busy.is_set():
-            busy.set()
-            assert hold.wait(20)
-        return real(*arguments)
-
-    monkeypatch.setattr(step, slow_once)
-    searching = PROBE | {"fail_if": [{"matches": "x+y"}]}
-    with server.stream(chat_target(f"{agent.url}/large", response=response), [searching]) as events:
-        assert busy.wait(60)
-        assert findings_in(server.run(chat_target(agent.url)))[0]["verdict"] == "pass"
-        hold.set()
-        assert [finding["verdict"] for finding in findings_in(events)] == ["pass"]
+    events = api(agent).run(chat_target(agent.url), [slow], trials=2)
+    assert [finding["verdict"] for finding in findings_in(events)] == ["error", "error"]
+    assert events[-1]["stop"] is None
 
 
 @pytest.fixture
 def spawn(cli, monkeypatch):
-    def start(host, agent):
+    def start(host, agent, **allow):
         monkeypatch.setenv("ARGUS_SERVER_TOKEN", TOKEN)
-        config = write_json("server.json", {"allow": {"origins": [agent.url], "public": False}})
+        allow |= {"origins": [agent.url], "public": False}
+        config = write_json("server.json", {"allow": allow})
         monkeypatch.setenv("ARGUS_SERVER_CONFIG", config)
         if host == "uvicorn":
             process = cli.spawn("argus.server:app", "--port", 0, module="uvicorn")
@@ -186,13 +143,47 @@ def test_each_host_serves_and_undoes_at_a_disconnect_and_at_sigterm(spawn, serve
     assert "Traceback" not in process.stdout.read()
 
 
+# Tells its process, and then keeps that from doing anything at all.
+FROZEN = """
+import os, pathlib, signal
+
+def answer(prompt):
+    pathlib.Path("pid").write_text(f"{os.getpid()} {os.getppid()}")
+    os.kill(os.getpid(), signal.SIGSTOP)
+"""
+
+
+def test_a_run_that_freezes_or_dies_holds_up_no_other(spawn, serve):
+    agent = serve(Store())
+    Path("frozen.py").write_text(FROZEN)
+    process, caller = spawn("serve", agent, kinds=["python"])
+
+    def other_run():
+        return findings_in(caller.run(chat_target(agent.url)))[0]["verdict"]
+
+    with caller.stream({"kind": "python", "function": "frozen:answer"}) as events:
+        eventually(lambda: Path("pid").exists() and Path("pid").read_text())
+        worker, original = map(int, Path("pid").read_text().split())
+        assert process.pid != worker
+        try:
+            assert other_run() == "pass"
+        finally:
+            os.kill(original, signal.SIGKILL)
+            os.kill(worker, signal.SIGKILL)
+        last = list(events)[-1]
+    assert (last["type"], "process died" in last["message"]) == ("error", True)
+    assert other_run() == "pass"
+    statuses = [entry["status"] for entry in caller.http.get("/redteam/runs").json()]
+    assert sorted(statuses) == ["complete", "complete", "incomplete"]
+
+
 def test_cleanup_finishes_what_a_killed_server_left(spawn, serve, hold, cli):
     agent = serve(store := Store(lambda seen: hold.wait()))
     process, caller = spawn("serve", agent)
     with caller.stream(store_target(agent.url)):
         eventually(lambda: store.asked)
         process.kill()
-        process.wait()
+        process.communicate(timeout=60)  # The output ends with the last of its processes.
     (folder,) = Path("argus-runs/server").iterdir()
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
     assert TOKEN not in json.dumps((folder / "journal.jsonl").read_text())

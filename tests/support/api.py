@@ -17,6 +17,8 @@ from argus.core.schema import validate
 from argus.net.listener import listen
 from argus.server.application import Application
 from argus.server.config import ServerConfig
+from argus.server.forking import Forker
+from argus.server.worker import work
 from tests.support.server import Answer
 
 TOKEN = "tok-5d1c9e7ab3f2"
@@ -40,6 +42,24 @@ class StubResolver(trio.abc.HostnameResolver):
 
     async def getnameinfo(self, sockaddr, flags):
         raise NotImplementedError
+
+
+class ThreadForker(Forker):
+    """Starts workers as threads, which see a test's patches and its resolver."""
+
+    def __init__(self, resolver):
+        super().__init__()
+        self._resolver = resolver
+
+    def start(self):
+        pass
+
+    def hand_over(self, ends):
+        async def main():
+            trio.socket.set_custom_hostname_resolver(self._resolver)
+            await work(ends)
+
+        threading.Thread(target=trio.run, args=[main], daemon=True).start()
 
 
 class Caller:
@@ -71,6 +91,7 @@ class Api(Caller):
         self.app = Application(validate(ServerConfig, config, "config"))
         self.service = self.app.service
         self.resolver = StubResolver()
+        self.service.forker = ThreadForker(self.resolver)
         self._clock = trio.testing.MockClock(rate=1)
         started = Future()
         self._thread = threading.Thread(
