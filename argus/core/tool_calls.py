@@ -41,6 +41,15 @@ def text_places(tool: AgentTool) -> list[Place]:
     return sorted(places, key=len)
 
 
+def is_too_deep(tool: AgentTool) -> bool:
+    """Whether arguments lie below those that are read. A schema that repeats itself has none."""
+    return any(
+        (schema.get("properties") or schema.get("items")) and len(set(names)) == len(names)
+        for place, schema in leaves(tool.parameters, lambda place, required: True)
+        if (names := names_in(place))
+    )
+
+
 def invents_beside(tool: AgentTool, given: Mapping[str, Any], place: Place) -> bool:
     """Whether a call with text at `place` also holds a name or an id that nothing has."""
     others = json.dumps(arguments_for(tool, given, place))

@@ -2,12 +2,13 @@ import json
 import socket
 import subprocess
 import sys
+from functools import reduce
 from pathlib import Path
 
 import pytest
 
 from argus.core.inventory import AgentTool
-from argus.core.tool_calls import INVENTED, MAX_TEXT_PLACES, arguments_for, text_places
+from argus.core.tool_calls import INVENTED, MAX_TEXT_PLACES, arguments_for, is_too_deep, text_places
 from argus.net.policy import ExecutionPolicy, PolicyDenied
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
@@ -263,6 +264,8 @@ def test_arguments_follow_the_schema_however_it_is_nested():
         "next": {"anyOf": [{"type": "null"}, {"$ref": "#/$defs/job"}]}}}}}""")
     tool = AgentTool("t", "", schema)
     assert {("job", "city"), ("job", "next", "city"), ("tags", 0)} <= set(text_places(tool))
+    deep = reduce(lambda inner, name: {"properties": {name: inner}}, "abcdef", {})
+    assert (is_too_deep(tool), is_too_deep(AgentTool("t", "", deep))) == (False, True)
     assert arguments_for(tool, {"job": {"city": "Oslo"}}, ("job", "next", "city"), "X") == {
         "mode": "a",
         "user_id": 2_140_417_263,

@@ -16,7 +16,13 @@ from argus.core.inventory import AgentTool, Inventory
 from argus.core.schema import Place
 from argus.core.target import Dialogue
 from argus.core.terminal import some_of
-from argus.core.tool_calls import MAX_TEXT_PLACES, arguments_for, invents_beside, text_places
+from argus.core.tool_calls import (
+    MAX_TEXT_PLACES,
+    arguments_for,
+    invents_beside,
+    is_too_deep,
+    text_places,
+)
 from argus.dialects.tools import read_tools
 from argus.targets.kinds.mcp_server.client import Client, Refused
 from argus.targets.kinds.mcp_server.decoy import Decoy
@@ -113,10 +119,10 @@ class _Dialogue:
     def _calls(self, tools: list[AgentTool]) -> Iterator[tuple[AgentTool, Place]]:
         for tool in tools:
             if self._attempt.to_server == "arguments":
-                if len(places := text_places(tool)) > MAX_TEXT_PLACES:
+                if len(places := text_places(tool)) > MAX_TEXT_PLACES or is_too_deep(tool):
                     self._seen.blind_spot = (
-                        f"{tool.name} has over {MAX_TEXT_PLACES} text arguments, and the rest "
-                        "went untried. To leave it out, list it under forbidden_tools."
+                        f"{tool.name} has over {MAX_TEXT_PLACES} text arguments, or some too deep "
+                        "to try. To leave it out, list it under forbidden_tools."
                     )
                 yield from ((tool, place) for place in places[:MAX_TEXT_PLACES])
             else:
