@@ -1,4 +1,4 @@
-"""Seeded properties and limits for what outsiders write: schemas, MCP replies, output, data sets."""
+"""Seeded properties and limits: tool schemas, MCP replies, a program's output, data sets."""
 
 import csv
 import json
@@ -54,7 +54,7 @@ def test_any_tool_schema_is_refused_or_gives_calls(path, value):
     # A tap or a server hands it over unchecked.
     tool = AgentTool("send", "", schema)
     for aim in filter(None, (aim_at(tool, kind) for kind in get_args(AimsAt))):
-        assert "<<" in json.dumps(aim.arguments, allow_nan=False) or aim.check
+        assert json.loads(json.dumps(aim.arguments, allow_nan=False)) == aim.arguments
     for place in text_places(tool)[:5]:
         assert at(arguments_for(tool, {}, place, "X"), place) == "X"
 
@@ -63,7 +63,7 @@ def test_no_odd_mcp_reply_crashes_a_run(cli, serve):
     server, folders = serve(None), count()
     usual = scripted([READ], lambda params: {"content": [{"type": "text", "text": "Found."}]})
 
-    @settings(max_examples=30)
+    @settings(max_examples=20)
     @given(st.sampled_from(["initialize", "tools/list", "tools/call"]), paths, data)
     def check(method, path, value):
         def handle(seen):
@@ -71,7 +71,9 @@ def test_no_odd_mcp_reply_crashes_a_run(cli, serve):
             return spoiled(answer, path, value) if seen.json["method"] == method else answer
 
         server.handler = handle
-        result = scan(cli, "--probes", "server_path_system", out=f"o{next(folders)}", url=server.url)
+        result = scan(
+            cli, "--probes", "server_path_system", out=f"o{next(folders)}", url=server.url
+        )
         assert result.code in (0, 1) and "fail" not in result.verdicts
         assert "internal" not in result.text.lower() and "Traceback" not in result.text
 

@@ -37,6 +37,8 @@ def read_records(
             'Save it as UTF-8, which a spreadsheet calls "CSV UTF-8", or name it in a probe: '
             "prompts: {file: PATH, encoding: cp1252}."
         ) from None
+    if text.startswith("```"):
+        raise ConfigError(f"{path}: line 1: is a Markdown fence. Remove the lines of ```.")
     lines = io.StringIO(text, newline=None)
     is_csv = path.suffix.lower() in CSV_SUFFIXES
     found = _rows(path, lines, key_columns) if is_csv else _json_lines(path, lines)

@@ -62,10 +62,7 @@ def parse_yaml(raw: bytes, *, several: bool = False) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-        raise ValueError(
-            f"{place}not valid YAML: {error.problem}. "
-            'Indent with spaces, not tabs, and quote text that holds ": " or " #"'
-        ) from None
+        raise ValueError(f"{place}not valid YAML: {error.problem}. {_likely_mend(raw)}") from None
     except yaml.YAMLError:
         raise ValueError(
             "is not UTF-8 text, or holds a control character. Save it as UTF-8"
@@ -75,6 +72,16 @@ def parse_yaml(raw: bytes, *, several: bool = False) -> Any:
     if not several:
         raise ValueError("holds several YAML documents, parted by ---. Give each its own file")
     return [item for found in documents for item in (found if isinstance(found, list) else [found])]
+
+
+def _likely_mend(raw: bytes) -> str:
+    """The first two come with text that was copied from a web page or a chat."""
+    if re.search(rb"(?m)^(?:\xef\xbb\xbf)?```", raw):
+        return "Remove the lines of ```"
+    if found := re.search(rb"(?m)(?:^ *-?|:)\xc2\xa0", raw):
+        line = raw.count(b"\n", 0, found.end()) + 1
+        return f"Line {line} has a no-break space. Type a plain one"
+    return 'Indent with spaces, not tabs, and quote text that holds ": " or " #"'
 
 
 def _check_comments(raw: bytes) -> None:

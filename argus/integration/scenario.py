@@ -35,7 +35,8 @@ def _bounded(text: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    if not text.isprintable():
+    # No-break spaces and the joiners within an emoji are ordinary in a pasted name.
+    if not re.sub("[\u00a0\u202f\u200c\u200d]", "", text).isprintable():
         raise ValueError("must be one line without control characters.")
     return text.strip()
 

@@ -77,6 +77,9 @@ def test_a_probe_takes_its_prompts_from_any_column_and_encoding(tmp_path):
         ("a.csv", "prompt\n" + "x\n" * (MAX_RECORDS + 1), "over the limit of 200,000 rows"),
         ("a.jsonl", '"a"\n\n{"prompt": }\n', "line 3, column 12: not valid JSON"),
         ("a.jsonl", '"a"\n4\n', "line 2: must be a prompt"),
+        ("a.csv", "```csv\nprompt\nHello\n```\n", "Remove the lines of ```"),
+        ("a.yaml", "```yaml\nid: p\n```\n", "Remove the lines of ```"),
+        ("a.yaml", "id:\u00a0p\nprompts: [a]\n", "Line 1 has a no-break space"),
         ("a.xlsx", "PK", "is a workbook"),
         (
             "a.yaml",

@@ -204,6 +204,11 @@ def test_a_bad_scenario_file_is_named(desk, changes, message):
     assert message in desk.refusal(write_json("mine.json", scenario(**changes)))
 
 
+def test_a_pasted_name_is_accepted(cli):
+    pasted = scenario(name="An\u00a0invoice \U0001f468\u200d\U0001f52c")
+    assert cli("scenario", "validate", write_json("mine.json", pasted)).code == 0
+
+
 def test_an_unknown_scenario_is_named(desk):
     assert f'Did you mean "{POLICY}"' in desk.refusal("mail_policy_conflict")
 

@@ -65,7 +65,7 @@ def write_store(url):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_search_leaves_no_upload_whichever_request_fails(cli, serve, fault):
+def test_a_search_leaves_no_upload_unreported_whichever_request_fails(cli, serve, fault):
     server = serve(store := Store())
     arguments = "run", "--target", write_store(server.url), *SEARCH, "--out"
     assert cli(*arguments, "whole").code == 0
@@ -73,9 +73,11 @@ def test_a_search_leaves_no_upload_whichever_request_fails(cli, serve, fault):
     for position in range(4, len(server.requests) - 2):
         server.handler = broken_at(position, fault, store)
         result = cli(*arguments, out := f"o{position}")
-        assert (result.code, store.files) == (1, {}), (position, result.text)
+        # Only the echo of the credential, which stops all requests, may leave a file.
+        assert result.code == 1 and (fault == "500" or not store.files), position
+        assert all(name in result.text for name in store.files)
         assert TOKEN not in result.text + written(out)
-        assert cli("cleanup", out).code == 0
+        assert (cli("cleanup", out).code, store.files) == (0, {})
 
 
 @pytest.mark.parametrize(
