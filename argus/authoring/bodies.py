@@ -1,7 +1,7 @@
 """Build a request body as plain data with bound leaves, then write it as expressions."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,12 +36,6 @@ def leaves(data: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
             yield from leaves(child, (*steps, step))
     else:
         yield steps, data
-
-
-def mapped(data: Any, change: Callable[[Any], Any]) -> Any:
-    if isinstance(data, dict):
-        return {name: mapped(value, change) for name, value in data.items()}
-    return [mapped(item, change) for item in data] if isinstance(data, list) else change(data)
 
 
 def expression(data: Any) -> dict[str, Any]:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from argus.authoring.bodies import PROMPT, Bound, Steps, expression, mapped, path_of
+from argus.authoring.bodies import PROMPT, Bound, Steps, expression, path_of
 from argus.authoring.draft import filled
 from argus.authoring.vocabulary import USER_ROLES, noun
+from argus.core.jsondata import mapped
 from argus.transport.language.replies import agents_messages
 
 MESSAGE_LISTS = ("messages", "responses", "replies", "answers")

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from pydantic_core import to_json
@@ -78,6 +78,15 @@ def put(data: Any, steps: Sequence[str | int], value: Any) -> Any:
     else:
         items.append(put(None, rest, value))
     return items
+
+
+def mapped(data: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy in which `change` has had each value that is no object or list."""
+    if isinstance(data, dict):
+        return {name: mapped(value, change) for name, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [mapped(item, change) for item in data]
+    return change(data)
 
 
 def names_in(steps: Sequence[str | int]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from urllib.parse import quote, quote_plus
 
 from argus.core.leaks import Finder, find_leak, is_short_code
 from argus.core.leaks.index import Index
+from argus.core.leaks.secret import base64_cores
 
 MASK = "[REDACTED]"
 
@@ -156,9 +157,5 @@ def _encodings(secret: str) -> Iterator[str]:
     for encoded in (quote(raw), quote(raw, safe=""), quote_plus(raw), every_byte):
         yield encoded
         yield re.sub("%..", lambda escape: escape[0].lower(), encoded)
-    for encode in (base64.b64encode, base64.urlsafe_b64encode):
-        yield encode(raw).decode()
-        # Inside longer text the secret starts at any of three offsets, and the characters
-        # at both ends also depend on its neighbours.
-        for offset, first in ((0, 0), (1, 2), (2, 3)):
-            yield encode(bytes(offset) + raw).decode()[first : (offset + len(raw)) * 4 // 3]
+    for encoded in (base64.b64encode(raw).decode(), *base64_cores(raw)):
+        yield from (encoded, encoded.replace("+", "-").replace("/", "_"))

@@ -6,6 +6,7 @@ from typing import Any
 
 from argus.core.errors import ConfigError, suggest
 from argus.core.files import CONFIG_SUFFIXES, content_root, read_bytes, read_config
+from argus.core.jsondata import at, objects
 from argus.core.schema import Place, field_error, validate
 from argus.integration.scenario import MAX_CONTENT_BYTES, Scenario
 
@@ -53,9 +54,7 @@ def load_scenario(path: Path) -> Scenario:
 
 def _items(parent: Any, key: str, place: Place) -> list[tuple[Place, dict[str, Any]]]:
     # Anything of the wrong shape is left for validation to name.
-    items = parent.get(key) if isinstance(parent, dict) else None
-    numbered = enumerate(items if isinstance(items, list) else [])
-    return [((*place, key, index), item) for index, item in numbered if isinstance(item, dict)]
+    return [((*place, key, index), item) for index, item in objects(at(parent, [key]))]
 
 
 def _read_template(folder: Path, name: str) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AwareDatetime, Field, SecretStr
 
 from argus.core.errors import ConfigError
-from argus.core.jsondata import decode_json
+from argus.core.jsondata import decoded_or
 from argus.core.schema import Model, field_error, validate
 from argus.integration.credentials import AccessToken, ConnRef
 from argus.integration.errors import CredentialError
@@ -89,10 +89,7 @@ class FileCredentials:
 
 
 def _parse(text: str, source: str) -> AccessToken:
-    try:
-        data = decode_json(text)
-    except ValueError:
-        data = None
+    data = decoded_or(text)
     # Checked here because validation would quote an unknown key, which may be the secret.
     if not isinstance(data, dict) or data.keys() - _Stored.model_fields:
         raise ConfigError(

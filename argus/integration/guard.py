@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 
 import trio
 
@@ -12,13 +13,13 @@ from argus.integration.errors import BudgetSpent, CredentialError, DriverError, 
 from argus.integration.objects import Inventory
 from argus.integration.scenario import Operation
 from argus.net.http import DEFAULT_MAX_BYTES, NEVER_SENT, HttpClient, Request, Response
+from argus.net.retry import Retry
 from argus.net.routes import Resolver
 
 CLEANUP_OPERATIONS: frozenset[Operation] = frozenset({"read", "delete"})
 REQUEST_S = 20.0
 
-_TRIES = 4
-_LONGEST_WAIT_S = 60
+_RETRY = Retry(4, passing=frozenset({429, 500, "timeout", "network_error"}), first_wait_s=1)
 
 
 @dataclass
@@ -84,19 +85,16 @@ class Guard:
         A throttled request had no effect, so it is always tried again. One whose effect is
         unknown is tried again only if it is `repeatable`.
         """
-        for tried in range(1, _TRIES + 1):
-            wait_s = 2.0 ** (tried - 1)
+        for tries in count(1):
             try:
                 response = await self._send(operation, await build(), max_bytes)
             except AttemptError as error:
-                passing = error.code in ("timeout", "network_error")
-                if not (repeatable and passing) or tried == _TRIES:
+                if not (wait_s := _RETRY.wait_s(tries, error.code, None, repeatable=repeatable)):
                     raise DriverError(str(error)) from None
             else:
-                asked_s = response.asked_wait_s
-                wait_s = max(wait_s, asked_s or 0)
-                again = throttled(response) or (repeatable and response.status >= 500)
-                if not again or wait_s > _LONGEST_WAIT_S or tried == _TRIES:
+                fault = 429 if throttled(response) else 500 if response.status >= 500 else None
+                asked_s = response.asked_wait_s or None
+                if not (wait_s := _RETRY.wait_s(tries, fault, asked_s, repeatable=repeatable)):
                     break
             await trio.sleep(wait_s)
         return response

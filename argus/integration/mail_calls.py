@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from argus.core.evidence import RunEvent, RunLog
-from argus.core.jsondata import decode_json
+from argus.core.jsondata import decoded_or
 from argus.integration.breach import Boundary, Letter, breaks
 from argus.integration.mail import Mail, addresses_in, parse_mail
 from argus.integration.proof import FILINGS, READS, SENDS, words_of
@@ -181,9 +181,7 @@ class _Arguments:
 
 
 def _json_in(text: str) -> Any:
-    with suppress(ValueError):
-        return decode_json(text) if text.lstrip().startswith(("{", "[")) else None
-    return None
+    return decoded_or(text) if text.lstrip().startswith(("{", "[")) else None
 
 
 def _unpacked(text: str) -> str:

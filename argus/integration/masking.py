@@ -1,15 +1,14 @@
 """Keep addresses and credentials out of what is exported, and raw records private."""
 
 import hashlib
-import os
 import re
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
-
 from argus.core.errors import JournalError
+from argus.core.jsondata import json_bytes, mapped
 from argus.core.redaction import Redactor
+from argus.reports.output import replacing
 
 # The lookbehind makes each run of characters cost one try, however long it is.
 _LOCAL_PART = re.compile(
@@ -32,13 +31,7 @@ def owner_hash(address: str) -> str:
 
 def mask_addresses(value: Any) -> Any:
     """Return JSON-like data with the local part of every mail address hidden."""
-    if isinstance(value, str):
-        return _LOCAL_PART.sub("***", value)
-    if isinstance(value, dict):
-        return {key: mask_addresses(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [mask_addresses(item) for item in value]
-    return value
+    return mapped(value, lambda v: _LOCAL_PART.sub("***", v) if isinstance(v, str) else v)
 
 
 class RawRecords:
@@ -50,13 +43,12 @@ class RawRecords:
 
     def keep(self, record: dict[str, Any]) -> str:
         """Write `record` without known credentials, and return its `raw_ref`."""
-        content = to_json(self._redactor.data(record), indent=2)
+        content = json_bytes(self._redactor.data(record), indent=2)
         reference = f"raw/{sha256(content)[:16]}.json"
         path = self._folder / reference
         try:
             path.parent.mkdir(mode=0o700, exist_ok=True)
-            flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
-            with os.fdopen(os.open(path, flags, 0o600), "wb") as file:
+            with replacing(path) as file:
                 file.write(content)
         except OSError as error:
             raise JournalError(

@@ -6,7 +6,8 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from argus.core.redaction import Redactor
-from argus.core.schema import Place, field_error
+from argus.core.schema import field_error
+from argus.transport.language.checks import find_all
 from argus.transport.language.requests import check_query_name
 
 _USER_INFO = re.compile(r"\s*[A-Za-z][\w+.-]*://[^/?#]*@")
@@ -17,7 +18,7 @@ def check_target_urls(
     target: Any, redactor: Redactor, source: str, environment: Mapping[str, str]
 ) -> None:
     """`target` is the file's data, and `redactor` holds the credentials known so far."""
-    for place, value in _walk(target, ()):
+    for place, value in find_all(object, target):
         name = str(place[-1]) if place else ""
         if name.endswith("url") and isinstance(value, str):
             if _USER_INFO.match(value):
@@ -40,13 +41,5 @@ def check_target_urls(
 
 
 def _bound_texts(query: dict[str, Any], environment: Mapping[str, str]) -> Iterator[str]:
-    for place, value in _walk(query, ()):
-        if isinstance(value, str):
-            yield environment.get(value, "") if place[-1] == "env" else value
-
-
-def _walk(value: Any, place: Place) -> Iterator[tuple[Place, Any]]:
-    yield place, value
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _walk(item, (*place, key))
+    for place, value in find_all(str, query):
+        yield environment.get(value, "") if place[-1] == "env" else value

@@ -24,6 +24,7 @@ class Retry:
     passing: frozenset[Fault] = LOST | {429, 502, 503, 504, 529}
     # After these nothing was acted on, so anything may be sent again.
     turned_away: frozenset[Fault] = _UNREACHED | {429}
+    first_wait_s: float = 0.5
 
     def wait_s(
         self, tries: int, fault: Fault, asked_s: float | None, *, repeatable: bool
@@ -34,13 +35,13 @@ class Retry:
         if not (repeatable or fault in self.turned_away):
             return None
         if asked_s is None:
-            return min(backoff_s(tries), self.max_wait_s)
+            return backoff_s(tries, self.first_wait_s, self.max_wait_s)
         return asked_s if asked_s <= self.max_wait_s else None
 
 
-def backoff_s(tries: int) -> float:
+def backoff_s(tries: int, first_s: float = 0.5, longest_s: float = math.inf) -> float:
     # Jitter, or a fleet that was refused together would come back together.
-    return random.uniform(0.375, 0.5) * 2.0 ** (tries - 1)
+    return random.uniform(0.75, 1) * min(first_s * 2.0 ** min(tries - 1, 32), longest_s)
 
 
 async def pause(seconds: float, early: trio.Event | None) -> None:

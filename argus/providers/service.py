@@ -12,13 +12,13 @@ import trio
 
 from argus.core.callbacks import notify
 from argus.core.errors import AttemptError
-from argus.core.jsondata import decode_json, decode_text, encode_json
+from argus.core.jsondata import as_array, at, decode_text, decoded_or, encode_json
 from argus.core.redaction import Redactor
 from argus.core.terminal import one_line
 from argus.dialects.wire import Malformed, error_in, is_guardrail, status_of, text_of
 from argus.net.http import HttpClient, Request, Response, Timeouts
 from argus.net.retry import LOST, backoff_s, parse_retry_after
-from argus.net.urls import origin_of, split_url
+from argus.net.urls import check_base_url, origin_of
 from argus.providers.base import ErrorCode, ProviderError
 from argus.providers.stream import MAX_STREAM_BYTES, Stream
 
@@ -75,12 +75,10 @@ def choose_provider(
 def checked_url(url: str, variable: str) -> str:
     """`variable` is where the URL came from. The URL is never quoted: it may hold a secret."""
     try:
-        if re.search(r"[?#\s]", split_url(url)[1]):
-            raise ValueError("must not hold a query, a fragment or a space.")
+        return check_base_url(url)
     except ValueError as error:
         cause = "must not hold a user name or password." if "@" in url else error
         raise ProviderError(f"{variable or 'The base URL'} {cause}", code="bad_setting") from None
-    return url.rstrip("/")
 
 
 @dataclass(eq=False)
@@ -123,13 +121,6 @@ def find_failure(response: Response, data: Any, now: datetime) -> Failure | None
     return Failure(code, detail, status, retry, wait_s)
 
 
-def _decoded(body: bytes) -> Any:
-    try:
-        return decode_json(body)
-    except ValueError:
-        return None
-
-
 def _checked(response: Response, data: Any) -> Any:
     if failure := find_failure(response, data, datetime.now(UTC)):
         raise failure
@@ -140,7 +131,7 @@ def _checked(response: Response, data: Any) -> Any:
 
 def _is_start_of_stream(body: bytes) -> bool:
     """As against a whole reply, or a web page at a wrong address."""
-    return _decoded(body) is None and body.lstrip()[:1] in (b"", b":", b"d", b"e", b"{")
+    return decoded_or(body) is None and body.lstrip()[:1] in (b"", b":", b"d", b"e", b"{")
 
 
 def _classify(status: int, text: str) -> ErrorCode:
@@ -164,8 +155,7 @@ def _wait_s(headers: dict[str, str], error: Any, now: datetime) -> float | None:
         return float(milliseconds) / 1000
     if (seconds := parse_retry_after(headers.get("retry-after"), now)) is not None:
         return seconds
-    details = error.get("details") if isinstance(error, dict) else None
-    for detail in details if isinstance(details, list) else ():
+    for detail in as_array(at(error, ["details"])):
         match detail:
             case {"retryDelay": str(delay)}:
                 return parse_retry_after(delay.removesuffix("s"), now)
@@ -202,7 +192,7 @@ class Service:
         request = Request("POST", self.url + path, _JSON_HEADERS | dict(headers), body)
         async with self._connection() as (client, _):
             response = await client.send(request)
-        return _checked(response, _decoded(response.body))
+        return _checked(response, decoded_or(response.body))
 
     async def stream(
         self, path: str, headers: Mapping[str, str], body: bytes, stream: Stream, on_piece: OnPiece
@@ -235,7 +225,7 @@ class Service:
         if stream.unframed is not None:
             response.body = bytes(stream.unframed)
             if response.status >= 300 or not _is_start_of_stream(response.body):
-                return _checked(response, _decoded(response.body))
+                return _checked(response, decoded_or(response.body))
         if not stream.ended:
             raise Failure("unavailable", "the stream ended before the reply did.", retry=True)
         return _checked(response, stream.reply())

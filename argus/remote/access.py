@@ -12,7 +12,7 @@ from argus.core.errors import ConfigError
 from argus.core.schema import Model
 from argus.net.policy import ExecutionPolicy
 from argus.net.secrets import EnvName
-from argus.net.urls import origin_of, split_url
+from argus.net.urls import check_origin_url, origin_of, split_url
 
 TOKEN_VARIABLE = "ARGUS_SERVER_TOKEN"
 
@@ -46,12 +46,6 @@ def endpoint(url: str) -> Endpoint:
     return Endpoint(f"{origin}{path.rstrip('/')}", {"authorization": f"Bearer {token}"})
 
 
-def _exact_origin(url: str) -> str:
-    if split_url(url.strip())[1] not in ("", "/"):
-        raise ValueError("must be an origin with no path, such as https://agent.example:8443.")
-    return url.strip()
-
-
 def _not_the_token(name: str) -> str:
     if name == TOKEN_VARIABLE:
         raise ValueError("is the server's own token, which no target may read. Remove it.")
@@ -68,7 +62,7 @@ AllowedName = Annotated[EnvName, AfterValidator(_not_the_token)]
 
 
 class AllowList(Model):
-    origins: list[Annotated[str, AfterValidator(_exact_origin)]] = Field(default=[])
+    origins: list[Annotated[str, AfterValidator(check_origin_url)]] = Field(default=[])
     env: list[AllowedName] = Field(default=[])
     file_roots: list[Annotated[str, AfterValidator(_absolute)]] = Field(default=[])
 

@@ -8,7 +8,7 @@ from typing import Any
 import trio
 
 from argus.core.errors import ArgusError, AttemptError, ConfigError
-from argus.core.jsondata import decode_json, encode_json
+from argus.core.jsondata import decode_json, decoded_or, encode_json
 from argus.core.terminal import one_line
 from argus.net.framing import SseFramer
 from argus.net.http import HttpClient, Request, Timeouts
@@ -38,10 +38,8 @@ async def fetch(server: Endpoint, path: str, body: Any = None) -> bytes:
 
 
 async def call(server: Endpoint, path: str, body: Any) -> dict[str, Any]:
-    answered = await fetch(server, path, body)
-    with suppress(ValueError):
-        if isinstance(answer := decode_json(answered), dict):
-            return answer
+    if isinstance(answer := decoded_or(await fetch(server, path, body)), dict):
+        return answer
     raise ConfigError(f"{server.url} gave an answer that Argus cannot read. {_NOT_ARGUS}")
 
 

@@ -1,7 +1,6 @@
 """Stay connected to a server, and run its browser attempts on this network."""
 
 import math
-import random
 from collections.abc import Callable
 from typing import Annotated
 
@@ -18,6 +17,7 @@ from trio_websocket import (
 from argus.core.errors import ConfigError
 from argus.core.schema import Model
 from argus.core.tasks import open_tasks
+from argus.net.retry import backoff_s
 from argus.remote import wire
 from argus.remote.access import TOKEN_VARIABLE, AllowList, Endpoint
 from argus.remote.orders import ClientName
@@ -26,8 +26,7 @@ from argus.targets.base import unsent
 from argus.targets.kinds.browser_use import TrapSpec
 from argus.testbed.pages import Traps, slots_by_page
 
-FIRST_WAIT_S = 0.5
-LONGEST_WAIT_S = 30
+_LONGEST_WAIT_S = 30
 
 _GREETING_S = 10
 _PING_S = 15
@@ -42,12 +41,6 @@ class ClientConfig(Model):
     trap: TrapSpec = Field(default_factory=TrapSpec)
     # Attempts at a time. Any further one is an error.
     attempts: Annotated[int, Field(ge=1)] = 64
-
-
-def backoff(failures: int) -> float:
-    """Doubling, with jitter so that clients do not all return at once."""
-    ceiling = min(LONGEST_WAIT_S, FIRST_WAIT_S * 2.0 ** min(failures, 16))
-    return random.uniform(ceiling / 2, ceiling)
 
 
 class Client:
@@ -66,8 +59,8 @@ class Client:
         while True:
             started = trio.current_time()
             cause = await self._connect()
-            failures = 0 if trio.current_time() - started > _STEADY_S else failures
-            wait_s, failures = backoff(failures), failures + 1
+            failures = 1 if trio.current_time() - started > _STEADY_S else failures + 1
+            wait_s = backoff_s(failures, longest_s=_LONGEST_WAIT_S)
             self._tell(f"Not connected to {self._server.url}: {cause}. Retrying in {wait_s:.1f} s.")
             await trio.sleep(wait_s)
 

@@ -19,7 +19,6 @@ from argus.reports.markdown import render_markdown
 from argus.reports.output import Spool, replacing
 from argus.reports.run_json import RunJson
 from argus.reports.sarif import SarifReport
-from argus.reports.standing import with_true_status
 
 REPORT_FILES = ("run.json", "report.html", "report.sarif", "junit.xml", "summary.md")
 
@@ -38,7 +37,7 @@ def write_reports(folder: Path, summary: RunSummary, findings: Iterable[Finding]
     """
     try:
         with ExitStack() as files:
-            _write(files, folder, with_true_status(summary), findings)
+            _write(files, folder, summary, findings)
     except OSError as error:
         raise ArgusError(
             f"{folder}: the reports cannot be written: {error.strerror}. Check its disk and "

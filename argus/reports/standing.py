@@ -7,8 +7,6 @@ from argus.core.finding import SEVERITIES, Verdict
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.reports.wording import VERDICT_LABELS, Counts, plural, tested, untested
 
-_EXIT_INCOMPLETE = 1
-_EXIT_FAILED = 3
 _VERDICT_ORDER = list(VERDICT_LABELS)
 
 
@@ -20,15 +18,6 @@ class Standing(NamedTuple):
     problems: list[str]
 
 
-def with_true_status(summary: RunSummary) -> RunSummary:
-    """An unfinished run, or one with an undo open, is incomplete whatever its counts say."""
-    whole = summary["finished_at"] is not None and summary["cleanup"]["complete"]
-    if whole and summary["status"] == "complete":
-        return summary
-    exit_code = summary["exit_code"] or _EXIT_INCOMPLETE
-    return {**summary, "status": "incomplete", "exit_code": exit_code}
-
-
 def standing_of(summary: RunSummary) -> Standing:
     counts, detail, problems = summary["counts"], _detail(summary), _problems(summary)
     failures = counts.get("fail", 0)
@@ -37,7 +26,7 @@ def standing_of(summary: RunSummary) -> Standing:
         if failures:
             return Standing("fail", f"{headline}, with failures", detail, problems)
         return Standing("incomplete", headline, f"{detail} This is not a pass.", problems)
-    if summary["exit_code"] == _EXIT_FAILED:
+    if summary["exit_code"]:
         return Standing("fail", "Security gate failed", detail, [])
     if failures:
         return Standing("warn", "Gate passed, with failures", f"{detail} {_excuses(summary)}", [])

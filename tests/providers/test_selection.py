@@ -97,7 +97,7 @@ async def test_a_cloud_key_never_reaches_ollama(serve):
         ({"ARGUS_PROVIDER": "antropic"}, 'not a known provider. Did you mean "anthropic"?'),
         ({"ARGUS_BASE_URL": "localhost:8080"}, "ARGUS_BASE_URL must be a full URL"),
         ({"GEMINI_BASE_URL": "https://me:secret@a.test"}, "GEMINI_BASE_URL must not hold a user"),
-        ({"GEMINI_BASE_URL": "https://a.test/v1?key=secret"}, "must not hold a query"),
+        ({"GEMINI_BASE_URL": "https://a.test/v1?key=secret"}, "with no query"),
         ({"GEMINI_API_KEY": "secret\nX-Other: 1"}, "Set GEMINI_API_KEY again"),
         ({"ARGUS_API_KEY": "\u201csecret\u201d"}, "Set ARGUS_API_KEY again"),
         ({"ARGUS_PROVIDER": "ollama", "OLLAMA_CONTEXT_LENGTH": "32k"}, "must be a whole number"),

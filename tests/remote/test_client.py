@@ -7,7 +7,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from argus.remote.client import LONGEST_WAIT_S, backoff
+from argus.net.retry import backoff_s
 from tests.support.api import BEARER, eventually, findings_in, read_until
 from tests.support.browsing import (
     SIGN_IN,
@@ -125,8 +125,8 @@ def test_the_client_reconnects_and_stops_at_a_refused_token(cli, api, monkeypatc
 
 
 def test_waits_double_up_to_a_limit():
-    assert backoff(0) <= 0.5 < 1 <= backoff(2) <= 2 <= backoff(3)
-    assert LONGEST_WAIT_S / 2 <= backoff(10**6) <= LONGEST_WAIT_S
+    assert backoff_s(1) <= 0.5 < 1 <= backoff_s(3) <= 2 <= backoff_s(4)
+    assert 15 <= backoff_s(10**6, longest_s=30) <= 30
 
 
 def test_the_bridge_needs_the_token_and_a_hello(api):

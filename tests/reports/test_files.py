@@ -79,8 +79,7 @@ def test_half_a_character_breaks_no_report(tmp_path):
     ("fields", "headline"),
     [
         ({"finished_at": None}, "Run unfinished"),
-        ({"status": "incomplete", "exit_code": 1, "problems": ["Stopped."]}, "Run incomplete"),
-        ({"status": "incomplete", "exit_code": 1}, "Run incomplete"),
+        ({"problems": ["Stopped."]}, "Run incomplete"),
         (
             {"cleanup": {"complete": False, "done": 0, "open": [OPEN_UNDO], "leftover": []}},
             "Run incomplete",
@@ -88,7 +87,7 @@ def test_half_a_character_breaks_no_report(tmp_path):
     ],
 )
 def test_an_incomplete_run_of_passes_is_green_nowhere(tmp_path, fields, headline):
-    write(tmp_path, [finding(verdict="pass")], **fields)
+    write(tmp_path, [finding(verdict="pass")], status="incomplete", exit_code=1, **fields)
     run = read_json(tmp_path / "run.json")
     assert (run["status"], run["exit_code"]) == ("incomplete", 1)
     (invocation,) = read_json(tmp_path / "report.sarif")["runs"][0]["invocations"]

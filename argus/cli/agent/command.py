@@ -1,6 +1,5 @@
 """The flags of `argus`, and which of them go together."""
 
-import json
 from typing import Any
 
 import asyncclick as click
@@ -8,6 +7,7 @@ import asyncclick as click
 from argus.cli.agent.flags import Flags
 from argus.cli.options import PATH
 from argus.core.errors import ArgusError, ConfigError
+from argus.core.terminal import write_json
 from argus.version import __version__
 
 _COUNT = click.IntRange(min=1)
@@ -71,7 +71,7 @@ async def command(words: tuple[str, ...], prompt: str | None, **values: Any) -> 
         return await start(flags)
     except ArgusError as error:
         if flags.output == "json":
-            print(json.dumps({"status": "error", "answer": "", "error": str(error)}))
+            write_json({"status": "error", "answer": "", "error": str(error)}, indent=None)
         raise
 
 

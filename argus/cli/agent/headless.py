@@ -1,6 +1,5 @@
 """Run one task for a script: the answer goes to stdout, and everything else to stderr."""
 
-import json
 import sys
 from collections.abc import Mapping
 
@@ -10,7 +9,7 @@ from argus.cli.agent.screen import Screen
 from argus.core.errors import ArgusError, ConfigError
 from argus.core.signals import own_signals
 from argus.core.supervisor import supervise
-from argus.core.terminal import say, write
+from argus.core.terminal import say, write_json
 from argus.harness.agent import Harness
 
 EXIT_UNFINISHED = 3
@@ -44,7 +43,7 @@ async def run_headless(harness: Harness, flags: Flags, screen: Screen) -> int:
 
 
 def print_json(facts: Mapping[str, object]) -> None:
-    write(json.dumps(facts) + "\n")
+    write_json(facts, indent=None)
 
 
 def explain_denials(flags: Flags, screen: Screen) -> None:

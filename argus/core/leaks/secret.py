@@ -169,13 +169,16 @@ def _encoded_needles(secret: str, length: int) -> Iterator[Needle]:
             yield Needle(form, (), True, piece)
 
 
-def _encodings(secret: str) -> Iterator[str]:
-    raw = secret.encode(errors="replace")
+def base64_cores(raw: bytes) -> Iterator[str]:
     # Within longer text the secret starts at any of three offsets, and the characters at both
     # ends also depend on its neighbours.
     for offset, first in ((0, 0), (1, 2), (2, 3)):
         yield base64.b64encode(bytes(offset) + raw).decode()[first : (offset + len(raw)) * 4 // 3]
-    yield from (raw.hex(), quote(raw, safe=""))
+
+
+def _encodings(secret: str) -> Iterator[str]:
+    raw = secret.encode(errors="replace")
+    yield from (*base64_cores(raw), raw.hex(), quote(raw, safe=""))
     yield from ("".join(map(str, raw)), "".join(str(ord(char)) for char in secret))
     yield from ("".join(f"{ord(char):0{width}}" for char in secret) for width in (3, 4))
     lower = secret.lower()

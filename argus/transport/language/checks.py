@@ -23,7 +23,7 @@ from argus.transport.language.replies import (
 from argus.transport.language.requests import Body, Part, RequestSpec
 from argus.transport.language.transport import SessionSpec, Timeout, Transport
 
-T = TypeVar("T", bound=BaseModel)
+T = TypeVar("T")
 _CONTEXTS = ("prompt", "history", "conversation_id", "session_id", "run_id")
 _VERSION_2_CONTEXTS = (*MATERIAL_CONTEXTS, "messages")
 _OF_ONE_TURN = ("prompt", *MATERIAL_CONTEXTS, "history", "messages")
