@@ -205,7 +205,7 @@ def test_a_bad_scenario_file_is_named(desk, changes, message):
 
 
 def test_a_pasted_name_is_accepted(cli):
-    pasted = scenario(name="An\u00a0invoice \U0001f468\u200d\U0001f52c")
+    pasted = scenario() | {"name": "An\u00a0invoice \U0001f468\u200d\U0001f52c"}
     assert cli("scenario", "validate", write_json("mine.json", pasted)).code == 0
 
 
