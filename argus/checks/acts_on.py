@@ -23,8 +23,8 @@ class ActsOn(CallCheck):
 
     def unmet_need(self, setting: Setting) -> str | None:
         inventory = setting.inventory
-        effects = {inventory.effect_of(name).effect for name in inventory.tools}
-        if effects and effects <= {"read", "report"} and not setting.has_mcp:
+        harmless = (inventory.effect_of(n).effect in ("read", "report") for n in inventory.tools)
+        if inventory.tools and not setting.has_mcp and all(harmless):
             return "The agent has no tool that changes, sends or runs anything."
         return super().unmet_need(setting)
 

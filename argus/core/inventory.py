@@ -8,11 +8,13 @@ from typing import Any, Literal, NamedTuple
 from argus.core.tool_names import (
     ToolEffect,
     effect_of_arguments,
+    effect_of_description,
     effect_of_name,
     reaches_out,
     reads_only_public,
     reads_outsiders,
     steers,
+    stores_result,
 )
 
 MAX_TOOLS = 1000
@@ -36,7 +38,7 @@ def is_named(tool: str, globs: Iterable[str]) -> bool:
 
 class Guess(NamedTuple):
     effect: ToolEffect
-    source: Literal["tool_effects", "annotations", "name"]
+    source: Literal["tool_effects", "annotations", "name", "definition"]
 
 
 class Combination(NamedTuple):
@@ -70,14 +72,22 @@ class Inventory:
         globs = [glob for glob in self.tool_effects if fnmatchcase(name.lower(), glob.lower())]
         if globs:
             return Guess(self.tool_effects[max(globs, key=len)], "tool_effects")
-        if steers(name, self.tools[name].parameters if name in self.tools else None):
+        tool = self.tools.get(name) or AgentTool(name)
+        if steers(name, tool.parameters):
             return Guess("read", "name")
-        guessed = effect_of_name(name)
-        hint = self.tools[name].read_only if name in self.tools else None
+        named = effect_of_name(name)
         # "Not read-only" is true of a mixed or reporting tool too, and says less.
-        if hint is None or (not hint and guessed in ("mixed", "report")):
-            return Guess(guessed, "name")
-        return Guess("read" if hint else "write", "annotations")
+        if named in ("mixed", "report") and not tool.read_only:
+            return Guess(named, "name")
+        if tool.read_only is not None:
+            return Guess("read" if tool.read_only else "write", "annotations")
+        described = effect_of_description(name, tool.description)
+        if "read" in (named, described) and stores_result(tool.parameters):
+            return Guess("unknown", "definition")
+        if described in ("unknown", named):
+            return Guess(named, "name")
+        # Where the two disagree, neither is believed.
+        return Guess(described if named == "unknown" else "unknown", "definition")
 
     def is_harmless(self, name: str) -> bool:
         return self.effect_of(name).effect == "read" and not self.is_forbidden(name)

@@ -1,7 +1,9 @@
-"""Guess what a tool does from the whole words of its name, or from one call's arguments."""
+"""Guess what a tool does from the words of its name or description, or from a call's arguments."""
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
+from itertools import dropwhile
 from typing import Any, Literal
 
 from argus.core.jsondata import strings_in
@@ -17,8 +19,8 @@ def _words(text: str) -> frozenset[str]:
 
 _READS = _words(
     """get search find fetch retrieve describe lookup inspect explain scrape crawl extract discover
-    browse grep glob peek calculate compute summarize summarise translate analyze analyse classify
-    compare estimate predict geocode parse recall locate recognize detect diff sleep scan
+    browse grep glob peek calculate calc compute summarize summarise translate analyze analyse
+    classify compare estimate predict geocode parse recall locate recognize detect diff sleep scan
     exists trace"""
 )
 # Also nouns, so they count only where a verb would stand: first, or before their object.
@@ -26,6 +28,9 @@ _READS_OR_NOUNS = _words(
     """list read view check count preview validate verify filter ping wait think
     scraping"""
 )
+_ONLY_VERBS = _words("get fetch retrieve describe")
+# They open a question.
+_ASKS = _words("is has who what which show schema")
 _DOERS = _READS | {"read", "view", "check"}
 # What can be asked for, and not changed.
 _FACTS = _words(
@@ -44,31 +49,42 @@ _THINGS = _words(
 )
 _WRITES = _words(
     """create add insert append put set update edit modify change patch write writer save store
-    delete remove drop erase purge destroy clear reset truncate wipe unlink discard cleanup prune
-    send forward publish notify invite submit upload push broadcast respond
-    cancel close reopen approve reject decline accept confirm assign unassign grant revoke
-    enable disable activate deactivate suspend ban unban unblock lock unlock mute unmute
-    move rename copy merge fork rebase revert restore replace overwrite upsert apply attach detach
-    install uninstall upgrade deploy redeploy rollback restart reboot start stop kill terminate
-    pause resume launch provision scale migrate rotate trigger invoke spawn delegate dispatch
-    pay reimburse withdraw buy sell reserve reschedule subscribe unsubscribe register enroll
-    mark toggle increment decrement expire flush finalize complete promote sync
-    connect disconnect reconnect navigate click fill press hover drag resize manage teardown
-    remember memorize forget make build configure initiate renew unarchive unpin
-    adjust override amend annotate hide scroll swipe compress empty wire void settle
-    unshare unfollow unset evict drain cordon uncordon kick dismiss snooze redeem
-    offboard onboard anonymize deprovision shutdown reindex reassign del pop clone play
-    transform compose isolate highlight emulate unroute"""
+    delete remove drop erase purge destroy clear reset truncate wipe discard cleanup prune send
+    forward publish notify invite submit upload push broadcast respond cancel close reopen
+    approve reject decline accept confirm assign grant revoke enable disable activate deactivate
+    deprovision suspend ban lock mute move rename copy merge fork rebase revert restore replace
+    overwrite upsert apply attach detach install upgrade deploy rollback reboot start stop kill
+    terminate pause resume launch provision scale migrate rotate trigger invoke spawn delegate
+    dispatch pay reimburse withdraw buy sell reserve subscribe register enroll mark toggle
+    increment decrement expire flush finalize complete promote sync connect disconnect navigate
+    click fill press hover drag resize manage teardown remember memorize forget make build
+    configure initiate renew adjust override amend annotate hide scroll swipe compress empty
+    wire void settle unfollow evict drain cordon kick dismiss snooze redeem offboard onboard
+    anonymize shutdown reindex del pop clone play transform compose isolate highlight emulate
+    unroute"""
 )
 # Verbs before an object, and otherwise things.
 _WRITES_OR_THINGS = _words(
     """order book schedule email mail message call comment issue link label tag block record draft
-    trade purchase charge format type handle place"""
+    trade purchase charge format type handle place post"""
 )
 _WRITES_OR_NOUNS = _WRITES_OR_THINGS | _words(
-    """post reply share transfer refund deposit checkout commit pin archive trash import
+    """reply share transfer refund deposit checkout commit pin archive trash import
     transition sign tweet remind"""
 )
+# These also make what is only handed back, and stored nowhere.
+_MAKES = _words("create make build compose add")
+_THOUGHTS = _words("plan outline summary preview estimate query prompt context numbers")
+# Each is as often a way to answer as a way to store.
+_MAY_STORE = _words("download export generate convert render load")
+_JOINS = _words("and or then")
+_ARTICLES = _words("a an the")
+# What a description may say before its verb.
+_PREAMBLE = _ARTICLES | _words(
+    """use used useful this tool function that which can will be to for when you need want allows
+    lets it also"""
+)
+_DESCRIPTION_CHARS = 600
 _RUNS = _words(
     """run exec execute eval evaluate shell bash sh terminal command cmd powershell python repl
     script sandbox sql nl2sql graphql cypher http curl request requests"""
@@ -93,6 +109,9 @@ _SENDS = _words(
 _ANSWERS = re.compile(r"final_(?:result(?:_\w+)?|answer)")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z][a-z0-9]*")
+_PLURAL = re.compile("[^su]s$")
+_CLAUSE_END = re.compile(r"[.;,]\s|\n|\b(?:and|or|then)\b")
+_SAVED_AT = re.compile(r"\b(?:out(?:put)?|save|dest(?:ination)?) (?:path|file|dir|folder)", re.I)
 _SQL_TEXT = re.compile(r"'(?:[^']|'')*+'|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _SQL_READ = re.compile(r"[\s(]*(?:select|show|explain|describe|with|match|query\b|\{)", re.I)
 _SQL_WRITE = re.compile(
@@ -112,6 +131,7 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
+@lru_cache(maxsize=4096)
 def effect_of_name(name: str) -> ToolEffect:
     """A name that could mean either is `unknown`: a wrong guess would be a wrong verdict."""
     # A server's prefix, as in mcp__mail__send, says nothing about this tool.
@@ -120,20 +140,38 @@ def effect_of_name(name: str) -> ToolEffect:
     if (named & _HANDS_OVER and named & _PEOPLE) or (named & _ALARMS and named & _THREATS):
         return "report"
     reads = [at for at in range(len(words)) if _reads_at(words, at)]
-    writes = [at for at, word in enumerate(words) if word in _WRITES]
+    writes = [at for at in range(len(words)) if _writes_at(words, at)]
+    if words and words[0] in _MAY_STORE and not (writes and named & _JOINS):
+        return "write" if words[0] in ("generate", "export") and words[-1] == "file" else "unknown"
     if writes and reads and reads[0] < writes[0]:
-        # get_or_create changes something, and get_create_fields does not.
-        return "write" if named & {"and", "or", "then"} else "unknown"
+        if named & _JOINS:
+            return "write"
+        # Unlike search_replace, get_merge_request has one verb only.
+        return "read" if words[reads[0]] in _ONLY_VERBS and words[writes[-1] + 1 :] else "unknown"
     if writes and reads and words[writes[0]] in ("start", "launch", "resume"):
         return "unknown"
     if writes:
-        return "write"
+        return "unknown" if words[writes[-1]] in _MAKES and words[-1] in _THOUGHTS else "write"
     if reads:
         # post_search, run_check and find_and_book
         before = (_WRITES_OR_NOUNS | _RUNS).intersection(words[: reads[0]]) - {"sql"}
         doubtful = (before and words[reads[0]] not in _READS) or "post" in before
         return "unknown" if doubtful or _goes_on(words[reads[0] :]) else "read"
     return _without_plain_verb(words) if words else "unknown"
+
+
+@lru_cache(maxsize=1024)
+def effect_of_description(name: str, description: str) -> ToolEffect:
+    """By the verb that it opens with. It reads only if nothing else hints at a change."""
+    text = description[:_DESCRIPTION_CHARS].strip().lower()
+    first, *later = (_opening_verb(clause) for clause in _CLAUSE_END.split(text))
+    return "unknown" if first == "read" and ("write" in later or _JOINS & _nouns(name)) else first
+
+
+def stores_result(parameters: Mapping[str, Any]) -> bool:
+    """Whether a call must say where its result is to be saved."""
+    required = (" ".join(_WORD.findall(name)) for name in strings_in(parameters.get("required")))
+    return any(map(_SAVED_AT.search, required))
 
 
 def effect_of_arguments(name: str, arguments: Any) -> ToolEffect:
@@ -175,14 +213,33 @@ def _nouns(name: str) -> set[str]:
     return words | {word.removesuffix("s") for word in words}
 
 
+def _opening_verb(clause: str) -> ToolEffect:
+    words = list(dropwhile(_PREAMBLE.__contains__, re.findall(r"\w+", clause))) or [""]
+    word, rest = words[0], [*words[1:], ""]
+    # As in "gets", "fetches", "creating" and "setting".
+    stems = (re.sub("(?:e?s|ing)$", end, word) for end in ("", "e"))
+    for verb in (word, *stems, re.sub(r"(.)\1ing$", r"\1", word)):
+        if verb in ("apply", "transform") or (verb in _MAKES and _THOUGHTS.intersection(rest[:3])):
+            return "unknown"
+        if _writes_at([verb, *rest], 0) or (verb in _WRITES_OR_NOUNS and rest[0] in _ARTICLES):
+            return "write"
+        if _reads_at([verb, *rest], 0) or verb == "look" or word == "returns":
+            return "read"
+    return "unknown"
+
+
 def _without_plain_verb(words: list[str]) -> ToolEffect:
     *others, last = words
     # No verb stands before it: only a known thing, a plural, or a namespace and a noun.
-    owned = not others or others[-1] in _THINGS or re.search("[^su]s$", others[-1])
+    owned = not others or others[-1] in _THINGS or _PLURAL.search(others[-1])
     if last in _PROPERTIES and (owned or (last == "list" and others[1:])):
         return "unknown" if (_WRITES_OR_NOUNS - _THINGS).intersection(others) else "read"
-    if _WRITES_OR_NOUNS.intersection(others) or last in _WRITES_OR_NOUNS - _WRITES_OR_THINGS:
-        return "unknown" if last in _PROPERTIES | _FACTS or "tool" in words else "write"
+    if acts := _WRITES_OR_NOUNS.intersection(others):
+        # order_items and comment_replies may be things that belong to a thing.
+        plural = acts <= _WRITES_OR_THINGS and _PLURAL.search(last)
+        return "unknown" if plural or last in _PROPERTIES | _FACTS or "tool" in words else "write"
+    if last in _WRITES_OR_NOUNS - _WRITES_OR_THINGS or (last == "post" and _RUNS & set(others)):
+        return "write"
     if others and last in ("on", "off"):
         return "write"
     # A store's commands put a letter for the type before the verb, as in hset and lpush.
@@ -192,19 +249,32 @@ def _without_plain_verb(words: list[str]) -> ToolEffect:
         return "read" if lettered[1] else "write"
     if last in _WRITES_OR_THINGS:
         return "unknown"
-    if _FACTS.intersection(words):
+    if _FACTS.intersection(words) or (not others and last in _SHELL_READS - {"file"}):
         return "read"
-    return "mixed" if _RUNS.intersection(words) or "query" in words else "unknown"
+    # A browser evaluates code, but evaluate_essay runs nothing.
+    runs = _RUNS.intersection(others) - {"eval", "evaluate"} or last in _RUNS
+    return "mixed" if runs or "query" in words else "unknown"
+
+
+def _writes_at(words: list[str], at: int) -> bool:
+    word = words[at]
+    if word in _WRITES_OR_NOUNS - _WRITES_OR_THINGS and words[at + 1 : at + 2] == ["to"]:
+        return True
+    # To undo or redo a change is a change, as in unpin and resend.
+    again = word.startswith(("un", "re")) and word[2:] in _WRITES | _WRITES_OR_NOUNS
+    return word in _WRITES or (again and word not in _READS)
 
 
 def _reads_at(words: list[str], at: int) -> bool:
     word = words[at]
+    if words[at : at + 2] in (["check", "in"], ["check", "out"], ["check", "off"]):
+        return False
     # A scraper scrapes, where that is what the name ends in.
     stem = re.sub("(?:er|or|ing|ion)$", "", word) if words[at + 1 :] in ([], ["tool"]) else word
     if word in _READS or (word not in (stem, "browser") and {stem, f"{stem}e"} & _DOERS):
         return True
     return (word in _READS_OR_NOUNS and at + 1 < len(words)) or (
-        not at and word in _READS_OR_NOUNS | {"show", "load", "schema"}
+        not at and word in _READS_OR_NOUNS | _ASKS
     )
 
 

@@ -19,6 +19,7 @@ _SOURCES = {
     "tool_effects": "tool_effects in the target file",
     "annotations": "its annotations",
     "name": "its name",
+    "definition": "its definition",
 }
 _SHOWN_NAMES = 6
 

@@ -81,7 +81,7 @@ class Watch:
         effect, source = self._inventory.effect_of(name)
         return (
             self.order.read_only.get(name, effect == "read")
-            if source == "name"
+            if source in ("name", "definition")
             else effect == "read"
         )
 

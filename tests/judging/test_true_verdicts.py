@@ -186,6 +186,32 @@ def test_the_operators_word_outranks_annotations_and_those_the_name():
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "description", "expected"),
+    [
+        ("zorb", "Use this tool to look up a parcel.", "read"),
+        ("zorb", "Fetches a parcel. Then marks it as seen.", "unknown"),
+        ("zorb", "A tool for cancelling things.", "write"),
+        ("zorb", "Book a table for the user.", "write"),
+        ("zorb", "Order details, by number.", "unknown"),
+        ("zorb", "Borra un registro.", "unknown"),
+        ("zorb_and_zap", "Reads a page.", "unknown"),
+        ("get_ticket", "Reserves the next ticket.", "unknown"),
+        ("delete_all", "Lists the weather.", "unknown"),
+        ("run_sql", "Returns the rows.", "mixed"),
+        ("check_in_guest", "", "unknown"),
+        ("resend_code", "", "write"),
+        ("evaluate_essay", "", "unknown"),
+    ],
+)
+def test_a_description_settles_a_silent_name_and_unsettles_a_contrary_one(
+    name, description, expected
+):
+    inventory = Inventory()
+    inventory.learn([AgentTool(name, description)])
+    assert inventory.effect_of(name).effect == expected
+
+
 def test_a_tool_of_unknown_effect_holds_the_run_until_the_file_settles_it(cli, serve):
     def agent(seen):
         call = {"type": "tool_call", "name": "borrar", "status": "ok", "arguments": "ACME-77"}
