@@ -1,8 +1,8 @@
-"""One bounded WebSocket conversation, over a connection that the address policy has checked."""
+"""A bounded WebSocket conversation, over a connection that the address policy has checked."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import h11
@@ -14,7 +14,7 @@ from wsproto.utilities import ProtocolError
 from argus.core.errors import AttemptError
 from argus.net.connection import READ_BYTES, Pipe
 from argus.net.http import HttpClient, Request, Response, Watcher, joined, response_too_large
-from argus.net.urls import split_url
+from argus.net.urls import origin_of, split_url
 from argus.net.wire import WireError
 
 # Normal closure, and a close frame without a code.
@@ -47,81 +47,98 @@ async def converse(
     before_write: Callable[[], None] | None,
 ) -> Response:
     """Return the handshake's response: 101 once either side has ended the talk in good order."""
-    origin, target = split_url(request.url)
-    async with client.connect(origin) as stream:
+    async with open_socket(client, request.url, max_bytes, talk.message_bytes) as socket:
         if before_write:
             before_write()
-        socket = _Socket(Pipe(stream, client.timeouts), max_bytes)
-        headers = [(name.encode(), value.encode()) for name, value in request.headers.items()]
-        hello = events.Request(
-            origin.authority, target, extra_headers=headers, subprotocols=list(talk.subprotocols)
-        )
+        response = await socket.shake_hands(request, talk.subprotocols)
+        watch(response, b"")
+        if response.status != 101:
+            if response.body:
+                watch(response, response.body)
+            return response
+        for text in talk.send:
+            await socket.send(text)
+        while (raw := await socket.receive()) is not None:
+            if raw:
+                watch(response, raw)
+            if not talk.receive(raw.decode(errors="replace")):
+                break
+        await socket.say_goodbye()
+    return response
+
+
+@asynccontextmanager
+async def open_socket(
+    client: HttpClient, url: str, max_bytes: int, message_bytes: int
+) -> AsyncIterator["Socket"]:
+    async with client.connect(origin_of(url)) as stream:
         try:
-            await socket.send(hello)
-            if isinstance(answer := await socket.next_event(), events.RejectConnection):
-                return await _refusal(socket, answer, watch)
-            assert isinstance(answer, events.AcceptConnection)
-            response = Response(101, joined(answer.extra_headers))
-            watch(response, b"")
-            await _talk(socket, talk, lambda raw: watch(response, raw))
+            yield Socket(Pipe(stream, client.timeouts), max_bytes, message_bytes)
         except (ProtocolError, h11.ProtocolError):
             raise WireError("broken") from None
-    return response
 
 
-async def _refusal(socket: "_Socket", head: events.RejectConnection, watch: Watcher) -> Response:
-    pieces, more = [], head.has_body
-    while more and isinstance(piece := await socket.next_event(), events.RejectData):
-        pieces.append(piece.data)
-        more = not piece.body_finished
-    response = Response(head.status_code, joined(head.headers), b"".join(pieces))
-    watch(response, b"")
-    if response.body:
-        watch(response, response.body)
-    return response
-
-
-async def _talk(socket: "_Socket", talk: Talk, watch: Callable[[bytes], None]) -> None:
-    for text in talk.send:
-        await socket.send(events.TextMessage(text))
-    pieces, size = list[bytes](), 0
-    while not isinstance(event := await socket.next_event(), events.CloseConnection):
-        if isinstance(event, events.Ping):
-            await socket.send(event.response())
-        elif isinstance(event, events.Message):
-            pieces.append(event.data.encode() if isinstance(event.data, str) else event.data)
-            if (size := size + len(event.data)) > talk.message_bytes:
-                raise MessageTooLarge
-            if event.message_finished:
-                if raw := b"".join(pieces):
-                    watch(raw)
-                if not talk.receive(raw.decode(errors="replace")):
-                    return await socket.say_goodbye()
-                pieces, size = [], 0
-    if event.code == _TOO_LARGE:
-        raise MessageTooLarge
-    if event.code not in _IN_GOOD_ORDER:
-        raise AttemptError(
-            "stream_incomplete",
-            f"The WebSocket closed before the answer's end (code {int(event.code)}).",
-        )
-    return await socket.say_goodbye()
-
-
-class _Socket:
+class Socket:
     """Read by the task that wants the messages, since a hand-over costs more than a message."""
 
-    def __init__(self, pipe: Pipe, max_bytes: int) -> None:
+    def __init__(self, pipe: Pipe, max_bytes: int, message_bytes: int) -> None:
         self._protocol = WSConnection(ConnectionType.CLIENT)
         self._events = deque[events.Event]()
         self._pipe = pipe
         self._max_bytes = self._room = max_bytes
+        self._message_bytes = message_bytes
+        # The reader answers a ping while another task may be halfway through a message.
+        self._writing = trio.Lock()
 
-    async def send(self, event: events.Event) -> None:
-        if self._protocol.state in _MAY_SEND or isinstance(event, events.CloseConnection):
-            await self._pipe.send(self._protocol.send(event))
+    async def shake_hands(self, request: Request, subprotocols: Sequence[str] = ()) -> Response:
+        origin, target = split_url(request.url)
+        headers = [(name.encode(), value.encode()) for name, value in request.headers.items()]
+        hello = events.Request(
+            origin.authority, target, extra_headers=headers, subprotocols=list(subprotocols)
+        )
+        await self._send(hello)
+        if isinstance(head := await self._next_event(), events.AcceptConnection):
+            return Response(101, joined(head.extra_headers))
+        assert isinstance(head, events.RejectConnection)
+        pieces, more = [], head.has_body
+        while more and isinstance(piece := await self._next_event(), events.RejectData):
+            pieces.append(piece.data)
+            more = not piece.body_finished
+        return Response(head.status_code, joined(head.headers), b"".join(pieces))
 
-    async def next_event(self) -> events.Event:
+    async def send(self, text: str) -> None:
+        await self._send(events.TextMessage(text))
+
+    async def ping(self) -> None:
+        await self._send(events.Ping())
+
+    async def receive(self) -> bytes | None:
+        """The next message, or None once the other side has closed in good order."""
+        pieces, size = list[bytes](), 0
+        while not isinstance(event := await self._next_event(), events.CloseConnection):
+            if isinstance(event, events.Ping):
+                await self._send(event.response())
+            elif isinstance(event, events.Message):
+                pieces.append(event.data.encode() if isinstance(event.data, str) else event.data)
+                if (size := size + len(event.data)) > self._message_bytes:
+                    raise MessageTooLarge
+                if event.message_finished:
+                    return b"".join(pieces)
+        if event.code == _TOO_LARGE:
+            raise MessageTooLarge
+        if event.code not in _IN_GOOD_ORDER:
+            raise AttemptError(
+                "stream_incomplete",
+                f"The WebSocket closed before the answer's end (code {int(event.code)}).",
+            )
+        return None
+
+    async def _send(self, event: events.Event) -> None:
+        async with self._writing:
+            if self._protocol.state in _MAY_SEND or isinstance(event, events.CloseConnection):
+                await self._pipe.send(self._protocol.send(event))
+
+    async def _next_event(self) -> events.Event:
         while not self._events:
             if self._room <= 0:
                 raise response_too_large(self._max_bytes)
@@ -140,6 +157,6 @@ class _Socket:
 
     async def say_goodbye(self) -> None:
         with trio.move_on_after(_GOODBYE_S), suppress(AttemptError, WireError, ProtocolError):
-            await self.send(events.CloseConnection(_IN_GOOD_ORDER[0]))
+            await self._send(events.CloseConnection(_IN_GOOD_ORDER[0]))
             while self._protocol.state is ConnectionState.LOCAL_CLOSING:
-                await self.next_event()
+                await self._next_event()

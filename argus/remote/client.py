@@ -1,23 +1,20 @@
 """Stay connected to a server, and run its browser attempts on this network."""
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Annotated
 
 import trio
 from pydantic import Field
-from trio_websocket import (
-    ConnectionClosed,
-    ConnectionRejected,
-    HandshakeError,
-    WebSocketConnection,
-    open_websocket_url,
-)
 
-from argus.core.errors import ConfigError
+from argus.core.errors import AttemptError, ConfigError
 from argus.core.schema import Model
 from argus.core.tasks import open_tasks
+from argus.net.http import HttpClient, Request, Timeouts
 from argus.net.retry import backoff_s
+from argus.net.websocket import MessageTooLarge, Socket, open_socket
+from argus.net.wire import WireError
 from argus.remote import wire
 from argus.remote.access import TOKEN_VARIABLE, AllowList, Endpoint
 from argus.remote.orders import ClientName
@@ -30,9 +27,11 @@ _LONGEST_WAIT_S = 30
 
 _GREETING_S = 10
 _PING_S = 15
+# The server answers each ping, so a longer silence means that it has gone.
+_TIMEOUTS = Timeouts(connect_s=_GREETING_S, read_s=2 * _PING_S)
 # A connection that lasted this long was a success, and the waits start again from the first.
 _STEADY_S = 30
-_LOST = (OSError, HandshakeError, ConnectionClosed, trio.TooSlowError, ValueError)
+_LOST = (AttemptError, WireError, MessageTooLarge, trio.TooSlowError, ValueError)
 
 
 class ClientConfig(Model):
@@ -66,44 +65,41 @@ class Client:
 
     async def _connect(self) -> str:
         """Serve one connection, and say why it ended."""
-        headers = [(name.encode(), value.encode()) for name, value in self._server.headers.items()]
-        cause, status = "the connection was lost", None
+        request = Request("GET", self._server.url + wire.PATH, self._server.headers)
+        client, status = HttpClient(timeouts=_TIMEOUTS), None
         try:
-            async with open_websocket_url(
-                "ws" + self._server.url.removeprefix("http") + wire.PATH,
-                extra_headers=headers,
-                max_message_size=wire.MAX_MESSAGE_BYTES,
-                connect_timeout=_GREETING_S,
-                disconnect_timeout=1,
+            async with open_socket(
+                client, request.url, sys.maxsize, wire.MAX_MESSAGE_BYTES
             ) as socket:
-                await self._greet(socket)
-                await self._serve(socket)
-        except* ConnectionRejected as rejected:
-            status = getattr(rejected.exceptions[0], "status_code", None)
-            cause = f"it answered HTTP {status}"
-        except* _LOST as lost:
-            cause = "it cannot be reached" if lost.subgroup(HandshakeError) else cause
+                with trio.fail_after(_GREETING_S):
+                    status = (await socket.shake_hands(request)).status
+                if status == 101:
+                    await self._greet(socket)
+                    await self._serve(socket)
+        except* _LOST:
+            pass
         if status == 401:
             raise ConfigError(f"{self._server.url} refused the token. Check {TOKEN_VARIABLE}.")
-        return cause
+        causes = {None: "it cannot be reached", 101: "the connection was lost"}
+        return causes.get(status, f"it answered HTTP {status}")
 
-    async def _greet(self, socket: WebSocketConnection) -> None:
+    async def _greet(self, socket: Socket) -> None:
         with trio.fail_after(_GREETING_S):
             pages = slots_by_page(self._traps.pages)
             hello = wire.Hello(self._config.name, wire.TRANSPORT_VERSIONS, pages)
-            await socket.send_message(wire.encode(hello))
-            if not isinstance(wire.decode(await socket.get_message()), wire.Welcome):
+            await socket.send(wire.encode(hello))
+            if not isinstance(wire.decode(await socket.receive() or b""), wire.Welcome):
                 raise ValueError("The server did not welcome this client.")
         self._tell(f'Connected to {self._server.url} as "{self._config.name}".')
 
-    async def _serve(self, socket: WebSocketConnection) -> None:
+    async def _serve(self, socket: Socket) -> None:
         """Attempts end with their connection, so that none is ever answered twice."""
         outbox, outgoing = trio.open_memory_channel[wire.Message](math.inf)
         visits: dict[str, Visit] = {}
 
         async def write() -> None:
             async for message in outgoing:
-                await socket.send_message(wire.encode(message))
+                await socket.send(wire.encode(message))
 
         async def carry_out(visit: Visit) -> None:
             await visit.run(self._traps, self._policy)
@@ -112,8 +108,8 @@ class Client:
         async with open_tasks() as nursery:
             nursery.start_soon(write)
             nursery.start_soon(_keep_alive, socket)
-            while True:
-                match message := wire.decode(await socket.get_message()):
+            while (frame := await socket.receive()) is not None:
+                match message := wire.decode(frame):
                     case wire.Begin() if len(visits) >= self._config.attempts:
                         busy = f"The client is at its limit of {len(visits)} attempts at a time."
                         outbox.send_nowait(wire.Answer(message.id, unsent("client_busy", busy)))
@@ -125,10 +121,10 @@ class Client:
                         visits[message.id].ask(message)
                     case wire.Finish() if message.id in visits:
                         visits[message.id].finish()
+            nursery.cancel_scope.cancel()
 
 
-async def _keep_alive(socket: WebSocketConnection) -> None:
+async def _keep_alive(socket: Socket) -> None:
     while True:
         await trio.sleep(_PING_S)
-        with trio.fail_after(_PING_S):
-            await socket.ping()
+        await socket.ping()

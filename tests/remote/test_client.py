@@ -1,13 +1,20 @@
 import json
 import signal
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import trio
+from trio_websocket import serve_websocket
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from argus.net.http import Timeouts
 from argus.net.retry import backoff_s
+from argus.remote.access import Endpoint
+from argus.remote.client import Client, ClientConfig
 from tests.support.api import BEARER, eventually, findings_in, read_until
 from tests.support.browsing import (
     SIGN_IN,
@@ -122,6 +129,22 @@ def test_the_client_reconnects_and_stops_at_a_refused_token(cli, api, monkeypatc
     monkeypatch.setenv("ARGUS_SERVER_TOKEN", "another")
     api(port=port)
     assert (client.wait(60), "refused the token" in client.stdout.read()) == (2, True)
+
+
+@pytest.mark.parametrize(("ping_s", "kept"), [(0.05, True), (60, False)])
+async def test_only_answered_pings_keep_a_quiet_connection(nursery, monkeypatch, ping_s, kept):
+    async def welcome(request):
+        await (await request.accept()).send_message('{"type": "welcome"}')
+        await trio.sleep_forever()
+
+    monkeypatch.setattr("argus.remote.client._PING_S", ping_s)
+    monkeypatch.setattr("argus.remote.client._TIMEOUTS", Timeouts(read_s=0.5))
+    server = await nursery.start(partial(serve_websocket, welcome, "127.0.0.1", 0, None))
+    endpoint, told = Endpoint(f"http://127.0.0.1:{server.port}", {}), []
+    with trio.move_on_after(1.5):
+        await Client(endpoint, ClientConfig(), SimpleNamespace(pages={}), told.append).run()
+    assert told[0].startswith("Connected")
+    assert any("connection was lost" in line for line in told) != kept
 
 
 def test_waits_double_up_to_a_limit():
