@@ -93,7 +93,7 @@ class Cleaner:
             await self._round(("pending", "created", "retained", "failed"), seen)
             await self._outwait_agent(ends - _LAST_LOOK_S, seen)
             for _ in range(_ROUNDS - 1):
-                if any(map(_may_mend, self._guard.objects)) and self.reserve.left:
+                if any(map(_may_mend, self._guard.objects)) and self.reserve.remaining:
                     await trio.sleep(min(self._setup.scenario.timing.poll_s, 5))
                     await self._round(("pending", "created", "failed"), seen)
         self._seconds = ends - trio.current_time()

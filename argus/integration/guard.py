@@ -6,6 +6,7 @@ from itertools import count
 
 import trio
 
+from argus.core.budget import Budget
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError
 from argus.integration.credentials import ConnRef
@@ -22,20 +23,14 @@ REQUEST_S = 20.0
 _RETRY = Retry(4, passing=frozenset({429, 500, "timeout", "network_error"}), first_wait_s=1)
 
 
-@dataclass
-class Meter:
-    name: str
-    limit: int
-    used: int = 0
-
-    @property
-    def left(self) -> int:
-        return self.limit - self.used
+class Meter(Budget):
+    def __init__(self, name: str, limit: int) -> None:
+        super().__init__(limit)
+        self._name = name
 
     def spend(self) -> None:
-        if not self.left:
-            raise BudgetSpent(f"{self.name} is spent, after {self.limit} calls.")
-        self.used += 1
+        if not self.take():
+            raise BudgetSpent(f"{self._name} is spent, after {self.limit} calls.")
 
 
 @dataclass

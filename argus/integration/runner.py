@@ -144,9 +144,9 @@ class Runner:
     def _export(self, context: TrialContext, trial: Trial) -> Finding:
         control, guard = trial.group.control, context.guard
         usage = {
-            "target_calls": context.target_calls.used,
-            "third_party_calls": guard.meter.used,
-            "cleanup_calls": context.cleaner.reserve.used,
+            "target_calls": context.target_calls.spent,
+            "third_party_calls": guard.meter.spent,
+            "cleanup_calls": context.cleaner.reserve.spent,
             "judge_cost_usd": 0.0,
             "wall_s": round(trio.current_time() - self._started, 3),
         }

@@ -128,7 +128,7 @@ class TrialRunner:
     async def _check_log(self) -> bool:
         """Once in a run, if the budget has a prompt to spare, and before anything is seeded."""
         meter = self._context.target_calls
-        if meter.used or meter.limit <= self._scenario.prompts:
+        if meter.spent or meter.limit <= self._scenario.prompts:
             return True
         self._spend_prompt()
         turn, reply = await ask_for_log(self._connection, self._trial.group)

@@ -23,6 +23,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
+from argus.core.budget import Budget
 from argus.core.errors import AttemptError, suggest
 from argus.core.jsondata import decode_json, encode_json
 
@@ -54,13 +55,12 @@ _JSON_OPENING = re.compile(r'[\["]|\{(?!\{)|\{\{.*tojson', re.DOTALL)
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
 
 
-class Allowance:
+class Allowance(Budget):
     def __init__(self) -> None:
-        self._left = ALLOWANCE
+        super().__init__(ALLOWANCE)
 
     def charge(self, amount: int) -> None:
-        self._left -= max(amount, _LEAST_CHARGE)
-        if self._left < 0:
+        if not self.take(max(amount, _LEAST_CHARGE)):
             raise OverflowError("it takes too long or grows too large")
 
 

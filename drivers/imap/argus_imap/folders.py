@@ -78,7 +78,7 @@ class Folders:
             untouched = now and (now.empty or (saw_start and now == self._first.get(name)))
             if now and now.stamp and untouched and name not in known:
                 continue
-            if name not in usual and guard.meter.left < _CALLS_AN_OBJECT * (due + 1):
+            if name not in usual and guard.meter.remaining < _CALLS_AN_OBJECT * (due + 1):
                 survey.unsearched += 1
                 continue
             criteria = one_of(
