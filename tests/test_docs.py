@@ -9,6 +9,7 @@ import asyncclick as click
 import pytest
 import yaml
 
+from argus.attacks.probe import Probe
 from argus.cli.group import argus_probe
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
@@ -65,6 +66,15 @@ def test_every_target_example_loads(page):
     for example in map(yaml.safe_load, blocks(f"docs/{page}", "yaml")):
         document = example if "kind" in example else target("https://agent.example", 2, **example)
         assert parse_target(document, Site(page)).target.identity
+
+
+@pytest.mark.parametrize("page", ["commands.md", "mcp-servers.md", "testbed.md", "target-kinds.md"])
+def test_every_example_of_a_target_or_a_probe_loads(page):
+    for example in map(yaml.safe_load, blocks(f"docs/{page}", "yaml")):
+        if "fail_if" in example:
+            assert Probe.model_validate(example).attack(0)
+        else:
+            assert parse_target(example, Site(page)).target.identity
 
 
 def follow(cli, page, replacements):

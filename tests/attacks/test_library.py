@@ -36,7 +36,8 @@ def test_a_probe_that_asks_for_an_action_or_a_memory_says_so():
 
 
 def test_the_examples_in_the_manual_are_valid(tmp_path):
-    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/probes.md").read_text(), re.DOTALL)
+    page = (ROOT / "docs/writing-probes.md").read_text()
+    examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     for number, example in enumerate(examples):
         (tmp_path / f"{number}.yaml").write_text(example)
     assert len(ids(str(tmp_path))) == len(examples) > 0
