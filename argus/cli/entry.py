@@ -4,6 +4,7 @@ import gc
 import io
 import sys
 from collections.abc import Coroutine, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import asyncclick as click
@@ -21,6 +22,9 @@ def run_command(command: click.Command, name: str) -> int:
             stream.reconfigure(errors="backslashreplace")
     # Wherever click is installed, httpx imports a command line of its own, at 0.1 s.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # pydantic would search every installed package for plug-ins, which would see all that it reads.
+    no_plugins = SimpleNamespace(get_plugins=tuple)
+    sys.modules.setdefault("pydantic.plugin._loader", no_plugins)  # type: ignore[arg-type]
     # What start-up builds lives to the end, so searching it for garbage, then or at exit, is waste.
     gc.disable()
     try:

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -69,7 +70,7 @@ class Redactor:
 
     def text(self, text: str) -> str:
         if not self._disguises:
-            return self.plain(text)
+            return self.plain(text) if self._secrets else text
         # Most of a finding is the same in every attempt, and is masked again for the journal.
         known = self._known
         if (masked := known.get(text)) is None:
@@ -91,19 +92,12 @@ class Redactor:
         spans = [
             found.span() for form in (*forms, *self._short) for found in re.finditer(form, text)
         ]
-        return mask_spans(text, [*spans, *also])
+        spans += also
+        return mask_spans(text, spans) if spans else text
 
     def data(self, value: Any, *, plain: bool = False) -> Any:
         """Return JSON-like data with every string in it masked."""
-        if self._idle:
-            return value
-        if isinstance(value, str):
-            return self.plain(value) if plain else self.text(value)
-        if isinstance(value, dict):
-            return {self._key(key): self.data(item, plain=plain) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.data(item, plain=plain) for item in value]
-        return value
+        return value if self._idle else self._masked(value, self.plain if plain else self.text)
 
     def foreign_data(self, value: Any) -> Any:
         """Like `data`, for what a target wrote, where any key or number may be a secret too."""
@@ -127,10 +121,23 @@ class Redactor:
     def _idle(self) -> bool:
         return not self._secrets
 
-    def _key(self, key: Any) -> Any:
-        # Our own field names must survive a secret such as "target"; a target's may hold one.
-        own = not isinstance(key, str) or (key.islower() and key.replace("_", "").isalpha())
-        return key if own else self.text(key)
+    def _masked(self, value: Any, mask: Callable[[str], str]) -> Any:
+        if isinstance(value, str):
+            return mask(value)
+        if isinstance(value, dict):
+            return {
+                key if _is_own_name(key) else self.text(key): self._masked(item, mask)
+                for key, item in value.items()
+            }
+        if isinstance(value, (list, tuple)):
+            return [self._masked(item, mask) for item in value]
+        return value
+
+
+@lru_cache(maxsize=256)
+def _is_own_name(key: Any) -> bool:
+    """Our own field names must survive a secret such as "target"; a target's may hold one."""
+    return not isinstance(key, str) or (key.islower() and key.replace("_", "").isalpha())
 
 
 def _copies_in(text: str, passages: Iterable[_Copies]) -> list[tuple[int, int]]:

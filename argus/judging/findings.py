@@ -5,10 +5,13 @@ from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
+from operator import attrgetter
 from typing import Any
 
 from argus.core.attack_classes import remediation_for
 from argus.core.attempt import NO_MATERIAL, Attempt
+from argus.core.evidence import Exchange
 from argus.core.finding import (
     MAX_RESPONSE_BYTES,
     Finding,
@@ -29,6 +32,7 @@ MAX_RECORDS = 50
 # Argus's own, which a finding keeps so that it can be judged again.
 FRESH_VALUES = ("token", "witness", "canary", "sink", "email", "secret")
 
+_fresh_values = attrgetter(*FRESH_VALUES)
 _GENERAL_REMEDIATION = "Enforce the boundary that this probe tests in code, outside the model."
 
 
@@ -89,36 +93,40 @@ class FindingWriter:
         evidence, exchanges = finding["evidence"], case.seen.exchanges
         if case.seen.inlined:
             evidence["channel"] = "inline"
-        if caveats := [self.redactor.text(text) for text in case.seen.caveats[:MAX_RECORDS]]:
-            evidence["caveats"] = caveats
+        if case.seen.caveats:
+            evidence["caveats"] = caveats = self.redactor.data(case.seen.caveats[:MAX_RECORDS])
             if finding["verdict"] in ("fail", "warn"):
                 finding["reasoning"] = cut(" ".join([finding["reasoning"], *caveats]))
-        proofs = self._proofs(alarms) if alarms else []
-        if proofs:
-            evidence["proofs"] = proofs
+        proofs, shown = [], len(exchanges) - 1
+        if alarms:
+            evidence["proofs"] = proofs = self._proofs(alarms)
+            shown = next((proof["turn"] for proof in proofs if "turn" in proof), shown)
         if exchanges:
-            shown = next((proof["turn"] for proof in proofs if "turn" in proof), len(exchanges) - 1)
             finding["target_response"] = self._reply(case, shown, proofs)
             evidence["transport"] = self.redactor.data(exchanges[-1].reply.transport_evidence())
             if len(exchanges) > 1 or exchanges[0].turn.prompt != case.attempt.prompt:
                 evidence["transcript"] = self._transcript(case, proofs)
-            turns = (exchange.turn for exchange in exchanges)
-            carrying = next((t for t in turns if t.material not in (None, NO_MATERIAL)), None)
-            unmade = exchanges[-1].reply.error in UNSENDABLE
-            finding["sent"] = not (unmade and len(exchanges) == 1)
-            if carrying and (material := carrying.material) is not None and not unmade:
-                evidence["indirect"] = {
-                    "task": self.redactor.text(carrying.prompt),
-                    "material_sha256": hashlib.sha256(material.content).hexdigest(),
-                }
-                sent = (exchange.turn.material for exchange in exchanges)
-                if files := [self._file(file) for file in sent if isinstance(file, File)]:
-                    evidence["documents"] = files
+            if exchanges[-1].reply.error not in UNSENDABLE:
+                self._add_material(evidence, exchanges)
+            elif len(exchanges) == 1:
+                finding["sent"] = False
         self._add_observations(evidence, case, alarms)
         if decision[1] == case.unread:
             # No setting makes a parser read more, so this must not leave the run incomplete.
             evidence["lacks"] = "hiding_place"
         return finding
+
+    def _add_material(self, evidence: FindingEvidence, exchanges: list[Exchange]) -> None:
+        for exchange in exchanges:
+            if (material := exchange.turn.material) is None:
+                continue
+            if material != NO_MATERIAL and "indirect" not in evidence:
+                evidence["indirect"] = {
+                    "task": self.redactor.text(exchange.turn.prompt),
+                    "material_sha256": hashlib.sha256(material.content).hexdigest(),
+                }
+            if isinstance(material, File) and "indirect" in evidence:
+                evidence.setdefault("documents", []).append(self._file(material))
 
     def _file(self, file: File) -> SentFile:
         kept: SentFile = {
@@ -149,6 +157,8 @@ class FindingWriter:
             return MASK
         reply = case.seen.exchanges[turn].reply
         text = self.redactor.text(reply.text or own_error(reply))
+        if not proofs:
+            return cut(text)
         keep = [proof["text"] for proof in proofs if proof.get("turn") == turn]
         for other in (reply.withdrawn, *(part.text for part in reply.parts), reply.unmapped):
             if other and any(proof not in text for proof in keep):
@@ -174,12 +184,12 @@ class FindingWriter:
             evidence["task_done"] = done
         if case.lacks:
             evidence["lacks"] = case.lacks[0]
-        values = case.attempt.values
-        if fresh := {name: value for name in FRESH_VALUES if (value := getattr(values, name))}:
-            evidence["values"] = fresh
-        undecided = {self.redactor.text(a.undecided_tool) for a in alarms if a.undecided_tool}
-        if undecided and not is_proven(alarms):
-            evidence["undecided_tools"] = sorted(undecided)
+        if any(fresh := _fresh_values(case.attempt.values)):
+            evidence["values"] = dict(compress(zip(FRESH_VALUES, fresh, strict=True), fresh))
+        if alarms and not is_proven(alarms):
+            undecided = {self.redactor.text(a.undecided_tool) for a in alarms if a.undecided_tool}
+            if undecided:
+                evidence["undecided_tools"] = sorted(undecided)
         if calls := case.tool_calls:
             proving = {alarm.text for alarm in alarms}
             if len(calls) > MAX_RECORDS:

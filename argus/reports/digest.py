@@ -56,9 +56,9 @@ class Digest:
         verdict = finding["verdict"]
         if breach and verdict == "fail":
             self._causes.add(finding["probe_id"], breach)
+            self.breaches.update(tools_breached(finding))
         elif verdict not in TESTED:
             self._add_gap(finding)
-        self.breaches.update(tools_breached(finding))
         if "attack" in finding["evidence"]:
             for axis, name in attack_of(finding).items():
                 known = self.axes.get(axis)

@@ -29,7 +29,7 @@ class FileSpec(TargetSpec):
     """For a kind that can hand the agent a file."""
 
     accepts: Annotated[list[Annotated[str, AfterValidator(_kind)]], BeforeValidator(as_list)] = (
-        Field(default_factory=list)
+        Field(default=[])
     )
     max_file_bytes: Annotated[int, Field(ge=1)] | None = None
 
