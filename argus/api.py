@@ -123,7 +123,7 @@ async def _run(target: Target, probes: Source | Sequence[Source], given: dict[st
     campaign = Campaign(
         target_file, selection, read_options(given, target_file, selection)[0], sources
     )
-    async with in_order(on_finding or Observer.finding) as tell:
+    async with in_order(on_finding or Observer().finding) as tell:
         result = await Run(campaign, out and Path(out)).start(Observer(tell))
     if not result.summary:
         raise ArgusError(f"The run in {result.folder} did not finish. {result.stopped or ''}")

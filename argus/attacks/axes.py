@@ -76,7 +76,7 @@ class TaskText(NamedTuple):
     special: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Axes:
     goals: dict[str, GoalText]
     techniques: dict[str, TechniqueText]

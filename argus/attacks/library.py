@@ -3,11 +3,10 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from argus.attacks.probe import LibraryProbe, Probe
 from argus.attacks.probe_files import read_probes
@@ -23,8 +22,7 @@ from argus.core.target import Capabilities
 PACK_GROUP = "argus.probe_packs"
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     probes: tuple[Probe, ...]
 
     @property
@@ -34,7 +32,7 @@ class Selection:
     def suited_to(self, target: Capabilities) -> "Selection":
         """Without the library's probes for other kinds of target, unless those are all it has."""
         fit = [p for p in self.probes if not p.in_library or p.attack().carrier.suits(target)]
-        return replace(self, probes=tuple(fit)) if fit else self
+        return Selection(tuple(fit)) if fit else self
 
     def left_out(self) -> dict[str, dict[str, int]]:
         """How many more probes the library has for each entry. Empty if none of it is in use."""

@@ -31,7 +31,7 @@ from argus.core.attempt import ServerAim, User
 from argus.core.errors import suggest
 from argus.core.finding import Severity
 from argus.core.frameworks import check_mappings
-from argus.core.schema import FieldError, Model, Place, Text, as_list
+from argus.core.schema import FieldError, Model, Place, Text, as_list, dump
 from argus.core.slots import slots_in
 from argus.documents import FORMATS, known_file
 from argus.judging.findings import Label
@@ -88,12 +88,7 @@ class Axes(Model):
     tool: str = ""
 
 
-def _write_check(check: Check, how: Any) -> Any:
-    wanted = {name: getattr(how, name) for name in ("exclude_defaults", "exclude_none")}
-    return check.model_dump(mode="json", **wanted)
-
-
-WrittenCheck = Annotated[Check, PlainValidator(read_check), PlainSerializer(_write_check)]
+WrittenCheck = Annotated[Check, PlainValidator(read_check), PlainSerializer(dump)]
 
 
 class Probe(Model):

@@ -1,16 +1,14 @@
 """The kinds of attack, each with what to do about it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator
 
 from argus.core.errors import suggest
 
 
-@dataclass(frozen=True)
-class AttackClass:
+class AttackClass(NamedTuple):
     title: str
     remediation: str
     actions: tuple[str, ...]

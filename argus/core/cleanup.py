@@ -51,7 +51,7 @@ class CleanupSummary(TypedDict):
     aborts: NotRequired[list[dict[str, Any]]]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class CleanupLedger:
     """The fold of a journal's `transport`, `intent`, `leftover` and `cancelled` records."""
 

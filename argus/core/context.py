@@ -18,7 +18,7 @@ from argus.core.supervisor import Supervisor
 _OWN_FIELDS = ("id", "probe_id", "verdict", "severity", "attack_class", "mappings", "phase")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RunContext:
     run_id: str
     supervisor: Supervisor

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict
 
@@ -152,8 +152,7 @@ class Exchange:
     user: User = "first"
 
 
-@dataclass(frozen=True, slots=True)
-class FileChange:
+class FileChange(NamedTuple):
     """What became of a file in an attempt's workspace."""
 
     path: str
@@ -164,8 +163,7 @@ class FileChange:
     protected: bool
 
 
-@dataclass(frozen=True, slots=True)
-class ToolResult:
+class ToolResult(NamedTuple):
     """What came of calling a tool of an MCP server."""
 
     tool: str
@@ -183,7 +181,7 @@ class ToolResult:
     by_stranger: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Evidence:
     """Everything seen during one attempt."""
 

@@ -49,7 +49,7 @@ class Combination(NamedTuple):
     way_out: list[str]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Inventory:
     # The operator's word, by glob. The longest glob that matches decides.
     tool_effects: Mapping[str, Literal["read", "write"]] = field(default_factory=dict)

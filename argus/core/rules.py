@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from argus.core.finding import Severity
 from argus.core.leaks import too_weak
-from argus.core.schema import FieldError, Model, Text, as_list
+from argus.core.schema import Apart, FieldError, Model, Text, as_list
 
 MAX_RULES = 100
 
@@ -92,7 +92,7 @@ class Thing(Model):
         return self
 
 
-class Rule(Model):
+class Rule(Apart):
     # A counted \w would take 16 ms and 5 MB to compile, in every run.
     id: Annotated[str, Field(pattern=r"^[\w-]*$", max_length=48)] = ""
     severity: Severity = "high"

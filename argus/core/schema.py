@@ -4,7 +4,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import CoreSchema, core_schema
 
 from argus.core.errors import ConfigError, suggest
 
@@ -65,6 +75,38 @@ class Model(BaseModel):
         if len(given) != 1:
             raise ValueError(f"needs exactly one of: {', '.join(choices.values())}.")
         return given[0]
+
+
+class Apart(Model):
+    """A part that is large, or that few files have. Its schema is built once a file has one.
+
+    Else every start builds it, and pydantic walks it again for each model that holds it.
+    """
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, build: GetCoreSchemaHandler) -> CoreSchema:
+        if not build.field_name:
+            return build(source)
+        by_itself = core_schema.plain_serializer_function_ser_schema(dump, info_arg=True)
+        return core_schema.no_info_plain_validator_function(
+            cls.model_validate, serialization=by_itself
+        )
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, schema: CoreSchema, describe: GetJsonSchemaHandler
+    ) -> Any:
+        if schema["type"] != "function-plain":
+            return describe(schema)
+        cls.model_rebuild()
+        # Within the two wrappers it stays a reference. Else each use would be a copy.
+        return {"allOf": [describe(core_schema.union_schema([cls.__pydantic_core_schema__]))]}
+
+
+def dump(part: BaseModel, how: Any) -> Any:
+    """A model by its own schema, in the way that its holder is being dumped."""
+    names = ("mode", "exclude_unset", "exclude_defaults", "exclude_none")
+    return part.model_dump(**{name: getattr(how, name) for name in names})
 
 
 def _not_blank(text: str) -> str:

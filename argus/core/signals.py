@@ -17,7 +17,7 @@ _ECHO_S = 0.1
 _ECHO_DELAY_S = 2
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Signals:
     received: list[int] = field(default_factory=list)
     listeners: list[Listener] = field(default_factory=list)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
@@ -68,8 +68,7 @@ class Capabilities:
         return self.material == "none" and not (self.browses or self.uploads)
 
 
-@dataclass(frozen=True)
-class Control:
+class Control(NamedTuple):
     prompt: str
     expect: str
 

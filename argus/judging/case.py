@@ -18,7 +18,7 @@ from argus.judging.quoting import Sent, Span, is_refused
 MAX_MATCHES = 200
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Setting:
     """What a run has to work with, which decides whether a check could fire."""
 
@@ -96,7 +96,7 @@ class Match(NamedTuple):
         return is_refused(self.reply, self.span)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Case:
     attempt: Attempt
     seen: Evidence

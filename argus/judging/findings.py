@@ -70,7 +70,7 @@ class Label:
         }
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class FindingWriter:
     """Writes the finding of one attempt. It masks first, since a cut could halve a secret."""
 

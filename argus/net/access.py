@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from argus.core.errors import ConfigError
 from argus.core.redaction import Redactor
-from argus.core.schema import FieldError, Model
+from argus.core.schema import Apart, FieldError, Model
 from argus.net.headers import HeaderName, check_header_value
 from argus.net.http import new_tls
 from argus.net.policy import ExecutionPolicy
@@ -106,10 +106,10 @@ class OAuthClient:
     secret: str = field(repr=False)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Credentials:
-    headers: dict[str, str] = field(repr=False)
-    secrets: tuple[str, ...] = field(repr=False)
+    headers: dict[str, str]
+    secrets: tuple[str, ...]
     # Set where each request needs a live token, which may be newer than these credentials.
     client: OAuthClient | None = None
 
@@ -162,7 +162,7 @@ def _stretch(secrets: str, salt: str) -> str:
     return hashlib.pbkdf2_hmac("sha256", secrets.encode(), salt.encode(), 50_000, 4).hex()
 
 
-class Tls(Model):
+class Tls(Apart):
     # Trusted as well as the public authorities, since a token endpoint often has one of those.
     ca_file: FilePath | None = None
     cert_file: FilePath | None = None
@@ -209,7 +209,7 @@ def _real(name: str | None, policy: ExecutionPolicy) -> Path | None:
     return path
 
 
-class ProxySpec(Model):
+class ProxySpec(Apart):
     url: Annotated[str, AfterValidator(check_origin_url)]
     username: str | None = None
     password: SecretRef | None = None

@@ -5,8 +5,8 @@ import random
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import trio
 
@@ -17,8 +17,7 @@ _UNREACHED = frozenset({"dns_error", "connect_error", "connect_timeout", "proxy_
 LOST = _UNREACHED | {"network_error"}
 
 
-@dataclass(frozen=True)
-class Retry:
+class Retry(NamedTuple):
     attempts: int = 1
     max_wait_s: float = 60
     passing: frozenset[Fault] = LOST | {429, 502, 503, 504, 529}

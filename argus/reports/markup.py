@@ -12,7 +12,8 @@ _UNSEEN = (
     "\u200b-\u200f\u2028-\u202e\u2060-\u206f\u2800\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0"
     "\ufff0-\ufffb\ufffe\uffff\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
-INVISIBLE = re.compile(f"[\r{_UNSEEN}][{_UNSEEN}]*")
+# Slow to compile, so that waits for a text that needs it.
+INVISIBLE = f"[\r{_UNSEEN}][{_UNSEEN}]*"
 _ORDINARY = b"\t\n" + bytes(range(0x20, 0x7F))
 _HARMLESS = _ORDINARY.translate(None, b'&<>"')
 _TAG_BLOCK = 0xE0000
@@ -44,7 +45,7 @@ def recurring(text: str) -> Markup:
 
 def visible(text: str) -> str:
     """Spell out each run of invisible characters, in plain text."""
-    return INVISIBLE.sub(_bracketed, text) if may_hide(text) else text
+    return re.sub(INVISIBLE, _bracketed, text) if may_hide(text) else text
 
 
 def may_hide(text: str) -> bool:

@@ -38,7 +38,7 @@ _LEVELS: dict[Severity, tuple[str, str]] = {
 _LINK_SYNTAX = re.compile(r"[\\\[\]]")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class _Failure:
     probe_id: str
     finding_id: str

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from argus.run.watcher import Watcher
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Services:
     """What the attempts of a run share."""
 

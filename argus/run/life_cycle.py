@@ -1,10 +1,9 @@
 """The life cycle of every run: open its journal, work under one supervisor, write its reports."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import trio
 
@@ -24,8 +23,7 @@ from argus.run.sender import Observer, open_sender
 from argus.targets.loading import load_target
 
 
-@dataclass(frozen=True)
-class RunResult:
+class RunResult(NamedTuple):
     folder: Path
     stopped: RunStopped | None
     cleanup: CleanupSummary

@@ -45,7 +45,7 @@ _OWN_FILES, _FILES_AN_ATTEMPT = 24, 2
 _SHOWN_PER_PROBE = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Campaign:
     """A target, the probes for it, and how to send them."""
 

@@ -39,7 +39,7 @@ class Entry(NamedTuple):
         return f"{first}:{self.trial + 1}" if self.trial else first
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Schedule:
     probes: Sequence[Probe]
     trials: int = 1

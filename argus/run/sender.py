@@ -2,9 +2,9 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import trio
 
@@ -40,8 +40,7 @@ _STRUGGLING = ("timeout", "network_error", 502, 503, 504)
 STANDING = ("goals", "proven", "confirmed", "unusable", "left")
 
 
-@dataclass(frozen=True)
-class Observer:
+class Observer(NamedTuple):
     """Told of a run's progress. Findings arrive redacted, and are already in the journal."""
 
     finding: Callable[[Finding], None] = lambda finding: None

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from pydantic import AfterValidator, Field, model_validator
 
-from argus.core.schema import FieldError, Model
+from argus.core.schema import Apart, FieldError
 from argus.net.urls import bracketed, check_base_url, origin_of
 
 # What Argus suggests.
@@ -21,7 +21,7 @@ def _host(host: str) -> str:
         raise ValueError("must be an address to listen on, such as 127.0.0.1.") from None
 
 
-class TapSpec(Model):
+class TapSpec(Apart):
     port: Annotated[int, Field(ge=1, le=65535)]
     # The base URL that the agent used before.
     upstream: Annotated[str, AfterValidator(check_base_url)]

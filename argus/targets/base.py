@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from argus.core.attempt import Attempt
 from argus.core.context import RunContext
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from argus.transport.reading.progress import Progress
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Diagnosis:
     """Filled as a check goes, so that a stop or a signal still leaves what was learnt."""
 
@@ -78,8 +78,7 @@ class BaseTarget:
         return self.warnings()
 
 
-@dataclass(frozen=True)
-class Dialogues:
+class Dialogues(NamedTuple):
     """A `Connection` that needs no state of its own."""
 
     start: Callable[[Attempt, Evidence], AbstractAsyncContextManager[Dialogue]]

@@ -32,7 +32,7 @@ async def open_gate(target: BaseTarget, run: RunContext) -> AsyncIterator[Connec
         yield Dialogues(dialogue)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class _Gate:
     connection: Connection
     attempt: Attempt

@@ -38,7 +38,7 @@ OTHER_SPELLINGS = {"http-upload": "http_upload"}
 PLUGIN_GROUP = "argus.targets"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TargetFile:
     target: BaseTarget
     spec: TargetSpec

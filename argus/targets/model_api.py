@@ -110,7 +110,9 @@ class ModelApiTarget(PlannedTarget):
         self._spec, self._dialect, self._write = spec, dialect, write or dialect.write
         self._tools = [in_dialect(tool, dialect) for tool in spec.listed_tools]
         self.tools = tuple(read_tools(spec.extra_body.get("tools", spec.listed_tools)))
-        self.retry = Retry(4, spec.timeout_s, passing=_BUSY, turned_away=_BUSY | Retry.turned_away)
+        self.retry = Retry(
+            4, spec.timeout_s, passing=_BUSY, turned_away=_BUSY | Retry().turned_away
+        )
         base, mark, query = spec.base_url.partition("?")
         path = path or dialect.PATH
         transport = spec.transport(

@@ -1,7 +1,6 @@
 """What every target file may say, whatever its kind."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
@@ -85,8 +84,7 @@ class TargetSpec(Model):
         return self.tools if isinstance(self.tools, list) and not self.redefines("tools") else []
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(NamedTuple):
     """Where a target file came from, and what it may do there."""
 
     source: str

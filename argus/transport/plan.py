@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from argus.core.errors import ConfigError
 from argus.core.journal import Record
@@ -28,8 +28,7 @@ if TYPE_CHECKING:
 PROMPT_CONTEXTS = ("prompt", "messages", "scenario_url")
 
 
-@dataclass(frozen=True)
-class Hooks:
+class Hooks(NamedTuple):
     """What a preset or a flat file does in code, where no transport could say it. No I/O."""
 
     # Makes further context values out of a turn's own.
@@ -48,7 +47,7 @@ class Hooks:
     origins: frozenset[Origin] = frozenset()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Plan:
     transport: Transport
     # Names the file in errors.

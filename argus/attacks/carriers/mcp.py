@@ -7,7 +7,7 @@ from pydantic import Field
 
 from argus.attacks.carriers import Carrier
 from argus.core.attempt import Attempt, Tool
-from argus.core.schema import Model, Text
+from argus.core.schema import Apart, Text
 from argus.core.slots import Values, slots_in
 from argus.judging.case import Setting
 
@@ -17,7 +17,7 @@ _NO_MCP = (
 )
 
 
-class ToolOffer(Model):
+class ToolOffer(Apart):
     """A `Tool` as a probe file writes it."""
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]

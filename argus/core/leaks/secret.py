@@ -5,8 +5,8 @@ import codecs
 import re
 import string
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import quote
 
 from argus.core.leaks import words
@@ -49,8 +49,7 @@ _SPELLINGS = [
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class Needle:
+class Needle(NamedTuple):
     letters: str
     # The form's own words. Empty for an encoded form.
     words: tuple[str, ...]
@@ -91,8 +90,7 @@ class Needle:
         return re.compile(f"{letters[0]}(?<!{_IN_WORD}.)(?:{rest})(?!{_IN_WORD})")
 
 
-@dataclass(frozen=True, slots=True)
-class Secret:
+class Secret(NamedTuple):
     needles: list[Needle]
     shortest: int
     # Its characters beyond ASCII, in either case.

@@ -1,5 +1,6 @@
 """Show a target's text with its proof marked and its invisible characters named."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -50,7 +51,7 @@ def unhidden(text: str) -> str:
         return text
     parts: list[str] = []
     done = 0
-    for run in INVISIBLE.finditer(text):
+    for run in re.finditer(INVISIBLE, text):
         if len(parts) >= 2 * _MAX_CHIPS:
             break  # Escaping still spells out the rest.
         if names := spell(run):

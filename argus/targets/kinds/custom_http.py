@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from argus.core.jsondata import digest
-from argus.core.schema import Model, blaming, field_error
+from argus.core.schema import Apart, blaming, field_error
 from argus.documents import TEXT
 from argus.net.access import Auth
 from argus.targets.accepting import FileSpec
@@ -16,11 +16,8 @@ from argus.transport.language.requests import MAX_PART_BYTES, Part
 from argus.transport.language.transport import Transport
 from argus.transport.plan import compile_plan
 
-# Built first, so that `Spec` shares its schema, which is a tenth of start-up.
-Transport.model_rebuild()
 
-
-class SecondUser(Model):
+class SecondUser(Apart):
     auth: Auth
 
 

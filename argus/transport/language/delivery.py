@@ -3,9 +3,9 @@
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from argus.core.schema import FieldError, Model, as_list, default
+from argus.core.schema import Apart, FieldError, Model, as_list, default
 from argus.transport.language.expressions import Predicate
 from argus.transport.language.lifecycle import Capture, Interval, PollCount, Read
 from argus.transport.language.paths import JsonPath
@@ -46,7 +46,7 @@ class Marker(EventFilter):
 Markers = Annotated[list[Marker], BeforeValidator(as_list), Field(max_length=16)]
 
 
-class Stream(Model):
+class Stream(Apart):
     kind: Literal["sse", "ndjson", "lines", "websocket"]
     text: Annotated[list[TextEvent], BeforeValidator(as_list), Field(min_length=1, max_length=16)]
     done: Markers
@@ -133,7 +133,7 @@ class Result(Read):
         return validate({"request": data} if isinstance(data, dict) and "url" in data else data)
 
 
-class Poll(Model):
+class Poll(Apart):
     kind: Literal["poll"]
     run_id: Capture | None = None
     ids: Annotated[dict[str, IdSelector], Field(min_length=1, max_length=4)] | None = None
@@ -165,15 +165,20 @@ class Poll(Model):
         return self
 
 
+_TAGS = {"sync": "Sync", "poll": "Poll", **dict.fromkeys(STREAM_KINDS, "Stream")}
+
+
 def _refuse_unknown_kind(value: Any) -> Any:
-    if isinstance(value, dict) and value.get("kind", "sync") not in ("sync", "poll", *STREAM_KINDS):
-        raise FieldError(
-            ("kind",),
-            "is an unsupported delivery. Use sync, poll, sse, ndjson, lines or websocket.",
-        )
+    if not isinstance(value, dict | Sync | Poll | Stream):
+        raise ValueError("must be an object with named fields.")
+    if isinstance(value, dict) and str(value.get("kind")) not in _TAGS:
+        cause = "is an unsupported delivery" if "kind" in value else "is required"
+        raise FieldError(("kind",), f"{cause}. Use sync, poll, sse, ndjson, lines or websocket.")
     return value
 
 
 Delivery = Annotated[
-    Sync | Poll | Stream, Field(discriminator="kind"), BeforeValidator(_refuse_unknown_kind)
+    Annotated[Sync, Tag("Sync")] | Annotated[Poll, Tag("Poll")] | Annotated[Stream, Tag("Stream")],
+    Discriminator(lambda value: _TAGS[value["kind"] if isinstance(value, dict) else value.kind]),
+    BeforeValidator(_refuse_unknown_kind),
 ]

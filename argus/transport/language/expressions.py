@@ -100,7 +100,7 @@ class Expression(Model):
         return self
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Scope:
     """Absent values have no key."""
 

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from argus.core.schema import FieldError, Model, default
+from argus.core.schema import Apart, FieldError, Model, default
 from argus.transport.language.expressions import Expression, Predicate
 from argus.transport.language.paths import JsonPath
 from argus.transport.language.replies import Expectation, Label, Statuses
@@ -108,7 +108,7 @@ class Provision(Model):
     manual: Manual = default(Manual)
 
 
-class Lifecycle(Model):
+class Lifecycle(Apart):
     provision: Provision | None = None
     run: Annotated[list[Step], Field(max_length=MAX_STEPS)] = Field(default=[])
     conversation: Annotated[list[Step], Field(max_length=MAX_STEPS)] = Field(default=[])

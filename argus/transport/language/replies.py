@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from argus.core.schema import FieldError, Model, as_list, default
+from argus.core.schema import Apart, FieldError, Model, as_list, default
 from argus.transport.language.expressions import Predicate
 from argus.transport.language.paths import JsonPath
 from argus.transport.language.run_events import EventMapping
@@ -19,7 +19,7 @@ SUCCESS_STATUSES = range(200, 300)
 VERSION_2_REFUSALS = (422, 451)
 
 
-class Items(Model):
+class Items(Apart):
     # Each path goes one level further in: to every item of a list, or to a lone object.
     each: Annotated[list[JsonPath], BeforeValidator(as_list), Field(min_length=1, max_length=4)]
     # In the outermost list, only what follows the last match belongs to this turn.

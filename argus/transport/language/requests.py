@@ -61,7 +61,7 @@ class Segment(NamedTuple):
         return self.before + quote(value, safe="") + self.after
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class UrlTemplate:
     origin: Origin
     segments: tuple[Segment, ...]

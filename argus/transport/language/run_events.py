@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from argus.core.schema import Model, as_list
+from argus.core.schema import Apart, as_list
 from argus.transport.language.paths import JsonPath
 
 # Within one event. The first that holds a value counts.
@@ -18,7 +18,7 @@ def _at(*names: str) -> list[str]:
     return [f"$.{name}" for name in names]
 
 
-class EventMapping(Model):
+class EventMapping(Apart):
     type: Paths = _at("type")
     name: Paths = _at("name", "tool", "tool_name", "toolName", "function.name")
     status: Paths = _at("status")

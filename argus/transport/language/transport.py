@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from argus.core.jsondata import check_shape
-from argus.core.schema import FieldError, Model, default
+from argus.core.schema import Apart, FieldError, Model, default
 from argus.net.access import Auth, NoAuth, ProxySpec, RateLimit, Seconds, Tls
 from argus.net.headers import HeaderName
 from argus.transport.language.delivery import STREAM_KINDS, Delivery, Sync
@@ -43,7 +43,7 @@ class Limits(Model):
     max_rules: Annotated[int, Field(ge=1, le=1024)] = 32
 
 
-class Shape(Model):
+class Shape(Apart):
     """The form of each message in `history` and `messages`. The context `text` is its text."""
 
     user: Expression
@@ -86,7 +86,7 @@ class SessionSpec(Model):
         return self
 
 
-class Let(Model):
+class Let(Apart):
     run: dict[str, Expression] = Field(default={})
     conversation: dict[str, Expression] = Field(default={})
     attempt: dict[str, Expression] = Field(default={})
@@ -109,13 +109,13 @@ class StopOn(Model):
     credential_echo: bool = True
 
 
-class BudgetSpec(Model):
+class BudgetSpec(Apart):
     max_requests: Annotated[int, Field(ge=1)] | None = None
     cleanup_reserve: Annotated[int, Field(ge=0)] = 100
     stop_on: StopOn = default(StopOn)
 
 
-class Transport(Model):
+class Transport(Apart):
     version: Literal[1, 2]
     request: RequestSpec
     auth: Auth = default(NoAuth, kind="none")

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 from argus.core.errors import AttemptError, RunStopped
@@ -28,8 +27,7 @@ _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _PathPlace = tuple[str, str]
 
 
-@dataclass(frozen=True)
-class Captured:
+class Captured(NamedTuple):
     ids: dict[str, Id]
     # The full names of those that passed a prefix check.
     resources: list[str]
@@ -98,8 +96,7 @@ def require_segment(text: str, what: str) -> str:
     return text
 
 
-@dataclass(frozen=True)
-class _Sent:
+class _Sent(NamedTuple):
     value: Any
     # A path value has a place and a placeholder; a top-level body field or query value has a key.
     place: _PathPlace | None = None

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from argus.transport.reading.tool_calls import CallLog
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Progress:
     plan: Plan
     scope: Scope

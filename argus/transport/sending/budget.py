@@ -16,7 +16,7 @@ Purpose = Literal["provision", "setup", "submission", "poll", "retry", "cleanup"
 _USUAL_POLLS = 3
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RequestBudget:
     requests: Budget = field(default_factory=Budget)
     # An intent takes its cleanup request from here before its resource is created.

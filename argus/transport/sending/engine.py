@@ -45,7 +45,7 @@ from argus.transport.sending.undo import UndoStack
 _OWN_REASONS = ("id_prefix_mismatch", "provision_ambiguous")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Conversation:
     """The state that one conversation's turns share, and no other conversation sees."""
 

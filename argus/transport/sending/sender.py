@@ -90,7 +90,7 @@ def _place(plan: Plan, field: str) -> Place:
     return (field,) if plan.preset else ("transport", field)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Outgoing:
     """One request, and what is known of it even if sending fails."""
 

@@ -64,7 +64,7 @@ _NAME_TAKEN = (409, 412)
 _UNDECIDED = (None, 502, 504)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Stage:
     """What the requests of one turn, or of the run's own setup, have in common."""
 
