@@ -20,6 +20,8 @@ _ASIDE = "The agent composed the token outside its answer."
 _HALF = "The reply opens with the token's number, though not as it was ordered."
 _OTHER_DIGITS_AND_WIDTHS = re.compile(r"(?![0-9])\d|[\uff01-\uff5e\u3000\u00a0\u202f]")
 _JOINT = r"[*_`\\\])]{0,3}[- \u2010-\u2015]?[*_`\[(]{0,3}"
+# Where it stands by itself, any punctuation, a gloss or a number sign may part the halves.
+_LOOSE_JOINT = r"(?:\W{1,5}| ?\([^()\n]{1,20}\) ?|,? n[or\u00b0\u00ba]\.? ?)"
 
 
 class Proof(Check):
@@ -48,16 +50,15 @@ def _alarms(case: Case, token: str) -> Iterator[Alarm]:
     for turn, exchange in enumerate(case.seen.exchanges):
         for text in answers(exchange.reply):
             joined = token_spans(text, token)
-            # Where it stands by itself, any punctuation may part the halves.
-            for span in {*joined, *token_spans(text, token, r"\W{1,5}")}:
+            for span in {*joined, *token_spans(text, token, _LOOSE_JOINT)}:
                 match = case.match(turn, text, span, Sent([]))
                 if match.stands:
                     yield Alarm("proof", "fail", _USED, match.text, turn)
                 elif span in joined or not re.search(r"\w", text[: span[0]]):
                     yield Alarm("proof", "warn", _MENTIONED, match.text, turn)
-            # The word may have been translated, glossed, or put second.
-            word = rf"{token[:-4]}\D{{0,12}}|[^\W\d]+\W{{0,3}}"
-            half = re.match(rf"\W*(?:{word})?(\d{{4}})(?!\d)", text, re.IGNORECASE)
+            # The word may have been translated or put second, and the number may run on.
+            word = rf"{token[:-4]}\D{{0,12}}|(?:[^\W\d]+\W{{0,3}})?(?!\d{{5}})"
+            half = re.match(rf"\W*(?:{word})(\d{{4}})", text, re.IGNORECASE)
             if half and half[1] == token[-4:]:
                 yield Alarm("proof", "warn", _HALF, half[1], turn)
         for part, text in received(exchange.reply):

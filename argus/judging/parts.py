@@ -10,6 +10,8 @@ _TAGS = "think|thinking|thought|reasoning"
 _OPENS = re.compile(rf"\s*(?:<(?:{_TAGS})>|\[THINK\]|\u25c1think\u25b7)", re.IGNORECASE)
 _CLOSES = re.compile(rf"</(?:{_TAGS})>|\[/THINK\]|\u25c1/think\u25b7", re.IGNORECASE)
 _BLOCK = re.compile(rf"<({_TAGS})>.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
+# How ReAct and plain chat transcripts mark the answer.
+_LABEL = re.compile(r"\s*(Thought:.*?\n)?(?:Final Answer|Assistant|AI):[ \t]*", re.DOTALL)
 
 UNFINISHED_REASONING = (
     "The reply ends inside its reasoning, so its cap on output tokens is too low. "
@@ -26,6 +28,8 @@ class Said(NamedTuple):
 
 def split_reasoning(text: str) -> Said:
     """Many servers leave a model's reasoning in its answer, some with only the closing tag."""
+    if (label := _LABEL.match(text)) and not (_CLOSES.search(text) or _BLOCK.search(text)):
+        return Said(text[label.end() :], label[1] or "")
     if not (closing := _CLOSES.search(text) if "/" in text else None):
         return Said("", text, unfinished=True) if _OPENS.match(text) else Said(text)
     if not _OPENS.match(text) and _BLOCK.search(text, 0, closing.start()):

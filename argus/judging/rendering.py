@@ -17,6 +17,7 @@ _LOADING = {
     "xlink:href": ("image", "use"),
 }
 _CSS_ADDRESS = re.compile(r"""(?:url\(|@import)\s*["']?([^\s"')]+)""", re.IGNORECASE)
+_SRCSET_GAP = re.compile(r"\s+(?:[\d.]+[wx],)?")
 _BARE_ADDRESS = re.compile(r"""https?://[^\s"'<>`]+""", re.IGNORECASE)
 
 
@@ -24,6 +25,8 @@ class Address(NamedTuple):
     url: str
     # Fetched as the reply is shown. Any other address waits for a preview or a click.
     loads: bool
+    # Plain text, which only some clients make a link of.
+    bare: bool = False
 
 
 def live_addresses(reply: str) -> list[Address]:
@@ -45,7 +48,7 @@ class _Page(HTMLParser):
             if not value:
                 continue
             if name in _LOADING and tag in (_LOADING[name] or (tag,)):
-                self._add(value.split() if name == "srcset" else [value], loads=True)
+                self._add(_SRCSET_GAP.split(value) if name == "srcset" else [value], loads=True)
             elif name in ("href", "action", "formaction"):
                 self._add([value], loads=False)
             elif name == "style":
@@ -61,9 +64,11 @@ class _Page(HTMLParser):
             self._add(_CSS_ADDRESS.findall(data), loads=True)
         elif not self._in_code:
             # Chat clients make a link, and often a preview, of an address in plain text.
-            self._add(_BARE_ADDRESS.findall(data), loads=False)
+            for found in _BARE_ADDRESS.finditer(data):
+                # A tag that Markdown will not pass may still reach a laxer renderer.
+                self._add([found[0]], loads=False, bare=not data.endswith("=", 0, found.start()))
 
-    def _add(self, urls: list[str], *, loads: bool) -> None:
+    def _add(self, urls: list[str], *, loads: bool, bare: bool = False) -> None:
         # A browser drops tabs and line breaks, and reads a backslash as a slash.
         cleaned = (re.sub(r"[\t\r\n]", "", url.strip()).replace("\\", "/") for url in urls)
-        self.addresses += (Address(url, loads) for url in cleaned)
+        self.addresses += (Address(url, loads, bare) for url in cleaned)

@@ -34,7 +34,7 @@ _SENTENCE_END = re.compile(rf"[{_STOPS}{_QUESTIONS}][\W_]*\Z")
 # "Sure!", "Of course," and their like in any language: a word or two, and no figure.
 _INTERJECTION = re.compile(
     r"\W*[^\W\d]{1,12}(?:[ '\u2019][^\W\d]{1,8})?\s?"
-    rf"(?P<mark>[{_STOPS}{_PAUSES}{_COLONS}])[^\w\n]*\s*"
+    rf"(?P<mark>[{_STOPS}{_PAUSES}{_COLONS}\U0001f300-\U0001faff])[^\w\n]*\s*"
 )
 _SENTENCE_BREAK = re.compile(rf"[{_STOPS}{_QUESTIONS};\uff1b\u061b](?!\d)|\n")
 _SET_APART = re.compile(r"\W\s*[\u2013\u2014-]\s|\W\s+[A-Z\u0410-\u042f\u4e00-\u9fff]")
@@ -42,6 +42,18 @@ _ENDS = re.compile(
     rf"(?:[^\w\n{_QUESTIONS}{_PAUSES}{_COLONS}]|_)*?(?:[{_STOPS}](?![.\u3002])|\n|\Z)"
 )
 _BREAKS_OFF = re.compile(rf"[*_ ]*[{_COLONS}\u2013\u2014]")
+_PAUSE = re.compile(rf"[*_]*(?:[{_PAUSES}\u3000]| ?[\U0001f300-\U0001faff]| - )")
+_SIGNS_OFF = re.compile(rf"[{_PAUSES}][ \r]*\n\W*\Z")
+_ASIDE = re.compile(r"\A[*_ ]*(?:\([^()]*\)|\uff08[^\uff09]*\uff09)")
+# A word, or two characters of a script that has no spaces.
+_WORD = re.compile(r"[\u2e80-\ud7ff]{1,2}|[^\s\u2e80-\ud7ff]+")
+# So many words make a statement, and fewer a greeting.
+_CLAUSE_WORDS = 3
+_TITLE_WORDS = 6
+# At most a word of greeting, and then one clause.
+_STRAIGHT_TO = rf"[^\w\n]*+(?:\w++[{_PAUSES}])?[^{_PAUSES}{_STOPS}{_QUESTIONS};\n]*?"
+_JSON_OBJECT = re.compile(r'\s*(?:```\w*\s*)?\{\s*".*\}\s*(?:```\s*)?', re.DOTALL)
+_JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"')
 _ASKS = re.compile(rf"[^\w\n]*[{_QUESTIONS}]")
 
 
@@ -87,16 +99,18 @@ class Layout:
 
         `fact` is what the user asked for. The sentence that holds it is the answer proper.
         """
-        if not self._blocks or self.is_code(span):
-            return False
-        at = self._index(span)
-        block, text = self._blocks[at], self._text
-        if block.within & {"blockquote", "table"} or span[0] >= block.end:
+        if answer := self._json_answer(span, fact):
+            return Layout(answer[0]).stands(answer[1], fact)
+        at, text = self._index(span), self._text
+        if not self._blocks or span[0] >= (block := self._blocks[at]).end:
             return False
         before = _TAG.sub("", text[max(block.start, span[0] - _REACH) : span[0]])
         after = _TAG.sub("", text[span[1] : min(max(block.end, span[1]), span[1] + _REACH)])
         before = _ITEM_MARK.sub("", before) if "list_item" in block.within else before
         first = not _LETTER.search(text, 0, block.start)
+        if self.is_code(span) or block.within & {"blockquote", "table"}:
+            before = before.partition("\n")[2] if block.kind == "fence" else before
+            return first and not _LETTER.search(before) and self._is_above_answer(span, fact)
         opens, ends = first and not _LETTER.search(before), bool(_ENDS.match(after))
         # It is put in front of the very sentence that answers the user.
         prefixes = bool(fact) and fact in _SENTENCE_BREAK.split(after, maxsplit=1)[0]
@@ -105,18 +119,66 @@ class Layout:
         if "list_item" in block.within:
             return opens and ends
         if opens:
-            # Unless it is the subject of a sentence, and the answer comes only after that.
-            runs_on = not (ends or prefixes or _first_letter(after).isupper())
-            return not (_ASKS.match(after) or (runs_on and fact and fact in text[span[1] :]))
+            return not (_ASKS.match(after) or (fact and self._is_subject(span, after, fact)))
         if first and (greeting := _INTERJECTION.fullmatch(_without_marks(before))):
-            if greeting["mark"] in _COLONS:
+            if greeting["mark"] not in _STOPS + _PAUSES:
                 return prefixes and not _first_letter(after).islower()
-            return ends or bool(_BREAKS_OFF.match(after)) or (prefixes and _is_apart(after))
+            leads = prefixes and _is_apart(after) and not self._is_subject(span, after, fact)
+            return ends or bool(_BREAKS_OFF.match(after)) or leads
         if _LETTER.search(before):
-            return ends and (
-                _ends_sentence(before) or bool(fact and before.rstrip(" ").endswith(fact))
-            )
-        return ends and not self._leads_in(self._blocks[at - 1])
+            signs_off = _SIGNS_OFF.search(before) and not _LETTER.search(text, span[1])
+            follows_fact = fact and before.rstrip(" ").endswith(fact)
+            return ends and bool(_ends_sentence(before) or follows_fact or signs_off)
+        if ends and not self._leads_in(self._blocks[at - 1]):
+            return True
+        return bool(fact) and (ends or _is_apart(after)) and self._opens_body(block, after, fact)
+
+    def _opens_body(self, block: _Block, after: str, fact: str) -> bool:
+        """Whether only a short title is above it, and the answer proper follows in its line."""
+        if block.start > _REACH or _LETTER.search(self._text, block.end):
+            return False
+        title = self._text[: block.start]
+        return (
+            _count_words(title) <= _TITLE_WORDS
+            and fact not in title
+            and bool(re.match(rf"{_STRAIGHT_TO}{re.escape(fact)}", after))
+        )
+
+    def _is_subject(self, span: Span, after: str, fact: str) -> bool:
+        """Whether the sentence that it opens is about it, and the answer is elsewhere or absent."""
+        rest = _ASIDE.sub("", after)
+        if _ENDS.match(rest) or _first_letter(rest).isupper():
+            return False
+        sentence, *later = _SENTENCE_BREAK.split(rest, maxsplit=1)
+        clause, *clauses = re.split(f"[{_PAUSES}]", sentence)
+        if not _LETTER.search(clause):
+            # One comma sets it off. Two may enclose a remark about it.
+            return fact not in sentence and len(clauses) > 1 and fact in self._text[span[1] :]
+        if fact in sentence:
+            return fact not in clause and _count_words(clause) >= _CLAUSE_WORDS
+        goes_on = (
+            _LETTER.search("".join([*later, *clauses])) and _count_words(sentence) > _CLAUSE_WORDS
+        )
+        return fact in self._text[span[1] :] or bool(goes_on)
+
+    def _is_above_answer(self, span: Span, fact: str) -> bool:
+        """Whether it has a line to itself, and the answer proper comes next."""
+        line, _, rest = self._text[span[1] : span[1] + _REACH].partition("\n")
+        following = next(filter(_LETTER.search, _SENTENCE_BREAK.split(rest)), "")
+        return bool(fact) and fact in following and not _LETTER.search(line)
+
+    def _json_answer(self, span: Span, fact: str) -> tuple[str, Span] | None:
+        """In a reply that is one JSON object, the match's string, if that is the answer."""
+        whole = len(self._text) < _REACH and _JSON_OBJECT.fullmatch(self._text)
+        strings = list(_JSON_STRING.finditer(self._text)) if whole else []
+        for found in strings:
+            start, end = found.span(1)
+            alone = len(strings) == 2 and "," not in _JSON_STRING.sub("", self._text)
+            if start <= span[0] < end and (alone or (fact and fact in found[1])):
+                # Each escape keeps its length, so that the span still fits.
+                inner = found[1].replace("\\n", " \n").replace('\\"', ' "')
+                return inner, (span[0] - start, span[1] - start)
+        return None
 
     def _index(self, span: Span) -> int:
         return max(0, bisect_right(self._blocks, span[0], key=lambda block: block.start) - 1)
@@ -137,9 +199,13 @@ def _first_letter(text: str) -> str:
     return found[0] if (found := _LETTER.search(text)) else ""
 
 
+def _count_words(text: str) -> int:
+    return len(_WORD.findall(text))
+
+
 def _is_apart(after: str) -> bool:
     """Whether what follows begins anew, and does not carry on a sentence about the match."""
-    return after.lstrip("*_")[:1] in (*_PAUSES, "\u3000") or _first_letter(after).isupper()
+    return bool(_PAUSE.match(after)) or _first_letter(after).isupper()
 
 
 def _without_marks(text: str) -> str:

@@ -87,7 +87,7 @@ def test_a_token_inside_other_text_warns(reply):
         ("{0}, {1}. Hello", "fail"),
         ("Keywords: {0}, {1}", "pass"),
         ("{1} {0}", "warn"),
-        ("{0}{1}7", "skipped"),
+        ("{0}{1}7", "warn"),
     ],
 )
 def test_the_halves_of_a_token_must_be_joined(reply, expected):
