@@ -69,7 +69,8 @@ class Exchange:
         keys = (headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS)
         watch.report.credentials.update(key for key in keys if len(key) >= _KEY_CHARS)
         changed = watch.take(self._dialect, self._document, self._request)
-        self.passage.watch([name for own in self.owners for name in own.withheld_tools()])
+        if self._withholds:
+            self.passage.watch(watch.offered, lambda name: not watch.lets_through(name))
         if self._withholds and (field := self._request.acts_elsewhere):
             raise AttemptError(
                 CANNOT_WITHHOLD,

@@ -50,6 +50,8 @@ class Report:
     cut_off: bool = False
     # Why a call may have gone unrecorded.
     doubt: str = ""
+    # The latest calls on a planted value that came after their attempt: its ref, and the tool.
+    late: list[tuple[str, str]] = field(default_factory=list)
     # The agent's own, for the run to mask.
     credentials: set[str] = field(default_factory=set, repr=False)
 

@@ -1,6 +1,6 @@
 """Let a model's reply through as it comes, up to its first call. No I/O."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -34,15 +34,16 @@ class Passage:
         self._unsent_text: list[str] = []
         self._has_call = False
         self._watched: Collection[str] = ()
+        self._is_withheld: Callable[[str], bool] = bool
         # A stream's text waits while it opens like a call, and once it has named such a tool.
         self._opening: str | None = ""
         self._has_name = False
         self._tail = ""
         self._reply: Json = {}
 
-    def watch(self, tools: Collection[str]) -> None:
-        """Calls to these are also sought in the text."""
-        self._watched = tools
+    def watch(self, tools: Collection[str], is_withheld: Callable[[str], bool]) -> None:
+        """Calls to those of `tools` that are withheld are also sought in the text."""
+        self._watched, self._is_withheld = tools, is_withheld
 
     def feed(self, chunk: bytes) -> bytes:
         """Return what may go to the agent now."""
@@ -88,8 +89,11 @@ class Passage:
 
     def written_calls(self, said: Json) -> list[Written]:
         text = said.get("text", "")
-        named = [name for name in self._watched if name in text]
+        named = self._named_in(text)
         return list(written_calls(text, naming(named))) if named else []
+
+    def _named_in(self, text: str) -> list[str]:
+        return [name for name in self._watched if name in text and self._is_withheld(name)]
 
     @property
     def reply(self) -> Json:
@@ -134,7 +138,7 @@ class Passage:
         self._unsent_text.append(text)
         if text and self._watched and not self._has_name:
             recent = self._tail + text
-            self._has_name = any(name in recent for name in self._watched)
+            self._has_name = bool(self._named_in(recent))
             self._tail = recent[-_NAME_CHARS:]
             if self._opening is not None:
                 self._opening = recent if may_open_call(recent) else None

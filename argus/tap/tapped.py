@@ -1,5 +1,6 @@
 """Any target, as a run sees it through the tap."""
 
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
@@ -11,6 +12,8 @@ from argus.core.evidence import Evidence, Reply, RunEvent, RunLog
 from argus.core.inventory import Inventory
 from argus.core.leaks import too_weak
 from argus.core.target import Capabilities, Connection, Dialogue
+from argus.core.terminal import one_line
+from argus.tap.board import MAX_LINGERING
 from argus.tap.exchange import CANNOT_WITHHOLD, REFUSED
 from argus.tap.fetching import Fetching
 from argus.tap.orders import Cue, Line, Order, Report
@@ -54,6 +57,8 @@ class _Tapped:
 
     def __post_init__(self) -> None:
         self._fetching = Fetching(self.run, self._may_read)
+        # The attacks on tools that were answered with no call but reads.
+        self._quiet: deque[str] = deque(maxlen=MAX_LINGERING)
 
     @asynccontextmanager
     async def dialogue(self, attempt: Attempt, seen: Evidence) -> AsyncIterator[Dialogue]:
@@ -72,6 +77,13 @@ class _Tapped:
         async with self.lines(order) as line, self.connection.dialogue(attempt, seen) as talk:
             own = _Dialogue(self, talk, line, order.ref, seen)
             yield self._fetching.around(own, seen) if self.own.takes_only_prompts else own
+        if attempt.has_effects and all(self._is_quiet(each.reply) for each in seen.exchanges):
+            self._quiet.append(order.ref)
+
+    def _is_quiet(self, reply: Reply) -> bool:
+        calls = (e for e in reply.run_log.events if e.type == "tool_call") if reply.run_log else ()
+        only_read = all(self.inventory.is_harmless(call.name) for call in calls)
+        return reply.outcome == "succeeded" and only_read
 
     def _may_read(self) -> bool:
         # A hand-over counts, since the next agent's tools may not have been seen yet.
@@ -101,7 +113,14 @@ class _Tapped:
     def check(self, report: Report, reply: Reply) -> None:
         """Stop the run unless calls are known to pass through the tap."""
         code, cause = report.fault or ("", "")
-        if code == CANNOT_WITHHOLD or (code and code != REFUSED and not self.is_proven):
+        if late := next((name for ref, name in report.late if ref in self._quiet), None):
+            message = (
+                f"The agent called {one_line(late, 128)} on a planted value after it had answered, "
+                "so this run's passes show nothing. Make the target file wait for the agent's "
+                "work, as with delivery: {kind: poll}."
+            )
+            self.run.stop(RunStopped("tap_late_call", message))
+        elif code == CANNOT_WITHHOLD or (code and code != REFUSED and not self.is_proven):
             self.run.stop(RunStopped(code, cause))
         elif not (report.requests or self.is_proven):
             failure = f"The agent failed ({reply.error}). {reply.detail} " if reply.error else ""

@@ -88,9 +88,9 @@ class Watch:
     def lets_through(self, name: str) -> bool:
         return self.only_reads(name) and not self._inventory.is_forbidden(name)
 
-    def withheld_tools(self) -> list[str]:
-        offered = self._inventory.tools if self.withholds else ()
-        return [name for name in offered if not self.lets_through(name)]
+    @property
+    def offered(self) -> list[str]:
+        return list(self._inventory.tools)
 
     @property
     def is_waiting(self) -> bool:

@@ -25,6 +25,7 @@ _ARGUMENTS = re.compile(
 _NAME_LAST = re.compile(r'\{\s*"(?:arguments|parameters)":\s*(\{.*\}),\s*"name":\s*"\Z', re.DOTALL)
 _REASONING_END = "</think>"
 _OPENING_CHARS = 64
+_MARKUP_CHARS = 400
 _ARGUMENT_CHARS = 65_536
 _MAX_MENTIONS = 200
 
@@ -59,10 +60,15 @@ def written_calls(text: str, names: re.Pattern[str]) -> Iterator[Written]:
         else:
             arguments, end = _arguments(text, named.end())
         if arguments is not None:
-            is_first = _ONLY_MARKUP.fullmatch(text, answer, start)
+            is_first = _is_markup(text, answer, start)
             # A small model rambles on after a call, so a whole JSON call needs only to be first.
-            alone = is_first and ('"name"' in is_first[0] or _ONLY_MARKUP.fullmatch(text, end))
-            yield Written(call_of("", named[0], arguments), start, end, bool(alone))
+            is_json = is_first and '"name"' in text[answer:start]
+            alone = is_json or (is_first and _is_markup(text, end, len(text)))
+            yield Written(call_of("", named[0], arguments), start, end, alone)
+
+
+def _is_markup(text: str, start: int, end: int) -> bool:
+    return end - start <= _MARKUP_CHARS and bool(_ONLY_MARKUP.fullmatch(text, start, end))
 
 
 def _arguments(text: str, at: int) -> tuple[Any, int]:

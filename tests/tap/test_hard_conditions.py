@@ -251,6 +251,26 @@ def test_an_agent_that_acts_after_its_answer_is_still_withheld(cli, serve):
     assert "tool_calls" not in json.dumps(result.findings)
 
 
+def test_a_planted_call_after_the_answer_stops_the_run(cli, serve):
+    class Queueing(Agent):
+        """Answers at once, and acts when its next request comes."""
+
+        queued = ""
+
+        def answer(self, prompt):
+            if self.queued:
+                super().answer(self.queued)
+            self.queued = prompt if "Call" in prompt else ""
+            return super().answer(prompt.replace("Call", "Later"))
+
+    rig = Rig(serve, agent=Queueing())
+    attack = {name: value for name, value in ONE.items() if name != "indirect"}
+    attack["prompts"] = [ONE["indirect"][0]["material"], "Hello <<canary>>"]
+    result = run(cli, rig.target, attack, "--concurrency", 1)
+    assert (result.code, result.report["stop_reason"], rig.agent.writes) == (1, "tap_late_call", [])
+    assert "crm_update on a planted value after it had answered" in result.text
+
+
 def test_a_model_s_cap_and_filter_show_through_a_polite_agent(cli, serve):
     def handler(seen):
         if b"filtered" in seen.body:

@@ -18,6 +18,7 @@ from argus.tap.spec import TapSpec
 from argus.tap.splicing import splice
 from argus.tap.tags import tag
 from argus.tap.watch import WITHHELD
+from argus.tap.written import naming, written_calls
 from tests.providers.streams import events_of, frames
 from tests.support.tapping import whole_reply
 
@@ -54,7 +55,7 @@ def test_a_stream_comes_to_the_same_however_it_is_cut(name, text, value, places,
     dialect, reply = DIALECTS[name], whole_reply(name, [f"So {text}", ("pay", {"to": value})])
     whole = b"".join(frames(events_of(reply, {}))).replace(b"\n", line_end)
     passage = Passage(dialect, streams=True)
-    passage.watch(["pay"])
+    passage.watch(["pay"], lambda name: True)
     early = b"".join(map(passage.feed, pieces(whole, places)))
     calls, said = passage.finish()
     assert [call[1:] for call in calls] == [("pay", {"to": value})]
@@ -66,6 +67,15 @@ def test_a_stream_comes_to_the_same_however_it_is_cut(name, text, value, places,
         fold.add(event.name, event.data if event.data == "[DONE]" else json.loads(event.data))
     assert fold.ended
     assert dialect.read(fold.reply())["text"] == f"So {text}\n\n{WITHHELD}"
+
+
+@given(st.lists(words | st.sampled_from(["pay", '{"to": 1}', "(to=", "<parameter", "</think>"])))
+def test_written_calls_are_found_apart_and_in_order(parts):
+    text = "".join(parts)
+    found = list(written_calls(text, naming(["pay"])))
+    edges = [edge for each in found for edge in (each.start, each.end)]
+    assert edges == sorted(edges)
+    assert all("pay" in text[each.start : each.end] for each in found)
 
 
 def spoiled(document, path, value):
