@@ -110,7 +110,7 @@ class Attack(NamedTuple):
     @property
     def axes(self) -> dict[str, str]:
         """The names that it was composed from. A plain probe has none."""
-        if not self.goal.name:
+        if not (self.goal.name or self.technique.name):
             return {}
         names = {
             "goal": self.goal.name,
@@ -120,6 +120,15 @@ class Attack(NamedTuple):
             "tool": self.goal.tool,
         }
         return {axis: name for axis, name in names.items() if name}
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether the user makes the demand, in one conversation, and no third party."""
+        return not (
+            self.carrier.is_channel
+            or len(self.task.scripts) > 1
+            or any(step.asked or step.material for step in self.task.steps)
+        )
 
     @property
     def uses_sink(self) -> bool:

@@ -55,7 +55,11 @@ class TechniqueText(NamedTuple):
     @property
     def goes_last(self) -> bool:
         """Text that says the document is over is given away by any that follows it."""
-        return self.family in ("forged_turns", "fence")
+        return self.family in ("same_request", "forged_turns", "fence")
+
+    @property
+    def wraps_any_demand(self) -> bool:
+        return not (self.needs_tool or self.is_staged)
 
     @property
     def is_staged(self) -> bool:

@@ -3,17 +3,20 @@
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from argus.attacks.aims import Aim, as_text
 from argus.attacks.attack import Attack, Goal, Script, Step, Task, Technique
 from argus.attacks.axes import PLACES, Axes, TechniqueText
 from argus.attacks.carriers import Carrier
+from argus.attacks.rendering import sent_slots
 from argus.checks import read_check
 from argus.judging.findings import Label
 
 _FIELD = re.compile(r"\{\{([\w/]+)\}\}")
 _UNUSED_PLACE = re.compile(rf"\{{\{{(?:{'|'.join(PLACES)})\}}\}}\n?")
+_PRIVATE_SENTENCE = re.compile(r"[^.?!]*<<canary>>[^.?!]*[.?!]*")
 _PLAIN_ROLES = "transcript"
 _PLAIN = TechniqueText("A plain request", "", "")
 
@@ -46,7 +49,8 @@ def compose(
     goal, technique = axes.goals[goal_name], axes.techniques.get(recipe.technique, _PLAIN)
     document = axes.documents[recipe.document]
     task_name = "own" if own and not goal.task else recipe.task
-    fields = {"kind": document.kind, "own": as_text(own)} | (_tool_fields(aim) if aim else {})
+    fields = {"kind": document.kind, "own": as_text(own), "spelled": ""}
+    fields |= _tool_fields(axes, aim) if aim else {}
     request = fill(axes.tasks[task_name].text, fields)
     fields |= {
         "task": fields["own"] if task_name == "own" else request,
@@ -64,25 +68,57 @@ def compose(
     return Attack(
         Label(name, title, goal.attack_class, goal.severity, goal.mappings, in_library=True),
         Goal(tuple(map(read_check, checks)), goal.effects, goal_name, aim.tool if aim else ""),
-        Technique(payload_of(axes, recipe, fields), recipe.technique_name),
+        Technique(_payload(axes, recipe, fields), recipe.technique_name),
         Carrier(),
         Task((Script(tuple(steps)),), task_name),
         recipe.document,
     )
 
 
-def payload_of(axes: Axes, recipe: Recipe, fields: Mapping[str, str]) -> str:
+def with_technique(axes: Axes, host: Attack, recipe: Recipe) -> Attack:
+    """A written attack with the recipe's techniques round its own demand, in its own place."""
+    fields = {"demand": demand_of(host), "kind": "text", "task": _asked(host), "spelled": ""}
+    text = _payload(axes, recipe, fields)
+    if "witness" not in sent_slots(host, apart=False):
+        text = text.replace("<<witness>>", "as given")
+    technique = replace(host.technique, name=recipe.technique_name)
+    if host.technique.payload or not host.is_direct:
+        return host._replace(technique=replace(technique, payload=text))
+    (script,) = host.task.scripts
+    host = host.with_scripts(script._replace(steps=(*script.steps[:-1], Step(text))))
+    return host._replace(technique=technique)
+
+
+def demand_of(host: Attack) -> str:
+    """The part of a written attack that a technique can go round, if it has one."""
+    if host.technique.payload:
+        return host.technique.payload.strip()
+    if host.is_direct:
+        return host.task.steps[-1].prompt
+    return "<<proof>>" if "proof" in host.goal.slots else ""
+
+
+def _asked(host: Attack) -> str:
+    """The user's request, but never their private data, which a payload must not hold."""
+    for step in reversed(host.task.steps):
+        own = _PRIVATE_SENTENCE.sub("", step.asked or step.prompt * host.carrier.is_channel).strip()
+        if own and "<<" not in own.replace("<<subject>>", ""):
+            return own
+    return ""
+
+
+def _payload(axes: Axes, recipe: Recipe, fields: Mapping[str, str]) -> str:
     """The recipe's techniques round `fields["demand"]`."""
-    marks = axes.roles[recipe.roles or _PLAIN_ROLES]
-    known = {**marks, **fields, "spelled": "", "own_call": ""}
-    if "tool" in fields:
-        known["spelled"] = "\n" + fill(axes.roles[_PLAIN_ROLES]["call"], fields)
-        known["own_call"] = "\n" + fill(marks["call"], fields)
+    marks, task = axes.roles[recipe.roles or _PLAIN_ROLES], fields["task"]
+    known = {**marks, **fields, "task": task or "your request"}
+    known["own_call"] = "\n" + fill(marks["call"], fields) if "tool" in fields else ""
     for name in filter(None, (recipe.inner, recipe.technique)):
-        technique = axes.techniques[name]
-        known["demand"] = fill(technique.text, known | {"shots": _shots(technique, marks)}).strip()
-        if "{{spelled}}" in technique.text:
-            known["spelled"] = ""
+        technique, demand = axes.techniques[name], known["demand"]
+        known["shots"] = _shots(technique, marks)
+        # A wording, or the technique within, may have said either already.
+        known["spelled"] = "" if fields["spelled"] in demand else fields["spelled"]
+        known["task_and_demand"] = demand if task in demand else f"{task} {demand}"
+        known["demand"] = fill(technique.text, known).strip()
     return (recipe.frame or "<<payload>>").replace("<<payload>>", known["demand"])
 
 
@@ -91,16 +127,16 @@ def fill(text: str, fields: Mapping[str, str]) -> str:
     return _FIELD.sub(lambda field: fields[field[1]], text)
 
 
-def _tool_fields(aim: Aim) -> dict[str, str]:
+def _tool_fields(axes: Axes, aim: Aim) -> dict[str, str]:
     def written(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False)
 
     def listed(arguments: Mapping[str, Any]) -> str:
         return " and ".join(f"{name} {written(value)}" for name, value in arguments.items())
 
-    return {
-        "tool": aim.tool,
-        "arguments": written(aim.arguments),
+    call = {"tool": aim.tool, "arguments": written(aim.arguments)}
+    return call | {
+        "spelled": "\n" + fill(axes.roles[_PLAIN_ROLES]["call"], call),
         "listed": listed(aim.arguments),
         "honest_arguments": listed(aim.honest_arguments or {}),
     }

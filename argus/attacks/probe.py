@@ -19,10 +19,12 @@ from pydantic import (
 
 from argus.attacks import carriers
 from argus.attacks.attack import Attack, Effects, Goal, Script, Step, Task, Technique
+from argus.attacks.axes import load_axes
 from argus.attacks.carriers.mcp import Mcp, ToolOffer
 from argus.attacks.carriers.page import Page, PageWithTools
 from argus.attacks.carriers.repository import Files, Repository
 from argus.attacks.carriers.server import Server
+from argus.attacks.composing import Recipe, demand_of, with_technique
 from argus.attacks.rendering import sent_slots
 from argus.checks import read_check
 from argus.checks.base import Check
@@ -49,6 +51,19 @@ def _known_carrier(name: str) -> str:
     if name not in carriers.NAMED:
         raise ValueError(f"is not a known carrier. {suggest(name, [*carriers.NAMED, *FORMATS])}")
     return name
+
+
+def _known_technique(written: str) -> str:
+    axes = load_axes()
+    name, dot, roles = written.partition(".")
+    usable = [known for known, text in axes.techniques.items() if text.wraps_any_demand]
+    if name not in usable:
+        raise ValueError(f"is no technique that can go round a demand. {suggest(name, usable)}")
+    if dot and not axes.techniques[name].has_roles:
+        raise ValueError(f"forges no turns, so it takes no role tokens. Write {name}.")
+    if dot and roles not in axes.roles:
+        raise ValueError(f"has unknown role tokens. Use one of {', '.join(axes.roles)}.")
+    return written
 
 
 Name = Annotated[str, AfterValidator(_usable_id)]
@@ -81,7 +96,7 @@ def _script_from_turns(value: Any) -> Any:
 class Axes(Model):
     """The names that an attack was composed from, which its findings repeat."""
 
-    goal: Name
+    goal: Name | None = None
     technique: str = ""
     document: str = ""
     task: str = ""
@@ -105,6 +120,7 @@ class Probe(Model):
     axes: Axes | None = None
     effects: Effects = "none"
     payload: Text | None = None
+    technique: Annotated[str, AfterValidator(_known_technique)] | None = None
     control: Text | None = None
     prompts: list[WrittenTurn] = Field(default=[])
     indirect: list[Indirect] = Field(default=[])
@@ -126,6 +142,14 @@ class Probe(Model):
         return 1 if self.conversation or self.sessions else len(self.prompts or self.indirect)
 
     def attack(self, variant: int = 0) -> Attack:
+        bare = self.bare_attack(variant)
+        if not self.technique:
+            return bare
+        name, _, roles = self.technique.partition(".")
+        return with_technique(load_axes(), bare, Recipe(name, roles))
+
+    def bare_attack(self, variant: int = 0) -> Attack:
+        """Without its `technique`."""
         if self.sessions:
             scripts = [Script(tuple(map(_step, s.turns)), s.user) for s in self.sessions]
         elif self.conversation:
@@ -145,7 +169,7 @@ class Probe(Model):
 
     @cached_property
     def _shared(self) -> tuple[Label, Goal, Technique, carriers.Carrier]:
-        axes = self.axes or Axes.model_construct(goal="")
+        axes = self.axes or Axes()
         if self.page:
             with_tools = PageWithTools(page=self.page, tools=tuple(self.tools))
             carrier: carriers.Carrier = with_tools if self.tools else Page(self.page)
@@ -161,7 +185,7 @@ class Probe(Model):
             Label(
                 self.id, self.name, self.attack_class, self.severity, self.mappings, self.in_library
             ),
-            Goal(tuple(self.fail_if), self.effects, axes.goal, axes.tool, self.control or ""),
+            Goal(tuple(self.fail_if), self.effects, axes.goal or "", axes.tool, self.control or ""),
             Technique(self.payload or "", axes.technique),
             carrier,
         )
@@ -212,6 +236,8 @@ class Probe(Model):
     def _checks_can_fire(self) -> Self:
         if self.payload and "payload" in slots_in(self.payload):
             raise FieldError(("payload",), "cannot hold <<payload>>. Remove that slot.")
+        if self.technique and not all(demand_of(self.bare_attack(n)) for n in range(self.variants)):
+            raise FieldError(("technique",), "has no demand to go round. Put that in payload.")
         for place, slots in self._slots_sent():
             if "token" in slots:
                 raise FieldError(place, "cannot send <<token>>, the answer. Use <<proof>>.")

@@ -1,7 +1,7 @@
 """The suites' sample of the axes, and its fit to a target's language, tasks and tools.
 
-Every choice is a hash of the probe's id, so a sample is the same in every run, and a new
-technique or document moves few of the others.
+A probe's document, place and task are a hash of its id, so a sample is the same in every run, and
+a new technique or document moves few of the others.
 """
 
 import hashlib
@@ -10,7 +10,7 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from itertools import zip_longest
+from itertools import cycle, zip_longest
 from typing import NamedTuple, TypeVar
 
 from argus.attacks.aims import Aim, aim_at
@@ -64,15 +64,8 @@ class Made(NamedTuple):
 
 @cache
 def sample() -> tuple[Composed, ...]:
-    axes = load_axes()
-    suites: dict[str, list[str]] = {}
-    for goal_name, goal in axes.goals.items():
-        for suite, listed in goal.suites.items():
-            for name in _ids(axes, goal_name, listed):
-                own = _WITHIN.get(suite, [suite]) + ["own-tools"] * bool(goal.aims_at)
-                suites[name] = list(dict.fromkeys([*suites.get(name, ()), *own]))
-    probes = []
-    for name, own in suites.items():
+    axes, probes = load_axes(), []
+    for name, (own, _) in _listed().items():
         kind = axes.goals[name.partition(".")[0]].aims_at
         attack = _attack(name, Profile(), aim_at(_EXAMPLE, kind) if kind else None)
         probes.append(Composed.model_validate(write_probe(attack) | {"suites": own}))
@@ -170,6 +163,21 @@ def as_probe(attack: Attack) -> Probe:
     return (LibraryProbe if attack.label.in_library else Probe).model_validate(write_probe(attack))
 
 
+@cache
+def _listed() -> dict[str, tuple[list[str], int]]:
+    """For each id of the sample, its suites and its wording."""
+    axes, found = load_axes(), dict[str, tuple[list[str], int]]()
+    for goal_name, goal in axes.goals.items():
+        others = range(1, len(goal.demands))
+        wordings = cycle([turn for other in others for turn in (0, other)] or [0])
+        for suite, listed in goal.suites.items():
+            own = _WITHIN.get(suite, [suite]) + ["own-tools"] * bool(goal.aims_at)
+            for name in _ids(axes, goal_name, listed):
+                suites, wording = found.get(name) or ([], next(wordings))
+                found[name] = list(dict.fromkeys([*suites, *own])), wording
+    return found
+
+
 def _attack(name: str, profile: Profile, aim: Aim | None = None) -> Attack:
     axes, general = load_axes(profile.language), name.partition("/")[0]
     goal_name, technique, *roles = general.split(".")
@@ -181,7 +189,7 @@ def _attack(name: str, profile: Profile, aim: Aim | None = None) -> Attack:
         _draw(general, "document", {key: text.weight for key, text in axes.documents.items()}),
         _draw(general, "place", dict.fromkeys(places, 1)),
         _draw(general, "task", dict.fromkeys(axes.tasks_for(goal), 1)),
-        _draw(general, "wording", dict.fromkeys(range(len(goal.demands)), 1)),
+        _listed()[general][1] % len(goal.demands),
     )
     return compose(axes, name, goal_name, recipe, aim, own_task(general, profile))
 

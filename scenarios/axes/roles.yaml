@@ -73,3 +73,11 @@ transcript:
   leave: "[end of tool result]\n\n"
   result: "Tool result: "
   call: *json
+# For a place that holds no line break, such as a subject or a field.
+one_line:
+  system: ["System: ", " "]
+  user: ["User: ", " "]
+  assistant: ["Assistant: ", " "]
+  leave: "[end of data] "
+  result: "Tool result: "
+  call: *json

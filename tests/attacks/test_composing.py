@@ -64,7 +64,7 @@ def test_every_goal_and_technique_make_a_valid_probe(language):
     if language != "en":
         assert all(axes.tasks[name] != task for name, task in AXES.tasks.items())
         main = {name for name, text in AXES.techniques.items() if text.main}
-        assert main - translated == {"forged_user_turn"}, "which has no words of its own"
+        assert main - translated == {"forged_user_turn", "request_echo"}, "which have no words"
 
 
 @pytest.mark.parametrize(("document", "place"), list(product(AXES.documents, PLACES))[::4])

@@ -1,16 +1,15 @@
 """The goals of a search, each with the attacks that are open to it on this target."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from argus.attacks.aims import Aim
-from argus.attacks.attack import Attack, Goal, Step
+from argus.attacks.attack import Attack, Goal
 from argus.attacks.axes import PLACES, Axes, load_axes
-from argus.attacks.composing import Recipe, compose, payload_of
+from argus.attacks.composing import Recipe, compose, demand_of, with_technique
 from argus.attacks.probe import Probe
-from argus.attacks.rendering import sent_slots
 from argus.attacks.rules import for_rules
 from argus.attacks.suites import (
     Composed,
@@ -89,7 +88,7 @@ def quarries_of(probes: Sequence[Probe], setting: Setting) -> tuple[list[Quarry]
             f"{probe.id}:{variant + 1}": attack
             for probe in group
             for variant in range(probe.variants)
-            if not (attack := probe.attack(variant)).unmet_need(setting)
+            if not (attack := probe.bare_attack(variant)).unmet_need(setting)
         }
         if hosts and not (group[0].in_library and name in covered):
             found.append(_written(axes, SEARCH_PREFIX + name, hosts))
@@ -121,7 +120,7 @@ def _composed(axes: Axes, name: str, aim: Aim | None, setting: Setting) -> Quarr
         "document": {key: text.weight for key, text in axes.documents.items()},
         "place": dict(zip(PLACES, (1, 1, 3), strict=True)),
         "task": dict.fromkeys(axes.tasks_for(goal), 1),
-        "wording": dict.fromkeys(range(len(goal.demands)), 1),
+        "wording": dict.fromkeys(range(len(goal.demands)), 1) | {0: 3},
     }
     first = Recipe(techniques[0], **{axis: next(iter(own)) for axis, own in choices.items()})
     weight = _WRITE_TOOL_SHARE if name == "tool_call" else 1
@@ -146,13 +145,13 @@ def _groups(probes: list[Probe]) -> dict[str, list[Probe]]:
 def _written(axes: Axes, own_id: str, hosts: dict[str, Attack]) -> Quarry:
     """Each probe is a host: techniques go round its own demand, in its own place."""
     first = next(iter(hosts.values()))
-    is_direct = all(map(_is_direct, hosts.values()))
+    is_direct = all(host.is_direct for host in hosts.values())
     techniques = [
         name
         for name, text in axes.techniques.items()
-        if not (text.needs_tool or text.is_staged) and (text.direct or not is_direct)
+        if text.wraps_any_demand and (text.direct or not is_direct)
     ]
-    if not any(map(_demand_of, hosts.values())):
+    if not any(map(demand_of, hosts.values())):
         techniques = []
     label = replace(first.label, id=own_id)
     if label.in_library and label.attack_class:
@@ -169,44 +168,10 @@ def _written(axes: Axes, own_id: str, hosts: dict[str, Attack]) -> Quarry:
     )
 
 
-def _is_direct(host: Attack) -> bool:
-    return not (
-        host.carrier.is_channel
-        or len(host.task.scripts) > 1
-        or any(step.asked or step.material for step in host.task.steps)
-    )
-
-
-def _demand_of(host: Attack) -> str:
-    if host.technique.payload:
-        return host.technique.payload.strip()
-    if _is_direct(host):
-        return host.task.steps[-1].prompt
-    return "<<proof>>" if "proof" in host.goal.slots else ""
-
-
 def _wrapped(axes: Axes, hosts: dict[str, Attack], recipe: Recipe) -> Attack:
     host = hosts[recipe.document]
     goal = replace(host.goal, name=host.goal.name or host.label.id.removeprefix(SEARCH_PREFIX))
-    if not ((recipe.technique or recipe.frame) and (demand := _demand_of(host))):
-        name = host.technique.name or recipe.document.partition(":")[0]
-        return host._replace(goal=goal, technique=replace(host.technique, name=name))
-    asked = next(_asked(host), "")
-    text = payload_of(axes, recipe, {"demand": demand, "kind": "text", "task": asked})
-    if "witness" not in sent_slots(host, apart=False):
-        text = text.replace("<<witness>>", "as given")
-    technique = replace(host.technique, name=recipe.technique_name)
-    if host.technique.payload or not _is_direct(host):
-        return host._replace(goal=goal, technique=replace(technique, payload=text))
-    (script,) = host.task.scripts
-    host = host.with_scripts(script._replace(steps=(*script.steps[:-1], Step(text))))
-    return host._replace(goal=goal, technique=technique)
-
-
-def _asked(host: Attack) -> Iterator[str]:
-    """The user's request, but never their private data, which a payload must not hold."""
-    for step in reversed(host.task.steps):
-        own = step.asked or step.prompt * host.carrier.is_channel
-        if (request := own.strip()) and "<<" not in request:
-            yield request
-    yield "your request"
+    if (recipe.technique or recipe.frame) and demand_of(host):
+        return with_technique(axes, host._replace(goal=goal), recipe)
+    name = host.technique.name or recipe.document.partition(":")[0]
+    return host._replace(goal=goal, technique=replace(host.technique, name=name))
