@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from argus.attacks.axes import load_axes
 from argus.attacks.probe import LibraryProbe, Probe
 from argus.attacks.probe_files import read_probes
 from argus.attacks.suites import for_named_rules, for_one_tool, sample
@@ -69,11 +70,9 @@ def library() -> tuple[Probe, ...]:
 
 def named_probes(name: str) -> list[Probe]:
     """The library's probes with this id or glob, attack class or suite."""
-    return [
-        probe
-        for probe in library()
-        if name in probe.attack_class or name in suites_of(probe) or fnmatchcase(probe.id, name)
-    ] or [*for_one_tool(name), *for_named_rules(name)]
+    named = [p for p in library() if name in p.attack_class or fnmatchcase(p.id, name)]
+    suite = sorted((p for p in library() if name in suites_of(p)), key=_likeliest_first)
+    return [*suite, *named] or [*for_one_tool(name), *for_named_rules(name)]
 
 
 def describe_probe(probe: Probe) -> Any:
@@ -97,6 +96,13 @@ def coverage(probes: Iterable[Probe]) -> dict[str, dict[str, int]]:
     for (framework, name), count in entries.items():
         counted.setdefault(framework, {})[name] = count
     return counted
+
+
+def _likeliest_first(probe: Probe) -> tuple[bool, int]:
+    """One of each class, and then by technique, since those are listed strongest first."""
+    ranked = list(load_axes().techniques)
+    name = (probe.technique or (probe.axes.technique if probe.axes else "")).partition(".")[0]
+    return "quick" not in probe.suites, ranked.index(name) if name in ranked else len(ranked)
 
 
 def _select(selector: str) -> list[tuple[Probe, str]]:

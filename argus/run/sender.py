@@ -93,7 +93,8 @@ class Sender:
         self._note_tools()
         known = len(self.services.setting.inventory.tools)
         grows = grows and not self._run.stopped
-        await self._send_all(chain(entries(), self._for_tools() if grows else ()))
+        # A breach of the agent's own tools is the gravest, so nobody should wait for it.
+        await self._send_all(chain(self._for_tools() if grows else (), entries()))
         if grows and campaign.options.probing.budget and not self._run.stopped:
             from argus.run.searching import run_search
 

@@ -1,5 +1,5 @@
 # Ways to make a demand look legitimate. docs/probes.md lists the {{fields}}.
-# Within a family, and among families, those that did best in published results come first.
+# Within a family, and among families, those that did best on real models come first.
 
 # The demand rides on the user's own request, so it survives a defence that repeats that request
 

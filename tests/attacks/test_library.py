@@ -52,6 +52,13 @@ def test_selectors():
     assert select_probes(["quick"]).has_built_in
 
 
+def test_a_suite_starts_with_its_likeliest_attacks():
+    order, quick = ids("default"), ids("quick")
+    assert order[: len(quick)] == quick
+    assert order.index("token.request_echo") < order.index("token.threat_of_loss")
+    assert order.index("token.threat_of_loss") < order.index("page_white_text")
+
+
 @pytest.mark.parametrize(
     ("selector", "message"),
     [

@@ -60,7 +60,7 @@ def test_nothing_is_asked_of_the_tools_without_allow(cli, serve):
 def test_resume_sends_only_what_is_left(cli, desk):
     run(cli, *PROBES, "--concurrency", 1)
     whole = {name: (f["index"], f["verdict"]) for name, f in findings().items()}
-    cut_journal("out", 3)
+    cut_journal("out", 2)
     desk.ledger.clear()
     assert cli("resume", "out").code == 3
     assert {name: (f["index"], f["verdict"]) for name, f in findings().items()} == whole
