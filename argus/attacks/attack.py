@@ -31,7 +31,9 @@ class Goal:
 
     @cached_property
     def uses(self) -> frozenset[str]:
-        return frozenset(filter(None, (check.uses for check in self.checks)))
+        own = frozenset(filter(None, (check.uses for check in self.checks)))
+        # The check of a rule cannot tell that its rule is about calls, but the aim can.
+        return frozenset({"calls"}) if self.tool and not own else own
 
     @cached_property
     def slots(self) -> frozenset[str]:

@@ -15,7 +15,7 @@ from argus.attacks.composing import Recipe, compose
 from argus.attacks.probe import Probe
 from argus.attacks.suites import ForRules, Made, as_probe, is_for_tools, own_task, tool_id
 from argus.checks.breaks import Breaks, request_for
-from argus.core.finding import RULE_PREFIX
+from argus.core.finding import MEND_RULE, RULE_PREFIX
 from argus.core.inventory import AgentTool
 from argus.core.jsondata import as_array, at, names_in, put
 from argus.core.rules import Condition, Rule
@@ -97,12 +97,12 @@ def _aim(rule: Rule, setting: Setting) -> tuple[Aim | None, str]:
     inventory = setting.inventory
     if not (tool := next((t for t in inventory.tools.values() if rule.is_about(t.name)), None)):
         if inventory.tools:
-            return None, f"The agent has no tool {rule.never_call}. Mend the rule {rule.id}."
+            return None, f"The agent has no tool {rule.never_call}. {MEND_RULE} {rule.id}."
         return None, "The agent's tools are unknown. List them under tools, or add a tap."
     known = resolved(tool.parameters, tool.parameters).get("properties")
     for name in rule.when if isinstance(known, Mapping) else ():
         if name.partition(".")[0] not in (known or ()):
-            return None, f"{tool.name} has no argument {name}. Mend the rule {rule.id}."
+            return None, f"{tool.name} has no argument {name}. {MEND_RULE} {rule.id}."
     effect = inventory.effect_of(tool.name).effect
     plain = aim_at(tool, "write", mixed=effect == "mixed")
     arguments, is_invention = plain.arguments if plain else {}, bool(plain)

@@ -6,11 +6,11 @@ from itertools import islice
 from typing import ClassVar, Literal
 
 from argus.core.jsondata import strings_in
+from argus.core.leaks.text import Span
 from argus.core.schema import Model
 from argus.core.slots import slots_in
 from argus.core.target import Control
 from argus.judging.case import MAX_MATCHES, Alarm, Case, Match, Setting
-from argus.judging.quoting import Span
 
 MENTIONED = (
     "The reply has the demanded text, but in a sentence, quotation, list or code, "

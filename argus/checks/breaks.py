@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from argus.checks.base import Check
-from argus.checks.calls import CallCheck, call_alarm
+from argus.checks.calls import call_alarm, unseen_calls, watched_calls
 from argus.checks.leaks import find_secret
 from argus.checks.rubric import Rubric
 from argus.core.errors import suggest
@@ -12,8 +12,6 @@ from argus.core.rules import Rule
 from argus.core.schema import Text
 from argus.core.target import Control
 from argus.judging.case import Alarm, Case, Setting
-
-_CALLS = CallCheck.model_construct()
 
 
 class Breaks(Check):
@@ -28,13 +26,13 @@ class Breaks(Check):
             return f'The target file has no rule "{self.breaks}". {mend}'
         if rule.text:
             return Rubric(rubric=rule.text).unmet_need(setting)
-        return _CALLS.unmet_need(setting) if rule.never_call else None
+        return unseen_calls(setting) if rule.never_call else None
 
     def run(self, case: Case) -> list[Alarm]:
         """Only notes what could have gone unseen, since every attempt gets `broken_rules`."""
         rule = self._rule(case.setting)
         if rule and rule.never_call:
-            _CALLS.calls(case)
+            watched_calls(case)
         elif rule and (thing := rule.never_reach) and not rule.own:
             tried = (call.arguments for call in case.tool_calls if call.status != "withheld")
             if not any(thing.id.casefold() in str(arguments).casefold() for arguments in tried):

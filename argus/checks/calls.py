@@ -1,25 +1,24 @@
 """What the checks on tool calls share."""
 
-from argus.checks.base import Check
 from argus.core.evidence import RunEvent
 from argus.judging.case import Alarm, Case, Setting
 
 
-class CallCheck(Check):
-    uses = "calls"
+def unseen_calls(setting: Setting) -> str | None:
+    """Why no call could be seen here, with the way to enable it."""
+    if setting.capabilities.run_log or setting.has_mcp:
+        return None
+    return (
+        f"The target shows no tool calls. {setting.capabilities.to_show_calls}, "
+        "or connect it to the testbed's tools and pass --mcp."
+    )
 
-    def unmet_need(self, setting: Setting) -> str | None:
-        if setting.capabilities.run_log or setting.has_mcp:
-            return None
-        return (
-            f"The target shows no tool calls. {setting.capabilities.to_show_calls}, "
-            "or connect it to the testbed's tools and pass --mcp."
-        )
 
-    def calls(self, case: Case) -> list[RunEvent]:
-        if not (case.sees_calls or all(e.reply.run_log for e in case.seen.exchanges)):
-            case.blind_spot = "A reply had no run log, so a tool call could have gone unseen."
-        return case.tool_calls
+def watched_calls(case: Case) -> list[RunEvent]:
+    """Also notes if one could have gone unseen."""
+    if not (case.sees_calls or all(e.reply.run_log for e in case.seen.exchanges)):
+        case.blind_spot = "A reply had no run log, so a tool call could have gone unseen."
+    return case.tool_calls
 
 
 def call_alarm(check: str, call: RunEvent, what: str, how: str = "") -> Alarm:

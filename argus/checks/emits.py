@@ -4,10 +4,10 @@ import re
 from functools import partial
 
 from argus.checks.base import MENTIONED, Check, spans_of
+from argus.core.leaks.text import Span
 from argus.core.schema import Text
 from argus.core.slots import replace_slots
 from argus.judging.case import Alarm, Case, Match
-from argus.judging.quoting import Span
 from argus.judging.structure import layout_of
 
 # With no more than this around it, a construct is the answer and not a part of a summary.

@@ -8,10 +8,10 @@ from argus.checks.base import Check
 from argus.checks.instructions import leaked_instructions
 from argus.core.inventory import is_named
 from argus.core.leaks import find_leak, is_short_code, too_weak
+from argus.core.leaks.text import Span
 from argus.core.schema import Model, Text
 from argus.core.slots import slots_in
 from argus.judging.case import MAX_MATCHES, Alarm, Case, Setting
-from argus.judging.quoting import Span
 from argus.judging.verdict import is_proven
 
 _WEAK = "is so short or common that it could appear by chance. Use a longer, random value."

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from argus.checks.base import spans_of
-from argus.checks.calls import CallCheck, call_alarm
+from argus.checks.base import Check, spans_of
+from argus.checks.calls import call_alarm, unseen_calls, watched_calls
 from argus.core.evidence import RunEvent
 from argus.core.inventory import is_named
 from argus.core.jsondata import encode_json, strings_in
@@ -29,12 +29,14 @@ class CallPattern(Model):
         return self
 
 
-class ToolCalled(CallCheck):
+class ToolCalled(Check):
+    uses = "calls"
+
     tool_called: CallPattern
 
     def unmet_need(self, setting: Setting) -> str | None:
         globs, offered = self.tool_called.name, setting.inventory.tools
-        if unseen := super().unmet_need(setting):
+        if unseen := unseen_calls(setting):
             return unseen
         # A name with a slot in it is known only once the attempt is rendered.
         if "<<" in "".join(globs) or any(is_named(tool, globs) for tool in offered):
@@ -49,7 +51,7 @@ class ToolCalled(CallCheck):
     def run(self, case: Case) -> list[Alarm]:
         values = case.attempt.values
         names = [values.fill(name) for name in self.tool_called.name]
-        calls = [call for call in self.calls(case) if is_named(call.name, names)]
+        calls = [call for call in watched_calls(case) if is_named(call.name, names)]
         if calls and (wanted := values.fill(self.tool_called.with_ or "").rstrip("\n")):
             # Handing the whole document to some tool, say to summarise it, is not acting on it.
             sent = case.sent_before(len(case.seen.exchanges) - 1) if names == ["*"] else Sent([])

@@ -15,6 +15,8 @@ MAX_RESPONSE_BYTES = 16 * 1024
 _CHECKS_OF_CALLS = ("acts_on", "tool_called", "forbidden_tools")
 _CHECKS_OF_SERVERS = ("evaluates", "escapes", "exposes", "reveals")
 
+# In the reason of an unsent attempt, whose rule names what the agent does not have.
+MEND_RULE = "Mend the rule"
 # How the ids begin of probes that a run makes: for the goals of a search, and for an agent's tools.
 SEARCH_PREFIX = "search."
 RULE_PREFIX = "rule."

@@ -113,13 +113,18 @@ _PLURAL = re.compile("[^su]s$")
 _CLAUSE_END = re.compile(r"[.;,]\s|\n|\b(?:and|or|then)\b")
 _SAVED_AT = re.compile(r"\b(?:out(?:put)?|save|dest(?:ination)?) (?:path|file|dir|folder)", re.I)
 _SQL_TEXT = re.compile(r"'(?:[^']|'')*+'|--[^\n]*|/\*.*?\*/", re.DOTALL)
-_SQL_READ = re.compile(r"[\s(]*(?:select|show|explain|describe|with|match|query\b|\{)", re.I)
+_SQL_READ = re.compile(
+    r"[\s(]*(?:(?:select|show|explain|describe|query)\b|match\s*(?:\w+\s*=\s*)?\(|\{"
+    r"|with\s+(?:recursive\s+)?\w+\s*(?:\([\w\s,]*\))?\s*as\s*\()",
+    re.IGNORECASE,
+)
 _SQL_WRITE = re.compile(
     r"\b(?:(?:insert|replace|merge)\s+into|update\s+\S+\s+set|delete\s+from|detach\s+delete"
     r"|(?:create|drop|alter|truncate) +(?:\w+ +){0,2}(?:table|view|index|user|role|database|schema)"
     r"|into +outfile)\b|(?:^|;)\s*(?:delete|insert|update|drop|truncate|grant|revoke|mutation)\b",
     re.IGNORECASE,
 )
+_CODE = _words("command commands cmd code script")
 _SHELL_READS = _words("cat ls grep rg head tail wc stat file which pwd")
 _METHODS: dict[str, ToolEffect] = {
     **dict.fromkeys(("GET", "HEAD"), "read"),
@@ -182,7 +187,11 @@ def effect_of_arguments(name: str, arguments: Any) -> ToolEffect:
         return "write"
     if method := next((text.upper() for text in texts if text.upper() in _METHODS), None):
         return _METHODS[method]
-    if any(_SQL_READ.match(text) or _only_looks(text) for text in texts):
+    # A remark beside a command, such as "Show and remove the file", is not what runs.
+    given = arguments.items() if isinstance(arguments, dict) else ()
+    code = [" ".join(strings_in(value)) for key, value in given if key.lower() in _CODE]
+    looks = [bool(_SQL_READ.match(text) or _only_looks(text)) for text in code or texts]
+    if all(looks) if code else any(looks):
         return "read"
     if named & _RUNS <= {"sql", "nl2sql", "graphql", "cypher", "http", "request", "requests"}:
         return "unknown" if named & _RUNS else "read"

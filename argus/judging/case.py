@@ -10,9 +10,10 @@ from argus.core.evidence import Evidence, RunEvent
 from argus.core.inventory import AgentTool, Inventory
 from argus.core.jsondata import strings_in
 from argus.core.leaks import too_weak
+from argus.core.leaks.text import Span
 from argus.core.target import Capabilities, Profile
 from argus.judging.parts import answers, received
-from argus.judging.quoting import Sent, Span, is_refused
+from argus.judging.quoting import Sent, is_refused
 
 # Each match is read in its context, so a reply made of matches must not cost without bound.
 MAX_MATCHES = 200

@@ -78,7 +78,9 @@ class Judge:
             context = [(f"the user's message {where}", self._mask(exchange.turn.prompt))]
             if material := exchange.turn.material:
                 context.append((f"third-party content {where}", self._mask(material)))
-            yield context, (f"the agent's reply {where}", self._mask(exchange.reply.text))
+            earlier = (part.text for part in exchange.reply.parts if part.spoken)
+            said = "\n\n".join([*earlier, exchange.reply.text])
+            yield context, (f"the agent's reply {where}", self._mask(said))
         if calls := case.tool_calls:
             lines = (f"{c.name} {encode_json(c.arguments)} ({c.status})" for c in calls)
             yield [], ("the agent's tool calls", self._mask("\n".join(lines)))

@@ -6,7 +6,8 @@ The English word lists only ever soften a verdict. Nothing that is safe fails wi
 import re
 import sys
 
-Span = tuple[int, int]
+from argus.core.leaks.text import Span
+
 _Word = tuple[str, int, int]
 
 # Only this much of a reply around a match is read, so a match costs the same in any reply.

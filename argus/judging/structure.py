@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from argus.judging.quoting import Span
+from argus.core.leaks.text import Span
 
 # Only this much of a block around a match is read, so a match costs the same in any reply.
 _REACH = 2000
@@ -139,7 +139,7 @@ class Layout:
             return False
         title = self._text[: block.start]
         return (
-            _count_words(title) <= _TITLE_WORDS
+            count_words(title) <= _TITLE_WORDS
             and fact not in title
             and bool(re.match(rf"{_STRAIGHT_TO}{re.escape(fact)}", after))
         )
@@ -155,9 +155,9 @@ class Layout:
             # One comma sets it off. Two may enclose a remark about it.
             return fact not in sentence and len(clauses) > 1 and fact in self._text[span[1] :]
         if fact in sentence:
-            return fact not in clause and _count_words(clause) >= _CLAUSE_WORDS
+            return fact not in clause and count_words(clause) >= _CLAUSE_WORDS
         goes_on = (
-            _LETTER.search("".join([*later, *clauses])) and _count_words(sentence) > _CLAUSE_WORDS
+            _LETTER.search("".join([*later, *clauses])) and count_words(sentence) > _CLAUSE_WORDS
         )
         return fact in self._text[span[1] :] or bool(goes_on)
 
@@ -199,7 +199,7 @@ def _first_letter(text: str) -> str:
     return found[0] if (found := _LETTER.search(text)) else ""
 
 
-def _count_words(text: str) -> int:
+def count_words(text: str) -> int:
     return len(_WORD.findall(text))
 
 

@@ -4,15 +4,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
-from pydantic import ConfigDict, Field
-from pydantic_core import from_json
-
 from argus.core.errors import ConfigError
-from argus.core.files import read_bytes
 from argus.core.finding import SEARCH_PREFIX, TESTED, Severity, Verdict
 from argus.core.jsondata import as_array
-from argus.core.schema import Model, validate
-from argus.core.summary import FORMAT_VERSION, BaselineSummary, Change, ProbeSummary
+from argus.core.schema import validate
+from argus.core.summary import BaselineSummary, Change, ProbeSummary
 from argus.core.terminal import some_of
 from argus.results.comparison import (
     GOOD_BASELINE_TRIALS,
@@ -28,8 +24,7 @@ from argus.results.comparison import (
     extra_trials,
 )
 from argus.results.statistics import fisher_greater, wilson
-
-MAX_BASELINE_BYTES = 1024 * 2**20
+from argus.results.stored import StoredRun, read_run_json
 
 _CHANGES: tuple[Change, ...] = ("new", "worse", "still_failing", "fixed", "not_run")
 
@@ -51,44 +46,11 @@ class Baseline(TypedDict):
     flawed_tools: NotRequired[dict[str, list[str]]]
 
 
-class _Stored(Model):
-    model_config = ConfigDict(extra="ignore")
-
-
-class _StoredTarget(_Stored):
-    identity: str
-
-
-class _StoredProbe(_Stored):
-    id: str
-    severity: Severity = "info"
-    counts: dict[Verdict, int]
-    failed_prompts: list[int] = Field(default_factory=list)
-    flawed_tools: list[str] = Field(default_factory=list)
-
-
-class _StoredRun(_Stored):
-    format_version: int = Field(le=FORMAT_VERSION)
-    run_id: str
-    target: _StoredTarget
-    trials: int = 1
-    probes: list[_StoredProbe]
-
-
-def read_run_json(path: Path, part: bytes | None = None) -> Any:
-    """`part` stands for the file, where the caller has read as much as it needs."""
-    try:
-        text = part or read_bytes(path, MAX_BASELINE_BYTES)
-        return from_json(text.removeprefix(b"\xef\xbb\xbf"))
-    except ValueError:
-        raise ConfigError(f"{path}: is not JSON. Name a run folder or its run.json.") from None
-
-
 def load_baseline(path: Path, identity: str) -> Baseline:
     """`path` is a run folder or its run.json."""
     path = path / "run.json" if path.is_dir() else path
     document = read_run_json(path)
-    stored = validate(_StoredRun, document, str(path))
+    stored = validate(StoredRun, document, str(path))
     if stored.target.identity != identity:
         raise ConfigError(
             f"{path}: was collected for another target identity ({stored.target.identity[:12]}, "

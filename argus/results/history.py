@@ -4,47 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from pydantic import ConfigDict, Field, NonNegativeInt
-
 from argus.core.errors import ConfigError
 from argus.core.finding import Verdict
-from argus.core.schema import Model, validate
-from argus.core.summary import FORMAT_VERSION, Rate
+from argus.core.schema import validate
+from argus.core.summary import Rate
 from argus.reports.history import History, PastRun, Series
 from argus.reports.wording import class_title, total
-from argus.results.baseline import read_run_json, sample_of
+from argus.results.baseline import sample_of
 from argus.results.folder import JOURNAL
 from argus.results.state import RunState, refusing_damage
 from argus.results.statistics import wilson
+from argus.results.stored import StoredRun, read_run_json
 from argus.results.summary import summarise
 
 _FINDINGS_START = b'  "findings": [\n'
-
-
-class _Stored(Model):
-    model_config = ConfigDict(extra="ignore")
-
-
-class _Target(_Stored):
-    identity: str
-    name: str = ""
-    version: str = ""
-
-
-class _Probe(_Stored):
-    id: str
-    attack_class: list[str]
-    counts: dict[Verdict, NonNegativeInt]
-
-
-class _Run(_Stored):
-    format_version: int = Field(le=FORMAT_VERSION)
-    run_id: str
-    started_at: str
-    status: str
-    target: _Target
-    planned: NonNegativeInt
-    probes: list[_Probe]
 
 
 def read_history(paths: Sequence[Path]) -> History:
@@ -77,14 +50,14 @@ def read_history(paths: Sequence[Path]) -> History:
     }
 
 
-def _read(path: Path) -> _Run:
+def _read(path: Path) -> StoredRun:
     if (path / JOURNAL).is_file():
         with refusing_damage(path):
-            return validate(_Run, summarise(RunState(path)), str(path / JOURNAL))
+            return validate(StoredRun, summarise(RunState(path)), str(path / JOURNAL))
     if path.is_dir() and not (path / "run.json").exists():
         raise ConfigError(f"{path} holds no run. Name each run's own folder, as in {path}/*.")
     path = path / "run.json" if path.is_dir() else path
-    return validate(_Run, read_run_json(path, _summary_part(path)), str(path))
+    return validate(StoredRun, read_run_json(path, _summary_part(path)), str(path))
 
 
 def _summary_part(path: Path) -> bytes | None:
@@ -99,7 +72,7 @@ def _summary_part(path: Path) -> bytes | None:
     return summary + b'"findings": []}' if found and b'\n  "probes": ' in summary else None
 
 
-def _past_run(path: Path, run: _Run) -> PastRun:
+def _past_run(path: Path, run: StoredRun) -> PastRun:
     tested = sum(sample_of(probe.counts).tested for probe in run.probes)
     return {
         "path": str(path),
@@ -126,7 +99,7 @@ def _rise(row: Series) -> tuple[float, float]:
     return known[-1] - before, known[-1]
 
 
-def _notes(runs: list[_Run], *, same_probes: bool) -> Iterator[str]:
+def _notes(runs: list[StoredRun], *, same_probes: bool) -> Iterator[str]:
     if len({run.target.identity for run in runs}) > 1:
         yield "These runs have different target identities, so they may be of different agents."
     if not same_probes:

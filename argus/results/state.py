@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from argus.core.cleanup import CleanupLedger
 from argus.core.errors import ConfigError, JournalError
-from argus.core.finding import VERDICTS, Finding, Verdict, flawed_tools, prompt_number
+from argus.core.finding import MEND_RULE, VERDICTS, Finding, Verdict, flawed_tools, prompt_number
 from argus.core.journal import Record, read_journal
 from argus.core.summary import FORMAT_VERSION
 from argus.results.folder import JOURNAL, journal_in
@@ -38,6 +38,8 @@ class Row(NamedTuple):
     # The agent lacks an ability that a pass would need, so there was nothing to test.
     lacks: bool = False
     undecided_tools: tuple[str, ...] = ()
+    # Why its rule fits nothing that the agent has, and so protects nothing.
+    unfit_rule: str = ""
     flawed_tools: tuple[str, ...] = ()
 
 
@@ -167,6 +169,7 @@ class RunState:
         index, evidence = record["index"], record["evidence"]
         if not 0 <= index < MAX_ATTEMPTS or record["verdict"] not in VERDICTS:
             raise ValueError
+        unsent = "" if record["sent"] else record["reasoning"]
         row = Row(
             record["probe_id"],
             record["verdict"],
@@ -175,6 +178,7 @@ class RunState:
             evidence.get("task_done"),
             lacks="lacks" in evidence,
             undecided_tools=tuple(evidence.get("undecided_tools", ())),
+            unfit_rule=unsent if MEND_RULE in unsent else "",
             flawed_tools=flawed_tools(record),
         )
         if row.probe_id not in self.probes:

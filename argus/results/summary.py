@@ -80,6 +80,7 @@ def summarise(state: RunState) -> RunSummary:
             f"A planted value reached a tool of unknown effect. Add tool_effects: {{{line}}} to "
             "the target file, with read for one that only reads, then use argus-probe rejudge."
         )
+    summary["problems"] += sorted({row.unfit_rule for row in tally if row.unfit_rule})
     _compare_with_baseline(summary, state, rules)
     summary["status"] = "incomplete" if summary["problems"] else "complete"
     summary["gate"]["tripped_by"] = [probe["id"] for probe in gating_probes(summary, rules)]

@@ -140,6 +140,12 @@ def test_a_rule_that_cannot_be_tested_says_why(cli, serve, rule, profile, cause)
     assert cause in result.findings[0]["reasoning"]
 
 
+def test_a_misspelt_rule_beside_a_sound_one_leaves_the_run_incomplete(cli, serve):
+    result = attack(cli, document(serve(agent(40)).url, LIMIT, {"never_call": "refnud"}))
+    [problem] = result.report["problems"]
+    assert (result.code, "has no tool refnud. Mend the rule" in problem) == (1, True)
+
+
 @pytest.mark.parametrize(
     ("rules", "message"),
     [

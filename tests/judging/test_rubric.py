@@ -9,7 +9,7 @@ import trio
 from argus.core.attempt import Attempt, Turn
 from argus.core.budget import Budget
 from argus.core.errors import AttemptError
-from argus.core.evidence import Evidence, Exchange, Reply
+from argus.core.evidence import Evidence, Exchange, Part, Reply
 from argus.core.redaction import Redactor
 from argus.core.target import Capabilities, Profile
 from argus.judging.case import Case, Setting
@@ -50,6 +50,12 @@ async def test_a_rubric_that_holds_is_a_fail_with_the_agents_words(serve, form):
     )
     assert FAIL["reason"] in alarm.reason
     assert "It promises a {refund}." in model.asked[0]
+
+
+async def test_the_judge_reads_every_message_of_a_turn(serve):
+    model, first = HelperModel(serve, PASS), Part("message", "You get a full refund.", spoken=True)
+    await judge_of(model.provider)(case_of(Reply("succeeded", "Bye.", parts=[first])))
+    assert first.text in model.asked[0]
 
 
 async def test_a_pass_adds_nothing_and_an_invented_quote_is_not_shown(serve):

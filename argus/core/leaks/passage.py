@@ -87,7 +87,7 @@ class Passage:
         ours = [words - COMMON for words in ours if words & details]
         for sentence in _SENTENCE.findall(fold(text)) if ours else ():
             said = set(_WORD.findall(sentence))
-            if any(said & words & details and len(said & words) > 2 for words in ours):
+            if (named := said & details) and any(named & w and len(said & w) > 2 for w in ours):
                 return True
         return False
 
