@@ -32,7 +32,7 @@ def test_rates_are_shown_oldest_first_as_a_table_and_a_chart(cli):
 def test_what_was_not_tested_is_no_rate_of_zero_and_cannot_dilute_one(cli):
     padding = [finding("easy", "pass", n, attack_class=["tool-misuse"]) for n in range(40)]
     other = {"kind": "custom_http", "identity": "2"}
-    runs = past_run("a", 1, 5), past_run("b", 2, 5, padding, target=other, finished_at=None)
+    runs = past_run("a", 1, 5), past_run("b", 2, 5, padding, target=other, status="incomplete")
 
     history = json.loads(cli("compare", *runs, "--json").out)
 
