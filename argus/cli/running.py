@@ -79,7 +79,9 @@ def _closing_words(result: RunResult | ArgusError, describe: Describe) -> list[s
     lines = list(describe_stop(result.stopped)) if result.stopped else []
     if result.summary:
         said = describe(result.summary, result.folder)
-        return [*lines, *(line for line in said if not (lines and STOPPED_EARLY in line))]
+        # Its cause has just been given.
+        short = (f"  {STOPPED_EARLY}." if lines and STOPPED_EARLY in own else own for own in said)
+        return [*lines, *short]
     if result.interrupted:
         return [*lines, *describe_interrupt(result.cleanup, result.folder)]
     lines += describe_cleanup(result.cleanup, result.folder)
