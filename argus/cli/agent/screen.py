@@ -40,6 +40,7 @@ class Screen:
         self._canvas = Canvas(stream)
         self.live = self._canvas.live
         self._flow: Flow | None = None
+        self._wrote = False
         self._activity = "thinking"
         # The end of the output or the reasoning that is arriving.
         self._tail = ""
@@ -84,6 +85,7 @@ class Screen:
             self.note(indent + self.text(kind, **event))
 
     def show_retry(self, error: ProviderError, seconds: float) -> None:
+        self._wrote = False
         self._end_flow()
         self.note(self.text("retrying", error=error, seconds=seconds))
 
@@ -119,7 +121,7 @@ class Screen:
     async def spinner(self) -> AsyncIterator[None]:
         """Surrounds all that the agent does for one task."""
         self._begin("thinking")
-        self._spinning = True
+        self._spinning, self._wrote = True, False
         try:
             async with open_tasks() as nursery:
                 if self.live:
@@ -174,6 +176,7 @@ class Screen:
         """A sub-agent's text is its own work, and is folded like reasoning."""
         if kind == "text" and not depth:
             self._fold_reasoning()
+            self._wrote = True
             self._flow, self._activity = self._flow or open_flow(self._canvas), "writing"
             self._draw(self._flow.add(piece))
             return
@@ -199,7 +202,7 @@ class Screen:
 
     def _show_reply(self, reply: dict[str, Any], indent: str) -> None:
         """A final answer that has not been streamed is left to whoever asked for it."""
-        self.streamed = self._flow is not None
+        self.streamed, self._wrote = self._wrote, False
         self._end_flow()
         if reply["tool_calls"] and reply["text"].strip() and indent:
             self.line(indent + reply["text"].strip())

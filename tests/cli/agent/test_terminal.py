@@ -130,3 +130,11 @@ def test_text_is_rendered_before_the_reply_ends_and_reasoning_is_folded(terminal
     hold.set()
     assert user.reply("/reasoning\r").count("the rest\r\n") == 1
     assert "Weighing it up." in user.reply("\x04")
+
+
+def test_an_answer_that_reasoning_follows_is_shown_once(terminal):
+    deltas = [{"content": "The answer."}, {"reasoning": "An afterthought."}]
+    events = [{"choices": [{"delta": delta}]} for delta in deltas]
+    events.append({"choices": [{"delta": {}, "finish_reason": "stop"}]})
+    user, _ = terminal(lambda request: streams.streamed(streams.frames(events)), "go")
+    assert user.reply("\x04").count("The answer.\r\n") == 1
