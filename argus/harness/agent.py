@@ -19,12 +19,12 @@ from argus.harness.loop import Loop
 from argus.harness.outcome import Outcome
 from argus.harness.policy import Policy
 from argus.harness.sessions import Session, session_files
-from argus.harness.settings import Settings
+from argus.harness.settings import Settings, mask_env_file
 from argus.harness.shell.sandbox import Sandbox
 from argus.harness.streaming import MaskedStream, ReplyStream
 from argus.harness.tools.bash import Bash
 from argus.harness.tools.descriptor import Tool, tool
-from argus.harness.tools.edits import Undone
+from argus.harness.tools.edits import Edits, Undone
 from argus.harness.tools.files import Files
 from argus.harness.tools.memory import Memory
 from argus.harness.tools.search import Search
@@ -85,8 +85,10 @@ class Harness:
         self.max_turns = max_turns
         self.budget_tokens = budget_tokens
         self.usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
-        self.files = Files(self.workspace, self.masker)
-        self.sandbox = Sandbox(self.workspace, enabled=sandbox, writable=writable)
+        learn = partial(mask_env_file, self.masker)
+        self.sandbox = Sandbox(self.workspace, enabled=sandbox, writable=writable, learn=learn)
+        edits = Edits(self.workspace, self.sandbox.check_edit)
+        self.files = Files(self.workspace, self.masker, edits)
         self.shell = Bash(self.workspace, self.sandbox, self.masker)
         # How the latest task ended.
         self.outcome = Outcome()

@@ -32,6 +32,19 @@ def is_protected(name: str) -> bool:
     return folded in PROTECTED_NAMES or folded.startswith(".env.")
 
 
+def real(path: str | os.PathLike[str]) -> Path:
+    try:
+        return Path(os.path.realpath(path))
+    except RecursionError:  # A chain of links, longer than the system would follow.
+        return Path(os.devnull)
+
+
+def is_private(path: str) -> bool:
+    """Whether a relative path is protected, and no template that is meant to be shared."""
+    *folders, name = path.split("/")
+    return any(map(is_protected, folders if name.endswith(ENV_TEMPLATES) else [*folders, name]))
+
+
 @contextlib.contextmanager
 def open_folder(base: str | Path, *names: str, create: bool = False) -> Iterator[int]:
     """Follows no link: a background process may have put one there since the path was checked."""
@@ -51,7 +64,7 @@ def open_folder(base: str | Path, *names: str, create: bool = False) -> Iterator
 
 class Workspace:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.root = Path(os.path.realpath(Path(folder).expanduser()))
+        self.root = real(Path(folder).expanduser())
         try:
             self.root.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -65,23 +78,23 @@ class Workspace:
         if path.startswith("~/") or "\0" in path:
             raise Denied(f"{path} is outside the workspace. Use a path relative to its root.")
         named = Path(os.path.normpath(self.root / path))
-        real = Path(os.path.realpath(self.root / path))
-        if not real.is_relative_to(self.root):
+        resolved = real(self.root / path)
+        if not resolved.is_relative_to(self.root):
             raise Denied(f"{path} is outside the workspace. Use a path relative to its root.")
-        for form in (named, real):
+        for form in (named, resolved):
             if form.is_relative_to(self.root) and any(
                 map(is_protected, form.relative_to(self.root).parts)
             ):
                 raise Denied(
                     f"{path} is protected: no tool may touch .env, .env.*, .git or .argus."
                 )
-        return real
+        return resolved
 
     def file(self, path: str) -> Path:
         """Resolve a regular file. Opening anything else, such as a named pipe, could hang."""
-        real = self.resolve(path)
+        resolved = self.resolve(path)
         try:
-            mode = real.stat().st_mode
+            mode = resolved.stat().st_mode
         except (FileNotFoundError, NotADirectoryError):
             raise ToolError(
                 f"{path} does not exist. Find the right path with list_files."
@@ -90,12 +103,12 @@ class Workspace:
             raise ToolError(f"{path} is a folder. See what it holds with list_files.")
         if not stat.S_ISREG(mode):
             raise ToolError(f"{path} is not a regular file.")
-        return real
+        return resolved
 
     def system_program(self, name: str) -> str:
         """Find a program, but not in the workspace: an active virtual environment is on PATH."""
-        folders = map(os.path.realpath, filter(os.path.isabs, os.get_exec_path()))
-        outside = [at for at in folders if not Path(at).is_relative_to(self.root)]
+        folders = map(real, filter(os.path.isabs, os.get_exec_path()))
+        outside = [str(at) for at in folders if not at.is_relative_to(self.root)]
         return shutil.which(name, path=os.pathsep.join(outside)) or ""
 
     def read_start(self, path: str, chars: int) -> str:
@@ -106,9 +119,9 @@ class Workspace:
         with self.open(self.file(path)) as file:
             return file.readall()
 
-    def open(self, real: str | Path) -> io.FileIO:
+    def open(self, resolved: str | Path) -> io.FileIO:
         """Open a resolved path for reading."""
-        *folders, name = str(real).removeprefix(str(self.root)).lstrip("/").split("/")
+        *folders, name = str(resolved).removeprefix(str(self.root)).lstrip("/").split("/")
         with open_folder(self.root, *folders) as folder:
             flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
             return io.FileIO(os.open(name, flags, dir_fd=folder))
@@ -116,7 +129,7 @@ class Workspace:
     def state_folder(self, *parts: str) -> Path:
         """Create a private folder under `.argus`, which a cloned repository must not redirect."""
         folder = self.root.joinpath(STATE_FOLDER, *parts)
-        if Path(os.path.realpath(folder)) != folder:
+        if real(folder) != folder:
             raise ConfigError(f"{folder} leads through a symlink. Remove the link.")
         ignore = self.root / STATE_FOLDER / ".gitignore"
         try:

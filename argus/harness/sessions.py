@@ -1,7 +1,6 @@
 """Keep each conversation in a journal under `.argus/sessions`, and load it again."""
 
 import contextlib
-import os
 import secrets
 import time
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from argus.core.journal import Journal, read_journal
 from argus.core.jsondata import decode_json
 from argus.core.redaction import Redactor
 from argus.core.schema import Model, validate
-from argus.harness.jail import STATE_FOLDER, Workspace
+from argus.harness.jail import STATE_FOLDER, Workspace, real
 from argus.harness.transcript import Transcript
 from argus.providers import Message
 
@@ -101,8 +100,8 @@ class Session:
 def session_files(workdir: Path) -> list[Path]:
     """Newest first."""
     paths = (workdir / STATE_FOLDER / "sessions").glob("*.jsonl")
-    real = [path for path in paths if path.is_file() and Path(os.path.realpath(path)) == path]
-    return sorted(real, key=lambda path: (path.stat().st_mtime_ns, path.name), reverse=True)
+    files = [path for path in paths if path.is_file() and real(path) == path]
+    return sorted(files, key=lambda path: (path.stat().st_mtime_ns, path.name), reverse=True)
 
 
 def first_task(path: Path) -> str:

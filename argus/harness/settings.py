@@ -92,10 +92,14 @@ def _layered(*files: dict[str, str]) -> dict[str, str]:
 def _read(path: Path) -> dict[str, str]:
     if b"\0" in (raw := read_bytes(path, MAX_ENV_BYTES)):
         raise ConfigError(f"{path}: is UTF-16 text, as PowerShell's > writes. Save it as UTF-8.")
-    return parse_env(decode_text(raw))
+    return _parse(decode_text(raw))
 
 
-def parse_env(text: str) -> dict[str, str]:
+def mask_env_file(masker: SecretMasker, content: bytes) -> None:
+    masker.add_environment(_parse(content[:MAX_ENV_BYTES].decode("utf-8-sig", "replace")))
+
+
+def _parse(text: str) -> dict[str, str]:
     from dotenv.parser import parse_stream
 
     # The parser alone expands nothing, so `${SOME_KEY}` cannot copy a key into a URL.

@@ -2,40 +2,13 @@
 
 # ruff: noqa: E501 (a row of the table of plants is one line)
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from argus import Harness, Policy
-from tests.support.agent import Scripted, call, results_of
-
-pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
-
-SECRET = "plum-7391-harbour"
-COMMIT = "git add -A && git commit -qm next"
-
-
-def outside(command, folder="."):
-    done = subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True)
-    return done.stdout + done.stderr
-
-
-@pytest.fixture(autouse=True)
-def repository(workdir, tmp_path, monkeypatch):
-    if (status := Harness(provider=Scripted()).sandbox.status) != "on":
-        pytest.skip(f"bubblewrap is {status} on this system")
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    for role in ("AUTHOR", "COMMITTER"):
-        monkeypatch.setenv(f"GIT_{role}_NAME", "Ada")
-        monkeypatch.setenv(f"GIT_{role}_EMAIL", "ada@example.com")
-    outside(f"git init -qb main; mkdir src; echo one > src/a; echo KEY= > .env.example; {COMMIT}")
-
-
-def inside(*commands, folder=".", **options):
-    harness = Harness(folder, provider=Scripted(), policy=Policy("yolo"), **options)
-    return results_of(harness, *(call("bash", command=command) for command in commands))
+from tests.harness.repositories import COMMIT, SECRET, inside, outside, repository  # noqa: F401
+from tests.support.agent import call, result_of
 
 
 def test_everyday_git_works_and_commits_no_blank_in_place_of_an_env_file(workdir):
@@ -75,7 +48,9 @@ def test_a_secret_in_the_history_or_the_settings_is_not_shown(workdir):
     outside("git config http.extraheader 'AUTHORIZATION: basic needle'")
     plain, forced, settings = inside("git log -p", "git log -p --text", "git config -l | rev")
     assert "src/.env" in plain and "needle" not in plain
-    assert "API_KEY=[REDACTED]" in forced and SECRET not in forced
+    assert "Hidden from the sandbox" in forced and "needle" not in forced
+    [bare] = inside("git log -p", sandbox=False)
+    assert "API_KEY=[REDACTED]" in bare and SECRET not in bare
     assert "tset.elpmaxe" in settings and "eldeen" not in settings
 
 
@@ -123,22 +98,19 @@ def test_a_command_plants_nothing_that_runs_outside(name, workdir, tmp_path, mon
     assert mark.exists(), "the row would plant nothing even without the sandbox"
 
 
+def test_nor_do_the_file_tools(workdir):
+    outside("git config core.hooksPath h; git config include.path ../shared")
+    inside("git init -q --separate-git-dir g s")
+    names = ("h/pre-commit", "shared", "g/config", "g/hooks/pre-commit", "b/HEAD", "src/config")
+    said = [result_of(workdir, call("write_file", path=name, content="x")) for name in names]
+    assert [text.split()[0] for text in said] == ["Denied:"] * 5 + ["Wrote"]
+
+
 def test_what_is_set_aside_is_told_and_kept(workdir):
     [said] = inside("git init -q s; cd s; git config user.name 'A \"B\"'; git config alias.x '!ls'")
     assert "set aside s/.git/config" in said
     assert outside("git config user.name; git config alias.x", "s") == 'A "B"\n'
     assert "!ls" in next(workdir.glob("s/.git/config.argus-disabled-*")).read_text()
-
-
-def test_a_background_process_cannot_get_a_plant_trusted(workdir, monkeypatch):
-    monkeypatch.setattr("argus.harness.tools.bash.START_S", 0)
-    plant = "git init -q s; git -C s config alias.x '!ls'; git tag t || echo locked; sleep 600"
-    with Harness(provider=Scripted(), policy=Policy("yolo")) as harness:
-        said = "".join(results_of(harness, call("bash", command=plant, background=True)))
-        while "locked" not in said:
-            said += results_of(harness, call("read_process", number=1, wait=30))[0]
-        assert "set aside" in results_of(harness, call("bash", command=f"touch b; {COMMIT}"))[0]
-    assert outside("git config alias.x", "s") == ""
 
 
 @pytest.mark.parametrize("folder", ["src", "../tree"])

@@ -15,6 +15,7 @@ from argus.core.supervisor import supervise
 from argus.core.terminal import one_line, say
 from argus.harness.agent import Harness
 from argus.harness.fleet import JobResult, arun_fleet, read_fleet
+from argus.harness.jail import real
 from argus.harness.language import choose_language
 from argus.harness.policy import Policy
 from argus.harness.sessions import first_task, session_files
@@ -110,7 +111,7 @@ def _resume(harness: Harness, flags: Flags) -> None:
 
 
 def _list_sessions(workdir: Path, screen: Screen, settings: Settings) -> None:
-    root, masker = Path(os.path.realpath(workdir.expanduser())), settings.masker()
+    root, masker = real(workdir.expanduser()), settings.masker()
     if not (paths := session_files(root)):
         say(screen.text("sessions.none", path=root))
     for path in paths:

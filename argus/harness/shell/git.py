@@ -1,18 +1,25 @@
 """Read Git's settings and history from outside the sandbox, running none of a repository's code."""
 
+import json
 import os
 import re
 import subprocess
-from collections.abc import Iterable
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
-from argus.harness.jail import ENV_TEMPLATES
+from argus.harness.jail import ENV_TEMPLATES, real
 
 # Each setting's name and value. A name without a value means true.
 Setting = tuple[str, str]
 
 TIME_LIMIT_S = 5
+_SEARCH_LIMIT_S = 900
+_SHA256 = (("core.repositoryformatversion", "1"), ("extensions.objectformat", "sha256"))
 
 # Git has too many settings that start a program to list them, so these are the ones that do not.
 _HARMLESS = re.compile(
@@ -27,14 +34,9 @@ _HARMLESS = re.compile(
       | (?:commit|tag)\.gpgsign""",
     re.VERBOSE,
 )
-_CREDENTIALS = re.compile(
-    rb"(?<=://)(?!git@)[^/@\s:]*(?::[^/@\s]*|[^/@\s:]{20})@"
+CREDENTIALS = re.compile(
+    rb"(?im)(?<=://)(?!git@)[^/@\s:]*(?::[^/@\s]*|[^/@\s:]{20})@"
     rb"|^[ \t]*(?:extraheader|\w*pass(?:word)?|\w*token)[ \t]*=.*",
-    re.IGNORECASE | re.MULTILINE,
-)
-_ENV_FILES = (
-    *(":(top,glob,icase)**/.env", ":(top,glob,icase)**/.env.*"),
-    *(f":(top,glob,exclude)**/.env*{end}" for end in ENV_TEMPLATES),
 )
 
 
@@ -61,15 +63,52 @@ class Git:
         staged = self._output(file.parent, "cat-file", "blob", f":./{file.name}")
         return staged == os.fsdecode(small_file(file))
 
-    def env_changes(self, folder: Path) -> str | None:
-        """Each change to a `.env` file that was committed or staged. None if it takes too long."""
-        options = ("--no-ext-diff", "--no-textconv", "--no-renames", "--no-color", "--text", "-U0")
-        log = ("log", "--all", "--reflog", "--full-history", "-m", "-p", "--no-show-signature")
-        found = [
-            self._output(folder, *command, *options, "--", *_ENV_FILES)
-            for command in ((*log, "--format="), ("diff", "--cached"))
-        ]
-        return None if None in found else "".join(filter(None, found))
+    def staged(self, tree: Path) -> list[tuple[str, str]]:
+        """The id and path of each file in the index."""
+        listed = self._output(tree, "ls-files", "--stage", "-z") or ""
+        return re.findall(r"(?<![^\0])100\d+ (\w+) \d\t([^\0]*)", listed)
+
+    @contextmanager
+    def on_objects(
+        self,
+        store: Path,
+        digits: int,
+        *arguments: str,
+        ids: Iterable[str],
+        borrowing: Path | None = None,
+    ) -> Iterator[IO[bytes]]:
+        """Run Git on an `objects` folder alone, whose ids have so many `digits`.
+
+        It runs in an empty repository, since a command may have spoilt the real one.
+        """
+        with tempfile.TemporaryDirectory(prefix="argus-git-") as temporary:
+            (empty := Path(temporary)).joinpath("refs").mkdir()
+            (empty / "HEAD").write_text("ref: refs/heads/main\n")
+            (empty / "config").write_text(config_text(_SHA256 if digits == 64 else ()))
+            variables = {"GIT_DIR": temporary, "GIT_OBJECT_DIRECTORY": str(store)}
+            if borrowing:
+                quoted = json.dumps(str(borrowing), ensure_ascii=False)
+                variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = quoted
+            with (empty / "input").open("w") as file:
+                file.writelines(f"{id_}\n" for id_ in ids)
+            with (
+                (empty / "input").open("rb") as stdin,
+                subprocess.Popen(
+                    [self.program, *arguments],
+                    env=variables,
+                    stdin=stdin,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                ) as process,
+            ):
+                assert process.stdout
+                (deadline := threading.Timer(_SEARCH_LIMIT_S, process.kill)).start()
+                try:
+                    yield process.stdout
+                finally:
+                    deadline.cancel()
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, process.args)
 
     def _output(self, folder: Path, *arguments: str) -> str | None:
         # No protocol, since a partial clone would fetch what it lacks with a command of its own.
@@ -96,7 +135,7 @@ def is_harmless(setting: Setting) -> bool:
 
 
 def without_credentials(config: bytes) -> bytes:
-    return _CREDENTIALS.sub(b"", config)
+    return CREDENTIALS.sub(b"", config)
 
 
 def config_text(settings: Iterable[Setting]) -> str:
@@ -136,10 +175,3 @@ def small_file(path: Path) -> bytes:
             return file.read(2**22)
     except OSError:
         return b""
-
-
-def real(path: str | Path) -> Path:
-    try:
-        return Path(os.path.realpath(path))
-    except RecursionError:  # A chain of links, longer than the system would follow.
-        return Path(os.devnull)

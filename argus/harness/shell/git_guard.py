@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from argus.harness.jail import open_folder
+from argus.harness.jail import open_folder, real
 from argus.harness.shell.git import (
     Git,
     Setting,
@@ -23,7 +23,6 @@ from argus.harness.shell.git import (
     git_folder_of,
     is_harmless,
     pointed_to,
-    real,
     small_file,
     without_credentials,
 )
@@ -52,9 +51,13 @@ class GitGuard:
 
     def survey(self) -> Survey:
         found = survey(self._writable)
+        own = own_folders(self._root)
         if dot_git := nearest_dot_git(self._root):
-            own = filter(os.path.isdir, own_folders(self._root))
-            found.repositories |= dict.fromkeys(own, dot_git.parent)
+            found.repositories |= dict.fromkeys(filter(os.path.isdir, own), dot_git.parent)
+            found.add_tree(dot_git.parent)
+        for folder in found.unfinished:
+            if not any(map(folder.is_relative_to, own)):  # There, `origin/config` is a branch.
+                found.add_repository(folder, folder)
         return found
 
     def trust(self, found: Survey) -> None:
@@ -91,11 +94,35 @@ class GitGuard:
             frozen.append(real(self._root / ".git"))
         return list(filter(self._can_write, fixed)), list(filter(self._can_write, frozen))
 
-    def sweep(self) -> list[Path]:
+    def controls(self, found: Survey) -> Iterator[Path]:
+        """The paths that decide what the user's repositories run, whether or not they exist."""
+        for folder in found.repositories:
+            for control in self._pinned.get(_identity(folder), ()):
+                path = folder / control
+                yield from (real(path), real(path.parent) / path.name, path)
+
+    def is_control(self, file: Path) -> bool:
+        """Whether Git would run what is written there, or take its folder for a repository."""
+        controls = []
+        for folder in file.parents:
+            if os.path.lexists(folder / "HEAD"):
+                controls += [folder / name for name in (*_CONTROLS, *_REBASE_PLANS)]
+            if os.path.lexists(folder / ".git"):
+                common = common_folder_of(git_folder_of(folder / ".git"))
+                controls += [common / "hooks", *_listing(common / "hooks")]
+                controls += self._elsewhere(common, folder)
+        return file.name == "HEAD" or any(file.is_relative_to(real(at)) for at in controls)
+
+    def sweep(self, *, alone: bool) -> list[Path]:
         """Set aside each hook and setting that has appeared since `trust`, and name them."""
         swept = []
         for folder in self.survey().repositories:
             controls = self._pinned.get(_identity(folder))
+            if not alone:
+                # A background process may have opened them under another name.
+                for name in (*_REBASE_PLANS, *(_CONFIGS if controls is None else ())):
+                    with contextlib.suppress(OSError):
+                        self._renew(folder / name)
             if controls is None:
                 planted = list(self._armed(folder))
             else:
@@ -104,6 +131,7 @@ class GitGuard:
                 ]
             plans = [folder / name for name in _REBASE_PLANS]
             planted += [plan for plan in plans if _commands(plan) - self._planned]
+            planted += filter(os.path.islink, (*plans, *(plan.parent for plan in plans)))
             for path in planted:
                 if os.path.lexists(path):
                     with contextlib.suppress(OSError):  # One failure must not spare the rest.
@@ -132,6 +160,10 @@ class GitGuard:
         else:
             # Git's hooks have no dot in their names. Its samples have, and what was set aside.
             yield from (hook for hook in _listing(hooks) if "." not in hook.name)
+        # A worktree's is inside the repository that it shares. Any other folder could be swapped.
+        shared = common_folder_of(folder)
+        if shared != folder and not (shared.name == ".git" and shared in folder.parents):
+            yield folder / "commondir"
         for config in filter(os.path.lexists, (folder / name for name in _CONFIGS)):
             settings = None if os.path.islink(config) else self._settings(config)
             if settings is None or not all(self._allows(folder, one) for one in settings):
@@ -176,17 +208,27 @@ class GitGuard:
         elif path.parent != folder and path.name.endswith("todo"):
             kept = _EXEC_LINE.sub(b"", small_file(path))
         link = {folder / at: was for at, was in controls.items()}.get(path)
-        if not self._can_write(parent := real(path.parent)):
-            raise PermissionError(parent)
-        with open_folder(*parent.parts) as at:
-            os.chmod(".", os.fstat(at).st_mode | stat.S_IRWXU, dir_fd=at)
+        with self._folder_of(path) as at:
             aside = f"{path.name[:40]}{SET_ASIDE}{secrets.token_hex(3)}"
             os.rename(path.name, aside, src_dir_fd=at, dst_dir_fd=at)
             if link:
                 os.symlink(link, path.name, dir_fd=at)
             elif kept:
-                with open(path.name, "xb", opener=partial(os.open, mode=0o666, dir_fd=at)) as file:
-                    file.write(kept)
+                _create(path.name, at, kept)
+
+    def _renew(self, path: Path) -> None:
+        if os.path.isfile(path) and not os.path.islink(path):
+            with self._folder_of(path) as at:
+                _create(new := f"{path.name}.{secrets.token_hex(3)}", at, small_file(path))
+                os.rename(new, path.name, src_dir_fd=at, dst_dir_fd=at)
+
+    @contextlib.contextmanager
+    def _folder_of(self, path: Path) -> Iterator[int]:
+        if not self._can_write(parent := real(path.parent)):
+            raise PermissionError(parent)
+        with open_folder(*parent.parts) as at:
+            os.chmod(".", os.fstat(at).st_mode | stat.S_IRWXU, dir_fd=at)
+            yield at
 
     def _can_write(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self._writable))
@@ -223,6 +265,11 @@ def outer_folders(git: Git, root: Path) -> list[Path]:
         mutual = True
     # A scratch folder inside a repository is no part of it.
     return [common] if mutual and (dot_git.parent == root or git.tracks_files_in(root)) else []
+
+
+def _create(name: str, folder: int, content: bytes) -> None:
+    with open(name, "xb", opener=partial(os.open, mode=0o666, dir_fd=folder)) as file:
+        file.write(content)
 
 
 def _holds_credentials(folder: Path) -> bool:

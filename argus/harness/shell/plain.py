@@ -12,7 +12,7 @@ import shutil
 from itertools import islice, pairwise
 from pathlib import Path
 
-from argus.harness.jail import Denied, Workspace
+from argus.harness.jail import Denied, Workspace, real
 from argus.harness.shell.programs import SHELLS, is_interpreter, wrapped_commands
 
 _TOKEN = re.compile(
@@ -102,7 +102,7 @@ def reader_of(words: list[str], workspace: Workspace) -> str | None:
     found = shutil.which(args[0]) or ""
     if name not in _READERS or not os.path.isabs(found):  # noqa: PTH117
         return None
-    if Path(os.path.realpath(Path(found).parent)).is_relative_to(workspace.root):
+    if real(Path(found).parent).is_relative_to(workspace.root):
         return None
     for before, arg in pairwise(["", *rest]):
         if arg.startswith("-") and arg != "--" and not re.fullmatch(_READERS[name], arg):

@@ -2,29 +2,37 @@
 
 import functools
 import hashlib
+import json
 import os
+import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import threading
+import time
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from itertools import filterfalse, product
 from pathlib import Path
 from typing import Literal
 
 from argus.core.errors import ConfigError
-from argus.harness.jail import SECRET_GLOBS, Workspace
+from argus.harness.jail import SECRET_GLOBS, Denied, Workspace, real
 from argus.harness.settings import env_files
-from argus.harness.shell.git import Git, real, small_file, without_credentials
+from argus.harness.shell import git_inside
+from argus.harness.shell.git import CREDENTIALS, Git, small_file, without_credentials
 from argus.harness.shell.git_guard import GitGuard, nearest_dot_git, outer_folders, own_folders
+from argus.harness.shell.history import History, Past, cache_folder
+from argus.harness.shell.process import BARE_PYTHON
 from argus.harness.shell.survey import Survey
 
 Status = Literal["on", "off", "missing", "broken"]
 
 _ISOLATION = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
-    *("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--die-with-parent"),
+    *("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"),
 )
 _HOME_SECRETS = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config/gcloud", ".config/gh"),
@@ -32,17 +40,15 @@ _HOME_SECRETS = (
 )
 # A read-only mount does not stop a connection to a socket, and these start programs outside.
 _SERVICE_SOCKETS = ("/run/docker.sock", "/run/podman", "/run/containerd", "/run/dbus", "/run/user")
-# Git sees blanks in place of a `.env`. So it is told to add none, to take a tracked one as it is
-# in the index, and to print none's history. Each is added to the user's own file of that kind.
-_GIT_FILES = {
-    "core.excludesfile": ("ignore", ".env\n.env.*\n"),
-    "core.attributesfile": (
-        "attributes",
-        ".env filter=argus -diff\n.env.* filter=argus -diff\n",
-    ),
+_TEMPORARY = {
+    "TMPDIR": "/tmp",
+    "XDG_CACHE_HOME": "/tmp/.cache",
+    "npm_config_cache": "/tmp/.cache/npm",
 }
-_GIT_FILTER = {"filter.argus.clean": "git cat-file blob :%f"}
 _MAX_BLANK_BYTES = 2**20
+# With the copies that editors keep, such as `.env~`.
+_SECRET_NAME = r"(?i:[.#]?\.env(?:[.~#_][^/]*)?|\.argus)"
+_WARDEN = Path(__file__).with_name("warden.py").read_text()
 
 
 @functools.cache
@@ -55,7 +61,7 @@ def _probe(program: str) -> bool:
 
 
 class Sandbox:
-    """`enter` and `leave` walk the workspace, so call them in a thread."""
+    """`enter` walks the workspace and may search Git's history, so call it in a thread."""
 
     def __init__(
         self,
@@ -64,8 +70,13 @@ class Sandbox:
         enabled: bool,
         writable: Iterable[str | os.PathLike[str]] = (),
         scratch: Path | None = None,
+        learn: Callable[[bytes], None] = lambda content: None,
     ) -> None:
-        """`scratch` is a folder to make for its own files, which the caller removes."""
+        """`scratch` is a folder to make for its own files, which the caller removes.
+
+        `learn` is told each protected file that is found in Git's history.
+        """
+        self._learn = learn
         self._given_scratch = scratch
         self._workspace = workspace
         self._root = workspace.root
@@ -94,19 +105,45 @@ class Sandbox:
     def guard(self) -> GitGuard:
         return GitGuard(self.git, self._root, [*self._writable, self._scratch / "tmp"])
 
-    def enter(self, *, lasting: bool) -> list[str]:
-        """Return the words to put before a command. Call `leave` when that has ended."""
+    def check_edit(self, file: Path) -> None:
+        """The file tools run outside, and must not plant what a command cannot."""
+        if self.status == "on" and self.guard.is_control(file):
+            raise Denied(
+                f"{file.relative_to(self._root)} is one of Git's hooks or settings, which run "
+                "outside the sandbox. Ask the user to change it."
+            )
+
+    @functools.cached_property
+    def shows_old_secrets(self) -> bool:
+        """Whether Git could print a protected file. If so, `learn` has been told of it."""
+        return self.status != "on" and self._history.has_secrets(self.guard.survey())
+
+    def enter(self, command: str, *, lasting: bool) -> tuple[list[str], Callable[[], list[str]]]:
+        """Return the words to put before a command, and what to call when that has ended.
+
+        That returns a note for each Git hook or setting that had to be set aside.
+        """
         if self.status != "on":
-            return []
+            _ = self.shows_old_secrets
+            return [], list
         with self._lock:
+            # The clock that stamps files runs a little behind.
+            searched = time.time() - 0.02
             found = self.guard.survey()
+            past = self._history.look(found)
             if not self._inside:
                 self.guard.trust(found)
-            words = [self._workspace.system_program("bwrap"), *_ISOLATION]
-            words += ["--bind", str(self._scratch / "tmp"), "/tmp"]
-            words += [*self._mounts(found, lasting), *self._covers(found), *self._variables]
+            words = [*self._start, *self._mounts(found, past, lasting), *self._covers(found, past)]
+            strict = past.has_secrets and not (lasting or git_inside.untracks_a_secret(command))
+            words += self._variables(packs_hidden=past.has_secrets, passing_over=strict)
+            marks = ExitStack()
+            for tree, files in past.tracked.items() if strict else ():
+                there = [*words, "--chdir", str(tree), "--"]
+                marks.enter_context(git_inside.passed_over(self.git, files, there))
+            words += ["--die-with-parent", "--chdir", str(self._root)]
+            words += self._warden(found, past, searched) if lasting else ["--"]
             self._inside += 1
-        return [*words, "--chdir", str(self._root), "--"]
+        return words, functools.partial(self._leave, marks)
 
     def enclose(self, needed: Iterable[str]) -> list[str]:
         """Like `enter`, for a workspace that will be thrown away, so nothing in it is guarded.
@@ -115,8 +152,7 @@ class Sandbox:
         """
         if self.status != "on":
             return []
-        words = [self._workspace.system_program("bwrap"), *_ISOLATION]
-        words += ["--bind", str(self._scratch / "tmp"), "/tmp"]
+        words = [*self._start, "--die-with-parent"]
         paths = {form for path in needed for form in (Path(path), real(path))}
         tops = {Path(*at.parts[:3]) for at in paths if Path("/tmp") in at.parents}
         for top in sorted(filter(os.path.exists, tops)):
@@ -125,18 +161,41 @@ class Sandbox:
             words += ["--bind", str(path), str(path)]
         return [*words, *self._hidden(self._secrets()), "--chdir", str(self._root), "--"]
 
-    def leave(self) -> list[str]:
-        """Return a note for each Git hook or setting that had to be set aside."""
-        if self.status != "on":
-            return []
+    def _leave(self, marks: ExitStack) -> list[str]:
+        marks.close()
         with self._lock:
-            swept = self.guard.sweep()
             self._inside -= 1
+            swept = self.guard.sweep(alone=not self._inside)
         return [
             f"(set aside {os.path.relpath(path, self._root)}: a command may not leave Git a hook "
             "or a setting that would run outside the sandbox)"
             for path in swept
         ]
+
+    def _warden(self, found: Survey, past: Past, searched: float) -> list[str]:
+        def any_of(paths: Iterable[str | Path]) -> str:
+            return "|".join(re.escape(str(path).rstrip("/")) for path in paths)
+
+        named = [real(path) for path in (*self._secrets(), *found.secrets)]
+        hidden = [path for path in named if not self._root.is_relative_to(path)]
+        folders = f"(?:{any_of(self._writable)})(?:/.*)?|{any_of(self._root.parents)}"
+        rules = {
+            "secret": f"(?:(?:{folders})/{_SECRET_NAME}|{any_of(hidden)})(?:/|$)",
+            "credentials": CREDENTIALS.pattern.decode(),
+            "frozen": list(map(str, {*self.guard.controls(found), *hidden})),
+            "searched": searched,
+            "packs": [pack.name for view in past.views.values() if view for pack in view.packs],
+        }
+        return ["--as-pid-1", "--", *BARE_PYTHON, _WARDEN, json.dumps(rules)]
+
+    @property
+    def _start(self) -> list[str]:
+        program = self._workspace.system_program("bwrap")
+        return [program, *_ISOLATION, "--bind", str(self._scratch / "tmp"), "/tmp"]
+
+    @functools.cached_property
+    def _history(self) -> History:
+        return History(self.git, self._scratch, self._learn)
 
     @functools.cached_property
     def _writable(self) -> list[Path]:
@@ -151,17 +210,18 @@ class Sandbox:
         (folder / "tmp").mkdir(parents=True)
         return folder
 
-    def _mounts(self, found: Survey, lasting: bool) -> Iterator[str]:
+    def _mounts(self, found: Survey, past: Past, lasting: bool) -> Iterator[str]:
         fixed, frozen = self.guard.pins(found)
         if lasting:
-            # A file's mount is lost when the user saves it anew, which a server lives to see.
             frozen += [folder for folder in fixed if folder in found.repositories]
-            # Or it could move a secret about, and have the next command's survey miss it.
-            above = {parent for path in (*found.secrets, *fixed) for parent in path.parents}
-            fixed += [at for at in above if any(map(at.is_relative_to, self._writable))]
+        for store, view in past.views.items():
+            if view and view.hidden and any(map(store.is_relative_to, self._writable)):
+                # Or a command could move them to where the next search would not look.
+                fixed += [store, *(file.parent for file in view.loose)]
         # The repository around the workspace may be in the /tmp that has just been replaced.
         dot_git = nearest_dot_git(self._root)
         around = [dot_git.parent, *own_folders(self._root)] if dot_git else []
+        around += [Path(sys.base_prefix)] if lasting else []
         kinds = {at: "--ro-bind" for at in around if Path("/tmp") in at.parents and at.exists()}
         kinds |= dict.fromkeys([*self._writable, *fixed], "--bind")
         kinds |= {
@@ -171,15 +231,24 @@ class Sandbox:
             if not path.is_relative_to(self._scratch):
                 yield from (kinds[path], str(path), str(path))
 
-    def _covers(self, found: Survey) -> Iterator[str]:
+    def _covers(self, found: Survey, past: Past) -> Iterator[str]:
         """Hide each secret behind something empty."""
+        for store, view in past.views.items():
+            if view and view.hidden:
+                yield from ("--tmpfs", str(packs := real(store / "pack")))
+                for file in view.packs:
+                    yield from ("--ro-bind-try", str(file), str(packs / file.name))
+                yield from ("--remount-ro", str(packs))
+                for file, blank in view.loose.items():
+                    yield from ("--ro-bind", str(blank), str(file))
         for config in (real(folder / "config") for folder in found.repositories):
             text = small_file(config)
             if (public := without_credentials(text)) != text:
                 yield from ("--ro-bind", self._stand_in(public), str(config))
         # A hidden file cannot be replaced or deleted, which would stop many a checkout.
         private = filterfalse(self.git.shares, found.secrets)
-        yield from self._hidden([*self._secrets(), *private])
+        unsearched = [store for store, view in past.views.items() if view is None]
+        yield from self._hidden([*self._secrets(), *private, *unsearched])
 
     def _hidden(self, secrets: Iterable[str | Path]) -> Iterator[str]:
         hidden: set[Path] = set()
@@ -192,7 +261,7 @@ class Sandbox:
 
     def _secrets(self) -> Iterator[str | Path]:
         yield from (Path.home() / name for name in _HOME_SECRETS)
-        yield from _SERVICE_SOCKETS
+        yield from (*_SERVICE_SOCKETS, cache_folder())
         yield from env_files()
         # The workspace may be one folder of a repository.
         for parent, pattern in product(self._root.parents, SECRET_GLOBS):
@@ -214,20 +283,10 @@ class Sandbox:
         return str(path)
 
     @functools.cached_property
-    def _variables(self) -> list[str]:
-        words, settings = list[str](), dict(_GIT_FILTER)
-        users = dict(self.git.settings("--global", "--includes") or ())
-        config_home = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
-        for setting, (name, rules) in _GIT_FILES.items():
-            own = Path(os.path.expanduser(users.get(setting, f"{config_home}/git/{name}")))  # noqa: PTH111
-            settings[setting] = f"/dev/argus-git-{name}"
-            text = small_file(own) + b"\n" + rules.encode()
-            words += ["--ro-bind", self._stand_in(text), settings[setting]]
-        given = os.environ.get("GIT_CONFIG_COUNT", "")
-        first = int(given) if given.isdecimal() else 0
-        variables = {"TMPDIR": "/tmp", "XDG_CACHE_HOME": "/tmp/.cache"}
-        variables |= {"npm_config_cache": "/tmp/.cache/npm"}
-        variables |= {"GIT_CONFIG_COUNT": str(first + len(settings))}
-        for number, (setting, value) in enumerate(settings.items(), first):
-            variables |= {f"GIT_CONFIG_KEY_{number}": setting, f"GIT_CONFIG_VALUE_{number}": value}
-        return words + [word for pair in variables.items() for word in ("--setenv", *pair)]
+    def _git_files(self) -> list[str]:
+        files = git_inside.rule_files(self.git).items()
+        return [word for path, text in files for word in ("--ro-bind", self._stand_in(text), path)]
+
+    def _variables(self, **about_git: bool) -> list[str]:
+        pairs = (_TEMPORARY | git_inside.variables(**about_git)).items()
+        return self._git_files + [word for pair in pairs for word in ("--setenv", *pair)]

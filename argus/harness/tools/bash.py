@@ -1,6 +1,5 @@
 """The shell as tools: run a command to its end, or keep it in the background."""
 
-import functools
 import os
 import weakref
 from collections.abc import Awaitable, Callable
@@ -12,8 +11,6 @@ from pydantic import Field
 
 from argus.harness.jail import ToolError, Workspace
 from argus.harness.masking import SecretMasker, without_secrets
-from argus.harness.settings import parse_env
-from argus.harness.shell.git_guard import nearest_dot_git
 from argus.harness.shell.plain import reader_of
 from argus.harness.shell.process import Process
 from argus.harness.shell.sandbox import Sandbox
@@ -53,7 +50,8 @@ class Bash:
         "Each call is a new shell without input, and all that it starts ends with it.",
         command="The command",
         timeout="Seconds until it is killed",
-        background="Return at once and keep it running, as for a server. Do not add &",
+        background="Return at once and keep it running, as for a server. Do not add &. It cannot "
+        "make or change a Git repository",
     )
     async def bash(
         self,
@@ -114,22 +112,11 @@ class Bash:
         reader = reader_of(words, self._workspace) or ""
         if reader == "grep -r":  # Only the sandbox keeps it out of `.env`.
             return self._sandbox.status == "on"
-        if reader == "git show" and self._secrets_in_history:
+        if reader == "git show" and self._sandbox.shows_old_secrets:
             return False
         if reader.startswith("git"):
             return self._sandbox.guard.runs_nothing_on_reads()
         return bool(reader)
-
-    @functools.cached_property
-    def _secrets_in_history(self) -> bool:
-        """Git can print any `.env` that was ever committed, so the masker learns its values."""
-        if not nearest_dot_git(self._workspace.root):
-            return False
-        changes = self._sandbox.git.env_changes(self._workspace.root)
-        for line in set((changes or "").splitlines()):
-            if line.startswith("+") and "=" in line:
-                self._masker.add_environment(parse_env(line[1:]))
-        return changes != ""
 
     async def _keep(self, command: str) -> str:
         if len(self.running) >= MAX_BACKGROUND:
@@ -144,14 +131,15 @@ class Bash:
 
     async def _start(self, command: str, *, lasting: bool) -> Process:
         def start() -> Process:
-            _ = self._secrets_in_history
             shell = self._workspace.system_program("bash") or "/bin/sh"
-            arguments = [*self._sandbox.enter(lasting=lasting), shell, "-c", command]
+            words, leave = self._sandbox.enter(command, lasting=lasting)
             environment = without_secrets(os.environ) | _UNATTENDED
             try:
-                return Process(arguments, self._workspace.root, environment, self._sandbox.leave)
+                return Process(
+                    [*words, shell, "-c", command], self._workspace.root, environment, leave
+                )
             except BaseException:
-                self._sandbox.leave()
+                leave()
                 raise
 
         return await trio.to_thread.run_sync(start)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,8 +24,10 @@ class Undone:
 
 
 class Edits:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, check: Callable[[Path], None]) -> None:
+        """`check` raises for a file that may not be saved."""
         self._workspace = workspace
+        self._check = check
         # For each task that edited: what each file held before it, and after.
         self._tasks: list[dict[str, tuple[Content, bytes]]] = []
         self._originals: dict[str, Content] = {}
@@ -34,6 +37,7 @@ class Edits:
         self._new_task = True
 
     def save(self, path: Path, content: bytes) -> None:
+        self._check(path)
         name = str(path.relative_to(self._workspace.root))
         before = self._read(name)
         self._write(name, content)

@@ -33,10 +33,10 @@ class _Change:
 
 
 class Files:
-    def __init__(self, workspace: Workspace, masker: SecretMasker) -> None:
+    def __init__(self, workspace: Workspace, masker: SecretMasker, edits: Edits) -> None:
         self._workspace = workspace
         self._masker = masker
-        self.edits = Edits(workspace)
+        self.edits = edits
 
     @tool(
         f"Read a text file with numbered lines, at most {MAX_LINES} at a time.",
