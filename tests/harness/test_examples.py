@@ -49,7 +49,7 @@ def test_python_examples(number, printed, gemini, capsys, workdir):
 
 def test_file_examples(workdir):
     (workdir / "jobs.json").write_text(*examples("json"))
-    (workdir / "target.yaml").write_text(*examples("yaml"))
+    (workdir / "target.yaml").write_text(examples("yaml")[0])
     assert [job["name"] for job in read_fleet(workdir / "jobs.json")] == ["docs", "api"]
     assert load_target(workdir / "target.yaml").target.kind == "harness"
 
