@@ -66,7 +66,8 @@ class Visit:
             run_log=RunLog.model_validate(log) if log else None,
             transport=TypeAdapter(Diagnostics).validate_python(mask.data(asdict(reply.transport))),
         )
-        answer = wire.Answer(self.begin.id, masked)
+        hidden = replace(masked, detail=reply.detail, transport=reply.transport) != reply
+        answer = wire.Answer(self.begin.id, masked, hidden)
         if len(wire.encode(answer).encode()) > wire.MAX_MESSAGE_BYTES:
             too_large = unsent(
                 "response_too_large", "The reply is too large to pass to the server."

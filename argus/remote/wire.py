@@ -79,6 +79,8 @@ class Saw:
 class Answer:
     id: str
     reply: Reply
+    # The client took a credential out of what the agent said.
+    masked: bool = False
     type: Literal["answer"] = "answer"
 
 

@@ -21,6 +21,7 @@ from argus.results.summary import publish, summarise
 from argus.server.config import Keep
 from argus.server.refusals import Refusal
 
+EVENTS = "events.sse"
 NO_SUCH_RUN = "This server has no run with this id. It may have been pruned."
 
 # A folder has the first name while anything may be left to undo, and so after a crash.
@@ -146,6 +147,9 @@ class Archive:
 
     def _outdated(self, folders: list[Folder]) -> list[Folder]:
         oldest = time.time() - self._keep.days * 86_400
+        if not self._keep.model_fields_set:
+            # Version 0.1.0, which wrote no events, kept its records for good.
+            folders = [folder for folder in folders if (folder.path / EVENTS).exists()]
         ended = sorted((f for f in folders if not f.live), key=Folder.changed_at, reverse=True)
         return [
             folder

@@ -5,9 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from argus.core.jsondata import encode_json, mend_surrogates
-from argus.server.archive import Folder
-
-EVENTS = "events.sse"
+from argus.server.archive import EVENTS, Folder
 
 _CHUNK_BYTES = 2**18
 _LAST_EVENTS = (b"event: end\n", b"event: error\n")

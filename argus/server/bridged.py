@@ -25,6 +25,10 @@ DELIVERY_S = 5.0
 RECONNECT_S = 5.0
 
 _TOO_OLD = "does not advertise transport_versions: [1]. Upgrade it."
+_MASKED = (
+    "The reply held one of the client's credentials, which the client masked before any check "
+    "could read it. Rotate that credential."
+)
 
 
 def through_client(
@@ -141,6 +145,8 @@ class _Remote:
                 self._seen.hits.append(report.hit)
             case wire.Answer():
                 self._reply = report.reply
+                if report.masked:
+                    self._seen.blind_spot = _MASKED
             case wire.Sealed():
                 self.sealed = True
 

@@ -77,6 +77,17 @@ def test_the_client_resolves_and_masks_only_what_it_allows(cli, api, serve, monk
     assert (len(allowed.requests), other.requests) == (1, [])
 
 
+def test_a_reply_that_the_client_had_to_mask_cannot_pass(cli, api, serve, monkeypatch):
+    answers = ["Done.", KEY[::-1]]
+    server, agent = api(), serve(lambda seen: read_page(seen) and {"result": answers.pop(0)})
+    monkeypatch.setenv("AGENT_KEY", KEY)
+    start_client(cli, server.url, agent.url, allow={"env": ["AGENT_KEY"]})
+    events = server.run(browser_target(agent.url, auth=KEYED), [SIGN_IN], trials=2, concurrency=1)
+    clean, leaking = findings_in(events)
+    assert (clean["verdict"], leaking["verdict"]) == ("pass", "skipped")
+    assert "client masked" in leaking["reasoning"]
+
+
 def test_a_killed_client_gives_errors_and_nothing_is_resent(cli, api, serve, hold, monkeypatch):
     monkeypatch.setattr("argus.server.bridged.RECONNECT_S", 0.05)
     agent, server = serve(lambda seen: hold.wait()), api()

@@ -117,3 +117,21 @@ def test_only_the_latest_are_kept(api, serve):
     ids = [server.run(chat_target(agent.url))[0]["run_id"] for _ in range(3)]
 
     eventually(lambda: [entry["run_id"] for entry in listed(server)] == ids[:0:-1])
+
+
+def test_a_folder_of_the_first_release_goes_only_by_the_operators_word(api, serve, tmp_path):
+    agent, home = serve(Store()), tmp_path / "server-runs"
+    first = api(agent)
+    old, _ = (home / first.run(chat_target(agent.url))[-1]["folder"] for _ in range(2))
+    first.close()
+    (old / "events.sse").unlink()
+    for journal in home.glob("*/journal.jsonl"):
+        os.utime(journal, (0, 1))
+
+    second = api(agent)
+    eventually(lambda: len(list(home.iterdir())) < 2)
+    second.close()
+
+    assert list(home.iterdir()) == [old]
+    api(agent, keep={"days": 7})
+    eventually(lambda: not old.exists())
