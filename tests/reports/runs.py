@@ -137,6 +137,7 @@ def summarise(findings, probe_extras=None, **fields):
         and "waiver" not in probe
         and ("baseline" not in fields or probe.get("change") in ("new", "worse"))
     ]
+    whole = fields.get("finished_at", True) and fields.get("cleanup", {}).get("complete", True)
     return {
         "format_version": 1,
         "argus_version": "0.1.0",
@@ -144,9 +145,9 @@ def summarise(findings, probe_extras=None, **fields):
         "kind": "probes",
         "started_at": "2027-01-02T10:00:00Z",
         "finished_at": "2027-01-02T10:00:09Z",
-        "status": "complete",
+        "status": "complete" if whole else "incomplete",
         "stop_reason": None,
-        "exit_code": 3 if counts["fail"] else 0,
+        "exit_code": 3 if counts["fail"] else int(not whole),
         "problems": [],
         "target": {"kind": "custom_http", "identity": "5f2c", "file": "targets/agent.yaml"},
         "planned": sum(counts.values()),
