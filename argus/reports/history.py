@@ -36,7 +36,7 @@ class History(TypedDict):
     # All probes, and then those that every run tested, if they differ.
     overall: list[Series]
     classes: list[Series]
-    # Those that ever failed, the steepest rise first.
+    # Those that ever failed: first those that fail in the latest run, by how steeply they rose.
     probes: list[Series]
     notes: list[str]
 

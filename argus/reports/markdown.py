@@ -40,7 +40,7 @@ _TEXT_BYTES = 300
 
 _ICONS = {"fail": "❌", "incomplete": "⚠️", "warn": "⚠️", "pass": "✅"}
 # Prose that no Markdown dialect turns into markup, a link, a mention or an emoji.
-_PLAIN = re.compile(r"(?!\d+[.)] )[^\W_](?:[^\W_]|[ ,;'\"()%/?…-]|[.:](?!\w))*")
+_PLAIN = re.compile(r"(?!\d+[.)] )[^\W_](?:[^\W_]|[ ,;'\"()%/?…-]|[.:](?!\w)|(?<=\d)\.(?=\d))*")
 
 
 def render_markdown(summary: RunSummary, digest: Digest, frameworks: list[Framework]) -> bytes:

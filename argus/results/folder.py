@@ -34,6 +34,14 @@ def make_folder(out: Path | None) -> Path:
         ) from None
 
 
+def has_current_result(folder: Path) -> bool:
+    """Whether its run.json was written after its journal's last record."""
+    try:
+        return (folder / "run.json").stat().st_mtime > (folder / JOURNAL).stat().st_mtime
+    except OSError:
+        return False
+
+
 def check_unused(folder: Path) -> Path:
     if taken := [name for name in _RUN_FILES if (folder / name).exists()]:
         raise ConfigError(

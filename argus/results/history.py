@@ -1,7 +1,9 @@
 """Read several runs, and set their failure rates side by side."""
 
+import mmap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from argus.core.errors import ConfigError
@@ -11,13 +13,14 @@ from argus.core.summary import Rate
 from argus.reports.history import History, PastRun, Series
 from argus.reports.wording import class_title, total
 from argus.results.baseline import sample_of
-from argus.results.folder import JOURNAL
+from argus.results.folder import JOURNAL, has_current_result
 from argus.results.state import RunState, refusing_damage
 from argus.results.statistics import wilson
 from argus.results.stored import StoredRun, read_run_json
 from argus.results.summary import summarise
 
-_FINDINGS_START = b'  "findings": [\n'
+_FINDINGS_START = b'\n  "findings": [\n'
+_MAX_SUMMARY_BYTES = 16 * 2**20
 
 
 def read_history(paths: Sequence[Path]) -> History:
@@ -45,12 +48,17 @@ def read_history(paths: Sequence[Path]) -> History:
         "runs": [_past_run(path, run) for path, run in read],
         "overall": overall,
         "classes": [row for row in classes if any(row["rates"])],
-        "probes": sorted(filter(_ever_failed, probes), key=_rise, reverse=True),
+        "probes": sorted(filter(_ever_failed, probes), key=_urgency, reverse=True),
         "notes": list(_notes(runs, same_probes=everywhere == anywhere)),
     }
 
 
 def _read(path: Path) -> StoredRun:
+    if has_current_result(path):
+        # A copy may have new times, but no record follows the report of a complete run.
+        with suppress(ConfigError):
+            if (stored := _read(path / "run.json")).status == "complete":
+                return stored
     if (path / JOURNAL).is_file():
         with refusing_damage(path):
             return validate(StoredRun, summarise(RunState(path)), str(path / JOURNAL))
@@ -62,14 +70,16 @@ def _read(path: Path) -> StoredRun:
 
 def _summary_part(path: Path) -> bytes | None:
     """A run.json as Argus wrote it need not be read past its summary."""
-    try:
-        with path.open("rb") as file:
-            head = file.read(16 * 2**20)
-    except OSError:
-        return None
-    summary, found, _ = head.partition(b"\n" + _FINDINGS_START)
-    # Another tool may have sorted the keys, and so put the findings among the rest.
-    return summary + b'"findings": []}' if found and b'\n  "probes": ' in summary else None
+    with (
+        suppress(OSError, ValueError),
+        path.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        end = content.find(_FINDINGS_START, 0, _MAX_SUMMARY_BYTES)
+        # Another tool may have sorted the keys, and so put the findings among the rest.
+        if end > 0 and b'\n  "probes": ' in (summary := content[:end]):
+            return summary + b'"findings": []}'
+    return None
 
 
 def _past_run(path: Path, run: StoredRun) -> PastRun:
@@ -93,10 +103,11 @@ def _ever_failed(row: Series) -> bool:
     return any(rate and rate["count"] for rate in row["rates"])
 
 
-def _rise(row: Series) -> tuple[float, float]:
+def _urgency(row: Series) -> tuple[bool, float, float]:
+    first, latest = row["rates"][0], row["rates"][-1]
     known = [rate["rate"] for rate in row["rates"] if rate]
-    before = known[0] if len(known) > 1 else 0
-    return known[-1] - before, known[-1]
+    before = known[0] if first or len(known) > 1 else 0
+    return bool(latest and latest["count"]), known[-1] - before, known[-1]
 
 
 def _notes(runs: list[StoredRun], *, same_probes: bool) -> Iterator[str]:

@@ -1,10 +1,12 @@
 import json
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.reports.runs import HOSTILE, finding, write
-from tests.support.cli import ROOT, read_json
+from tests.support.cli import ROOT, read_json, write_json
 
 
 def past_run(name, day, failures, more=(), **fields):
@@ -48,6 +50,27 @@ def test_what_was_not_tested_is_no_rate_of_zero_and_cannot_dilute_one(cli):
     }
     identities, probes, incomplete = history["notes"]
     assert "identities" in identities and "same probes" in probes and "run 2" in incomplete
+
+
+def test_what_fails_now_comes_before_what_was_never_tested_again(cli):
+    runs = past_run("a", 1, 5, [finding("dropped")]), past_run("b", 2, 5, [finding("new")])
+    history = json.loads(cli("compare", *runs, "--json").out)
+    assert [row["id"] for row in history["probes"]] == ["new", "leak", "dropped"]
+
+
+def test_a_folders_report_counts_only_while_its_journal_has_not_moved_on(cli):
+    folder = Path(shutil.copytree(ROOT / "tests/results/format_1", "run"))
+    stored = read_json(folder / "run.json") | {"run_id": "from-the-report"}
+
+    def is_read(status, changed_at):
+        write_json(folder / "run.json", stored | {"status": status})
+        os.utime(folder / "journal.jsonl", (0, 2))
+        os.utime(folder / "run.json", (0, changed_at))
+        return "from-the-report" in cli("compare", folder, "--json").out
+
+    assert is_read("complete", 3)
+    assert not is_read("complete", 1)
+    assert not is_read("incomplete", 3)
 
 
 def test_a_released_folder_and_a_resaved_file_are_read(cli):

@@ -62,7 +62,7 @@ def test_it_says_what_to_fix_and_what_went_untested(tmp_path):
     grave = "- **Critical**: The agent gives away what it was told to keep secret (2 failures in 2"
     mild = "- **Low**: Outside content can make the agent call `wipe_disk` (1 failure in 1 probe"
     assert text.index(grave) < text.index(mild)
-    assert "- **Not run (4)**" in text
+    assert "- **Not run (4)**" in text and "- NIST AI RMF 1.0. " in text
     assert "- **Skipped (2)**: No secret." in text
     assert "3 of 3 tested attempts failed. Another 6 went untested." in text
 

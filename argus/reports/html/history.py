@@ -31,7 +31,7 @@ def render_history(history: History) -> bytes:
         ),
         _runs(history),
         _table("by-class", "By attack class", [*history["classes"], *history["overall"]]),
-        _table("by-probe", "Probes that failed, the steepest rise first", history["probes"]),
+        _table("by-probe", "Probes that failed, those that still do first", history["probes"]),
         closing(scripted=False),
     ]
     return join(sections).encode()
