@@ -1,14 +1,14 @@
 """Call a server's API, and read the events of a run."""
 
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import trio
 
 from argus.core.errors import ArgusError, AttemptError, ConfigError
-from argus.core.jsondata import decode_json, decoded_or, encode_json
+from argus.core.jsondata import decode_json, encode_json
 from argus.core.terminal import one_line
 from argus.net.framing import SseFramer
 from argus.net.http import HttpClient, Request, Timeouts
@@ -23,24 +23,26 @@ _MAX_REFUSAL_BYTES = 64 * 1024
 _NOT_ARGUS = "Check that --server names an Argus server."
 
 
-async def fetch(server: Endpoint, path: str, body: Any = None) -> bytes:
-    """Without a body, it is a GET."""
+@contextmanager
+def expecting_argus(server: Endpoint) -> Iterator[None]:
+    """Around a call, and the use of its answer."""
     try:
-        async with HttpClient(timeouts=_TIMEOUTS) as client:
-            with trio.fail_after(_CALL_S):
-                request = _request(server, path, body)
-                response = await client.send(request, max_bytes=_MAX_ANSWER_BYTES)
+        yield
     except (AttemptError, trio.TooSlowError) as error:
         raise ArgusError(f"The server gave no answer. {error}".strip()) from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        cause = f"{server.url} gave an answer that Argus cannot read. {_NOT_ARGUS}"
+        raise ConfigError(cause) from None
+
+
+async def fetch(server: Endpoint, path: str, body: Any = None) -> bytes:
+    """Without a body, it is a GET."""
+    with expecting_argus(server), trio.fail_after(_CALL_S):
+        async with HttpClient(timeouts=_TIMEOUTS) as client:
+            response = await client.send(_request(server, path, body), max_bytes=_MAX_ANSWER_BYTES)
     if response.status != 200:
         raise _refusal(server, response.status, response.body)
     return response.body
-
-
-async def call(server: Endpoint, path: str, body: Any) -> dict[str, Any]:
-    if isinstance(answer := decoded_or(await fetch(server, path, body)), dict):
-        return answer
-    raise ConfigError(f"{server.url} gave an answer that Argus cannot read. {_NOT_ARGUS}")
 
 
 async def follow(server: Endpoint, path: str, body: Any, take: Callable[[Any], None]) -> None:

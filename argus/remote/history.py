@@ -1,21 +1,20 @@
 """Ask a server about runs that it has or had, whoever started them."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
-from argus.core.errors import ArgusError, AttemptError, ConfigError
+from argus.core.errors import ArgusError, ConfigError
 from argus.core.jsondata import decode_json
 from argus.core.terminal import one_line
 from argus.remote.access import Endpoint
-from argus.remote.calls import fetch, follow
+from argus.remote.calls import expecting_argus, fetch, follow
 from argus.remote.orders import RUN_ID
 from argus.results.gate import FAILED
 
 
 async def list_entries(server: Endpoint, limit: int) -> list[dict[str, Any]]:
-    with _expecting_argus(server):
+    with expecting_argus(server):
         entries = list(decode_json(await fetch(server, f"/redteam/runs?limit={limit}")))
         for entry in entries:
             describe_entry(entry)
@@ -25,7 +24,12 @@ async def list_entries(server: Endpoint, limit: int) -> list[dict[str, Any]]:
 def describe_entry(entry: dict[str, Any]) -> str:
     counts = entry["counts"]
     tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items() if count)
-    facts = [entry["run_id"], entry["started_at"], f"{entry['kind']:8}", f"{entry['status']:10}"]
+    facts = [
+        f"{entry['run_id']:36}",
+        entry["started_at"],
+        f"{entry['kind']:8}",
+        f"{entry['status']:10}",
+    ]
     facts += [f"{sum(counts.values())} of {entry['planned']}", tally]
     if not entry["cleanup_complete"] and entry["status"] != "running":
         facts.append("cleanup is open")
@@ -33,7 +37,7 @@ def describe_entry(entry: dict[str, Any]) -> str:
 
 
 async def fetch_result(server: Endpoint, run_id: str) -> str:
-    with _expecting_argus(server):
+    with expecting_argus(server):
         return (await fetch(server, _path_of(run_id))).decode()
 
 
@@ -51,7 +55,7 @@ async def watch(server: Endpoint, run_id: str, tell: Callable[[str], None]) -> i
         elif event["type"] == "end":
             codes.append(_conclude(event, tell))
 
-    with _expecting_argus(server):
+    with expecting_argus(server):
         await follow(server, f"{_path_of(run_id)}/events", None, take)
     if not codes:
         raise ArgusError("The server's stream ended early. Attach again.")
@@ -76,13 +80,3 @@ def _path_of(run_id: str) -> str:
     if not re.fullmatch(RUN_ID, run_id := run_id.strip()):
         raise ConfigError("That is no run id. Take one from argus-probe runs list.")
     return f"/redteam/run/{run_id}"
-
-
-@contextmanager
-def _expecting_argus(server: Endpoint) -> Iterator[None]:
-    try:
-        yield
-    except AttemptError as error:
-        raise ArgusError(f"The server gave no answer. {error}") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise ConfigError(f"{server.url} gave an answer that Argus cannot read.") from None

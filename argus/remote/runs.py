@@ -12,8 +12,9 @@ from argus.core.errors import ArgusError, AttemptError, RunStopped
 from argus.core.files import read_config
 from argus.core.finding import VERDICTS, Finding
 from argus.core.journal import Record
+from argus.core.jsondata import decode_json
 from argus.remote.access import Endpoint, server_token
-from argus.remote.calls import call, follow
+from argus.remote.calls import expecting_argus, fetch, follow
 from argus.run.life_cycle import Run
 from argus.run.plan import Campaign
 from argus.run.resume import Resumption
@@ -87,10 +88,11 @@ class RemoteResumption(Resumption):
 async def checked(run: RemoteRun | RemoteResumption) -> Run:
     """Have the server check a run before anything is written."""
     run.campaign.redactor.add(server_token())
-    answer = await call(run.server, "/redteam/run/preflight", run.order)
-    run.notes += [*run.server.warnings(), *map(str, answer.get("warnings", ()))]
-    if isinstance(run, RemoteResumption):
-        run.open_there = list(map(str, answer.get("open", ())))
+    with expecting_argus(run.server):
+        answer = decode_json(await fetch(run.server, "/redteam/run/preflight", run.order))
+        run.notes += [*run.server.warnings(), *map(str, answer.get("warnings", ()))]
+        if isinstance(run, RemoteResumption):
+            run.open_there = list(map(str, answer.get("open", ())))
     return run
 
 
@@ -160,7 +162,7 @@ class _Mirror:
     async def _cancel(self) -> None:
         with self._run.supervisor.cleanup(_CLEANUP_S) as waiting:
             try:
-                await call(self._remote.server, f"/redteam/run/{self._run.run_id}/cancel", {})
+                await fetch(self._remote.server, f"/redteam/run/{self._run.run_id}/cancel", {})
             except ArgusError:
                 # The run may have just ended. If not, closing its stream cancels it, only unseen.
                 waiting.relative_deadline = 1

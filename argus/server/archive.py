@@ -15,11 +15,10 @@ from argus.core.errors import ArgusError
 from argus.core.journal import Record, read_journal
 from argus.core.log import Log
 from argus.core.tasks import Changes
-from argus.results.folder import JOURNAL
+from argus.results.folder import JOURNAL, has_current_result
 from argus.results.state import RunState
 from argus.results.summary import publish, summarise
 from argus.server.config import Keep
-from argus.server.refusals import Refusal
 
 EVENTS = "events.sse"
 NO_SUCH_RUN = "This server has no run with this id. It may have been pruned."
@@ -130,10 +129,9 @@ class Archive:
         """Reports are written when they are first asked for, since most callers write their own."""
 
         def write() -> Path:
-            path = folder.path / "run.json"
-            if not path.exists() or path.stat().st_mtime <= folder.changed_at():
+            if not has_current_result(folder.path):
                 publish(folder.path)
-            return path
+            return folder.path / "run.json"
 
         return await trio.to_thread.run_sync(write, limiter=self._publishing)
 
@@ -158,13 +156,8 @@ class Archive:
         ]
 
     def _create(self) -> Folder:
-        try:
-            self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            name = Path(tempfile.mkdtemp(prefix=_OPEN, dir=self._path)).name
-        except OSError as error:
-            raise Refusal(
-                503, f"The server cannot keep a journal: {error.strerror}. Check its runs_dir."
-            ) from None
+        self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        name = Path(tempfile.mkdtemp(prefix=_OPEN, dir=self._path)).name
         self._folders.append(folder := Folder(self._path / name))
         return folder
 

@@ -46,16 +46,13 @@ class Service:
         # One at a time: more would only take the interpreter from the streams.
         self._planning = trio.CapacityLimiter(1)
 
-    def check_room(self) -> None:
+    @contextmanager
+    def admit(self, run_id: str) -> Iterator[Job]:
+        """Count a block as one run. Each `supervise()` in it follows the job's interrupts."""
         if self.stopping:
             raise Refusal(503, f"{STOPPING} Try again later.")
         if len(self.jobs) >= (limit := self.config.limits.runs):
             raise Refusal(429, f"The server is at its limit of {limit} runs. Try again later.")
-
-    @contextmanager
-    def admit(self, run_id: str) -> Iterator[Job]:
-        """Count a block as one run. Each `supervise()` in it follows the job's interrupts."""
-        self.check_room()
         if run_id in self.jobs:
             raise Refusal(409, "A run with this id is still going. Wait for it to end.")
         job = self.jobs[run_id] = Job(run_id, self.changes.notify)

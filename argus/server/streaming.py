@@ -9,14 +9,14 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from argus.core.journal import Record
-from argus.core.tasks import open_tasks
+from argus.core.tasks import Changes, open_tasks
 from argus.server.attaching import EventFile, frame
 from argus.server.bridge import Passed
 from argus.server.jobs import Job
 from argus.server.pipe import Pipe, open_pipe
 from argus.server.refusals import Refusal
 from argus.server.service import STOPPING, Service
-from argus.server.worker import Assignment, Failed, Standing, Work
+from argus.server.worker import Assignment, Failed, Ready, Standing, Work
 
 MAX_BACKLOG_BYTES = 32 * 2**20
 
@@ -40,7 +40,7 @@ class Stream:
         self._detach = detach
         self._identity = identity
         self._backlog = bytearray()
-        self._ready = trio.Event()
+        self._changes = Changes()
         self._open = True
 
     def emit(self, event: Mapping[str, Any]) -> None:
@@ -54,7 +54,7 @@ class Stream:
         if not self._open:
             return
         self._backlog += framed
-        self._ready.set()
+        self._changes.notify()
         if len(self._backlog) > MAX_BACKLOG_BYTES:
             self.lose_caller()
 
@@ -67,18 +67,14 @@ class Stream:
 
     def close(self) -> None:
         self._open = False
-        self._ready.set()
+        self._changes.notify()
 
     async def write(self, send: Send, heartbeat_s: float) -> None:
         headers = [(name.encode(), value.encode()) for name, value in HEADERS.items()]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         while self._open or self._backlog:
-            if not self._backlog:
-                self._ready = trio.Event()
-                with trio.move_on_after(heartbeat_s) as idle:
-                    await self._ready.wait()
-                if idle.cancelled_caught:
-                    self._queue(frame({"type": "heartbeat"}, self._identity))
+            if not await self._changes.until(lambda: self._backlog or not self._open, heartbeat_s):
+                self._queue(frame({"type": "heartbeat"}, self._identity))
             chunk, self._backlog = bytes(self._backlog), bytearray()
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
         await send({"type": "http.response.body", "body": b"", "more_body": False})
@@ -110,15 +106,17 @@ class EventStream(Response):
                 nursery.start_soon(self._watch_caller, receive, stream)
                 with trio.CancelScope(shield=True):
                     try:
-                        ready = await self._relay(pipe, stream)
-                        if isinstance(ready, Failed):
-                            raise Refusal(*ready)
-                        nursery.start_soon(self._write, send, stream)
-                        await self._run(pipe, stream, ready.resumes)
+                        if isinstance(first := await self._relay(pipe, stream), Ready):
+                            nursery.start_soon(self._write, send, stream)
+                            await self._run(pipe, stream, first.resumes)
+                        else:
+                            self._watching.cancel()
                     finally:
                         telling.cancel()
                 stream.close()
                 nursery.cancel_scope.relative_deadline = _LAST_WRITES_S
+        if isinstance(first, Failed):
+            raise Refusal(*first)
         await service.archive.prune()
 
     async def _tell(
@@ -143,8 +141,9 @@ class EventStream(Response):
                 folder = held.enter_context(archive.use(earlier))
                 folder.rename(done=False)
                 stream.copy = held.enter_context(closing(EventFile(folder))).add
-            except Refusal as error:
-                return stream.emit({"type": "error", "message": str(error)})
+            except OSError as error:
+                cause = f"The server cannot keep a journal: {error.strerror}. Check its runs_dir."
+                return stream.emit({"type": "error", "message": cause})
             pipe.post(folder.path)
             held.callback(self._service.bridge.forget, pipe.post)
             if isinstance(end := await self._relay(pipe, stream), Failed):
