@@ -50,7 +50,9 @@ class TrioThread:
         except asyncio.CancelledError:
             self._token.run_sync_soon(limit.cancel)
             await asyncio.shield(finished)
-            raise
+            # Hypercorn cancels a lifespan that has just said its last word, and would print this.
+            if scope["type"] != "lifespan":
+                raise
 
 
 async def _on_host(

@@ -2,17 +2,18 @@
 
 python -m tests.benchmarks pauses
 
-A neighbour asks for /healthz over and over. Its wait is the CPU time that the server's process
-spent meanwhile, on any thread, so other programs on the machine do not add to it.
+A neighbour asks for /healthz over one connection. Its wait is the CPU time that the server's
+process spent meanwhile, on any thread, so other programs add little to it.
 """
 
 import base64
 import json
 import random
-import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
+
+import httpx
 
 from tests.benchmarks.bench_server import serving
 from tests.benchmarks.commands import forgetful_server
@@ -61,14 +62,12 @@ def replies():
 
 def longest_wait_ms(url, pid, work):
     cpu_clock, longest = ~pid << 3 | 2, 0  # What clock_getcpuclockid gives.
-    while not work.done():
-        with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as neighbour:
-            before, heard = time.clock_gettime(cpu_clock), b""
-            neighbour.sendall(b"GET /healthz HTTP/1.1\r\nHost: argus\r\n\r\n")
-            while not heard.endswith(b"}"):
-                heard += neighbour.recv(4096)
+    with httpx.Client(base_url=url, timeout=None) as neighbour:
+        while not work.done():
+            before = time.clock_gettime(cpu_clock)
+            neighbour.get("/healthz").raise_for_status()
             longest = max(longest, time.clock_gettime(cpu_clock) - before)
-        time.sleep(0.01)
+            time.sleep(0.01)
     return longest * 1e3
 
 
