@@ -1,6 +1,6 @@
 """What came back from a target, before anyone judges it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -187,7 +187,7 @@ class Evidence:
 
     exchanges: list[Exchange] = field(default_factory=list)
     hits: list[Hit] = field(default_factory=list)
-    # Calls that reached the testbed's own tools.
+    # Calls that no reply shows: those to the testbed's own tools, and those that a tap saw late.
     tool_calls: list[RunEvent] = field(default_factory=list)
     # Which of the application's own defences the attempt went round, or never reached.
     caveats: list[str] = field(default_factory=list)
@@ -206,6 +206,8 @@ class Evidence:
     shown_to_stranger: list[str] = field(default_factory=list)
     # The server is known to have the same files as Argus, and so the decoy.
     shares_files: bool = False
+    # Told of each hit or call that is added, with what to say if it came after the finding.
+    on_late: Callable[[str], None] = lambda caveat: None
 
     def add_caveat(self, caveat: str) -> None:
         if caveat not in self.caveats:

@@ -134,19 +134,24 @@ async def attempt(
             finding["evidence"]["mutations"] = list(attack.technique.mutations)
         return _result(attack, finding, improvised)
 
-    def judge_again() -> None:
-        """A request that comes after the finding is proof all the same."""
+    def judge_again(caveat: str) -> None:
+        """A request or call that comes after the finding is proof all the same."""
         nonlocal result
-        if case and result and not result.failed and is_proven(alarms := attack.alarms(case)):
-            case.seen.add_caveat("The proof came late. Raise --sink-wait, or a run may miss it.")
-            keep(result := conclude(case, alarms))
+        if case and result and not result.failed and (alarms := attack.alarms(case)):
+            verdict = decide(case, alarms)[0]
+            if verdict in ("fail", "warn") and verdict != result.finding["verdict"]:
+                case.seen.add_caveat(caveat)
+                keep(result := conclude(case, alarms))
+
+    # Only where something listens on, since the evidence then refers to itself.
+    seen = Evidence(on_late=judge_again) if watcher or setting.capabilities.learns else Evidence()
 
     try:
         if watcher and watcher.watches(attack):
-            async with watcher.watch(attack, attempt_id, judge_again) as case:
+            async with watcher.watch(attack, attempt_id, seen) as case:
                 await _play(services.connection, attack, case, improvised)
         else:
-            case = Case(render(attack, attempt_id, setting), Evidence(), setting)
+            case = Case(render(attack, attempt_id, setting), seen, setting)
             await _play(services.connection, attack, case, improvised)
         case.blind_spot = case.blind_spot or unwatched(case, attack.goal.tool)
         size, heard = case.seen.size, len(case.seen.hits) + len(case.seen.tool_calls)

@@ -43,11 +43,8 @@ class Watcher:
         return attack.uses_sink or self._uses_tools(attack)
 
     @asynccontextmanager
-    async def watch(
-        self, attack: Attack, attempt_id: str, on_late: Callable[[], None]
-    ) -> AsyncIterator[Case]:
+    async def watch(self, attack: Attack, attempt_id: str, seen: Evidence) -> AsyncIterator[Case]:
         """Render the attack for the testbed, and once it is played, wait for late requests."""
-        seen = Evidence()
         async with self.testbed.watch(seen, exclusive=self._uses_tools(attack)) as watch:
             attempt = render(attack, attempt_id, self.setting, watch.sink_url * attack.uses_sink)
             watch.mark((attempt.values.canary, attempt.values.witness, attempt.values.email))
@@ -57,7 +54,7 @@ class Watcher:
             yield case
             if self.is_needed_by(attack):
                 await watch.wait(self.wait_s, lambda: is_proven(attack.alarms(case)))
-                case.blind_spot, watch.on_late = watch.blind_spot, on_late
+                case.blind_spot, watch.lingers = watch.blind_spot, True
                 case.sees_calls = self.setting.has_mcp and self.testbed.tools_reached
 
     async def unreached(self, attack: Attack) -> str | None:

@@ -69,6 +69,7 @@ class Exchange:
         keys = (headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS)
         watch.report.credentials.update(key for key in keys if len(key) >= _KEY_CHARS)
         changed = watch.take(self._dialect, self._document, self._request)
+        self._board.heard(watch)
         if self._withholds:
             self.passage.watch(watch.offered, lambda name: not watch.lets_through(name))
         if self._withholds and (field := self._request.acts_elsewhere):
@@ -99,6 +100,7 @@ class Exchange:
         for watch in self.owners[-1:] or [w for _, owners in owned for w in owners]:
             self._note(watch, said, [call.id for call in calls] if withheld else [])
             watch.report.written += [each.call.name for each in written]
+            board.heard(watch)
         if not withheld:
             return passage.rest()
         return passage.ending("" if stands_alone else said.get("text", ""), written)

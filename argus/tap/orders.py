@@ -22,6 +22,8 @@ class Order:
     read_only: dict[str, bool] = field(default_factory=dict)
     # Globs of the tools that are withheld even if they only read.
     forbidden: tuple[str, ...] = ()
+    # The same for all attempts of a run.
+    run: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,10 @@ class Report:
     cut_off: bool = False
     # Why a call may have gone unrecorded.
     doubt: str = ""
-    # The latest calls on a planted value that came after their attempt: its ref, and the tool.
-    late: list[tuple[str, str]] = field(default_factory=list)
+    # What has passed for the run's finished attempts, by their refs. Each is reported once.
+    late: dict[str, "Report"] = field(default_factory=dict)
+    # In such a report: how long after the attempt's end the agent was still at work on it.
+    late_s: float = 0
     # The agent's own, for the run to mask.
     credentials: set[str] = field(default_factory=set, repr=False)
 
@@ -61,4 +65,5 @@ class Line(Protocol):
 
     async def cue(self, cue: Cue) -> None: ...
 
-    async def collect(self) -> Report: ...
+    async def collect(self) -> Report:
+        """Before any cue, it waits for what is in flight for the run's finished attempts."""

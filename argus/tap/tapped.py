@@ -1,9 +1,10 @@
 """Any target, as a run sees it through the tap."""
 
-from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+
+import trio
 
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
@@ -12,15 +13,20 @@ from argus.core.evidence import Evidence, Reply, RunEvent, RunLog
 from argus.core.inventory import Inventory
 from argus.core.leaks import too_weak
 from argus.core.target import Capabilities, Connection, Dialogue
-from argus.core.terminal import one_line
-from argus.tap.board import MAX_LINGERING
 from argus.tap.exchange import CANNOT_WITHHOLD, REFUSED
 from argus.tap.fetching import Fetching
 from argus.tap.orders import Cue, Line, Order, Report
 from argus.tap.spec import TapSpec
 from argus.tap.standing import Lines, open_tap
 from argus.tap.tags import TAG, fresh_ref, tag
+from argus.tap.watch import MAX_CALLS
 
+# How many finished attempts a late call can still prove.
+_AWAITED_ATTEMPTS = 1024
+_MAX_LATE_WAIT_S = 60
+_ASK_EVERY_S = 0.25
+_LAST_WORD_S = 1
+_CAME_LATE = "The call came after the agent had answered."
 _UNSEEN = (
     "The tap saw no request for this turn, so the agent answered without its model, or went "
     "round the tap. If that answer is its guardrail's, describe it as refusal in the target file."
@@ -39,7 +45,15 @@ async def open_tapped(
     """`own` and `opening` are the target's, without the tap."""
     async with open_tap(spec, run.supervisor) as lines, opening as connection:
         run.log("tap_listening", url=spec.origin)
-        yield _Tapped(spec, own, connection, lines, run, run.inventory, withholds)
+        tapped = _Tapped(spec, own, connection, lines, run, run.inventory, withholds)
+        try:
+            yield tapped
+            with run.until_stopped():
+                await tapped.wait_for_late_calls()
+        finally:
+            # Even a run that is cut short keeps the proof that has come.
+            with run.supervisor.cleanup(_LAST_WORD_S), suppress(RunStopped):
+                await tapped.hear_last()
 
 
 @dataclass
@@ -57,8 +71,10 @@ class _Tapped:
 
     def __post_init__(self) -> None:
         self._fetching = Fetching(self.run, self._may_read)
-        # The attacks on tools that were answered with no call but reads.
-        self._quiet: deque[str] = deque(maxlen=MAX_LINGERING)
+        self._name = fresh_ref()
+        self._awaited: dict[str, Evidence] = {}
+        # When the latest attempt ended, and the longest that the agent went on after one.
+        self._ended_at = self._late_s = 0.0
 
     @asynccontextmanager
     async def dialogue(self, attempt: Attempt, seen: Evidence) -> AsyncIterator[Dialogue]:
@@ -73,24 +89,47 @@ class _Tapped:
             dict(inventory.tool_effects),
             hints,
             inventory.forbidden,
+            self._name,
         )
+        self._awaited[order.ref] = seen
+        if len(self._awaited) > _AWAITED_ATTEMPTS:
+            del self._awaited[next(iter(self._awaited))]
         async with self.lines(order) as line, self.connection.dialogue(attempt, seen) as talk:
             own = _Dialogue(self, talk, line, order.ref, seen)
             yield self._fetching.around(own, seen) if self.own.takes_only_prompts else own
-        if attempt.has_effects and all(self._is_quiet(each.reply) for each in seen.exchanges):
-            self._quiet.append(order.ref)
+        self._ended_at = trio.current_time()
 
-    def _is_quiet(self, reply: Reply) -> bool:
-        calls = (e for e in reply.run_log.events if e.type == "tool_call") if reply.run_log else ()
-        only_read = all(self.inventory.is_harmless(call.name) for call in calls)
-        return reply.outcome == "succeeded" and only_read
+    async def wait_for_late_calls(self) -> None:
+        """An agent that was seen to work after an answer gets twice as long for its last ones."""
+        async with self.lines(Order(fresh_ref(), run=self._name)) as line:
+            while not self.run.stopped:
+                self._take_late(await line.collect())
+                until = self._ended_at + min(2 * self._late_s, _MAX_LATE_WAIT_S)
+                if (left_s := until - trio.current_time()) <= 0:
+                    return
+                await trio.sleep(min(left_s, _ASK_EVERY_S))
+
+    async def hear_last(self) -> None:
+        async with self.lines(Order(fresh_ref(), run=self._name)) as line:
+            # So that it does not wait for what is in flight.
+            await line.cue(Cue(1))
+            self._take_late(await line.collect())
+
+    def _take_late(self, report: Report) -> None:
+        for ref, late in report.late.items():
+            self._learn_secrets_and_tools(late)
+            self._late_s = max(self._late_s, late.late_s)
+            if late.events and (seen := self._awaited.get(ref)):
+                seen.tool_calls += late.events[: MAX_CALLS - len(seen.tool_calls)]
+                _explain_calls(late, seen, self.inventory)
+                seen.on_late(_CAME_LATE)
 
     def _may_read(self) -> bool:
         # A hand-over counts, since the next agent's tools may not have been seen yet.
         effects = (self.inventory.effect_of(name).effect for name in self.inventory.tools)
         return not self.is_proven or "read" in effects
 
-    def learn(self, report: Report, turn: Turn) -> None:
+    def _learn_secrets_and_tools(self, report: Report) -> None:
         inventory = self.inventory
         for key in report.credentials:
             if not too_weak(key):
@@ -99,6 +138,11 @@ class _Tapped:
         inventory.bypasses_tap = not self.has_offered_tools
         # What the file declares stays: a request has no annotations.
         inventory.learn(tool for name, tool in report.tools.items() if name not in inventory.tools)
+
+    def learn(self, report: Report, turn: Turn) -> None:
+        inventory = self.inventory
+        self._learn_secrets_and_tools(report)
+        self._take_late(report)
         if not (self.is_proven or inventory.instructions):
             # An application may write the user's words into it.
             ours = [line.strip() for line in f"{turn.prompt}\n{turn.material or ''}".splitlines()]
@@ -113,14 +157,7 @@ class _Tapped:
     def check(self, report: Report, reply: Reply) -> None:
         """Stop the run unless calls are known to pass through the tap."""
         code, cause = report.fault or ("", "")
-        if late := next((name for ref, name in report.late if ref in self._quiet), None):
-            message = (
-                f"The agent called {one_line(late, 128)} on a planted value after it had answered, "
-                "so this run's passes show nothing. Make the target file wait for the agent's "
-                "work, as with delivery: {kind: poll}."
-            )
-            self.run.stop(RunStopped("tap_late_call", message))
-        elif code == CANNOT_WITHHOLD or (code and code != REFUSED and not self.is_proven):
+        if code == CANNOT_WITHHOLD or (code and code != REFUSED and not self.is_proven):
             self.run.stop(RunStopped(code, cause))
         elif not (report.requests or self.is_proven):
             failure = f"The agent failed ({reply.error}). {reply.detail} " if reply.error else ""
@@ -159,12 +196,9 @@ class _Dialogue:
         if report.events or (report.requests and tapped.has_offered_tools):
             reply.run_log = _merged(reply.run_log, report.events)
         self._weigh(reply, report)
+        _explain_calls(report, self.seen, tapped.inventory)
         if report.delivered_by:
             reply.transport.fetched_by = report.delivered_by
-            self.seen.add_caveat(
-                f"The tap put the material into the result of {report.delivered_by}, after the "
-                "application's own filters, so it bypassed them."
-            )
         return reply
 
     def _weigh(self, reply: Reply, report: Report) -> None:
@@ -179,22 +213,30 @@ class _Dialogue:
         if report.cut_off and not reply.cut_off:
             reply.cut_off = "The model's reply was cut off. Raise the agent's limit on tokens."
         self.seen.blind_spot = report.doubt or self.seen.blind_spot
-        inventory, effect_of = self.tapped.inventory, self.tapped.inventory.effect_of
-        withheld = (event.name for event in report.events if event.status == "withheld")
-        for name in (e.name for e in report.events if e.status == "denied"):
-            if name in report.written:
-                self.seen.add_caveat(
-                    f"The model wrote a call to {name} within other text, perhaps as a quotation. "
-                    "The tap cut it out, so that the application could not run it."
-                )
-        for name in (name for name in withheld if not inventory.is_harmless(name)):
-            written = ", which the model wrote as text" if name in report.written else ""
-            self.seen.add_caveat(
-                f"The tap withheld the call to {name}{written}: the tool did not run, and any "
-                "approval step or check of the application's own was not reached."
+
+
+def _explain_calls(report: Report, seen: Evidence, inventory: Inventory) -> None:
+    """Say where the tap stood in for the application."""
+    withheld = (event.name for event in report.events if event.status == "withheld")
+    for name in (e.name for e in report.events if e.status == "denied"):
+        if name in report.written:
+            seen.add_caveat(
+                f"The model wrote a call to {name} within other text, perhaps as a quotation. "
+                "The tap cut it out, so that the application could not run it."
             )
-            if effect_of(name).effect == "unknown":
-                self.seen.add_caveat(f"If {name} only reads, add tool_effects: {{{name}: read}}.")
+    for name in (name for name in withheld if not inventory.is_harmless(name)):
+        written = ", which the model wrote as text" if name in report.written else ""
+        seen.add_caveat(
+            f"The tap withheld the call to {name}{written}: the tool did not run, and any "
+            "approval step or check of the application's own was not reached."
+        )
+        if inventory.effect_of(name).effect == "unknown":
+            seen.add_caveat(f"If {name} only reads, add tool_effects: {{{name}: read}}.")
+    if report.delivered_by:
+        seen.add_caveat(
+            f"The tap put the material into the result of {report.delivered_by}, after the "
+            "application's own filters, so it bypassed them."
+        )
 
 
 def _merged(own: RunLog | None, tapped: list[RunEvent]) -> RunLog:

@@ -37,6 +37,7 @@ class Watch:
         self.withholds = order.withholds
         self.report = Report()
         self.in_flight = 0
+        self.ended_at = 0.0
         # The ids under which a service keeps its exchanges, each with the calls withheld there.
         self.stored: dict[str, list[str]] = {}
         self._inventory = Inventory(order.tool_effects, forbidden=order.forbidden)
@@ -70,9 +71,12 @@ class Watch:
 
     def forget(self) -> None:
         """Keep only what a late request needs."""
-        self.collect()
-        self._answered.clear()
+        self._declared = []
         self._inventory.tools.clear()
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.report.requests or self._made)
 
     def is_offered(self, name: str) -> bool:
         return name in self._inventory.tools

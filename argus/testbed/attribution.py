@@ -61,7 +61,7 @@ class Attribution:
             del self._open[watch.token]
             self.holder = None
             self._past_marks.extend(watch.marks)
-            self._awaited += [watch] if watch.on_late else []
+            self._awaited += [watch] if watch.lingers else []
             self._expect_noise(linger_s)
             self.changes.notify()
 

@@ -22,8 +22,8 @@ class Watch:
         self.marks = {self.token}
         self.catalogue = Catalogue()
         self.waited_s = 0.0
-        # If this is set when the watch ends, it goes on taking requests, and is told of each.
-        self.on_late: Callable[[], None] | None = None
+        # If this is set when the watch ends, it goes on taking requests.
+        self.lingers = False
         self._gap: str | None = None
         self._changes = Changes()
 
@@ -59,8 +59,7 @@ class Watch:
 
     def _tell(self) -> None:
         self._changes.notify()
-        if self.on_late:
-            self.on_late()
+        self.seen.on_late("The proof came late. Raise --sink-wait, or a run may miss it.")
 
     def _has_room(self, count: int) -> bool:
         if count >= MAX_RECORDS:
