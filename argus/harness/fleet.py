@@ -11,7 +11,7 @@ from pydantic import Field
 from argus.core.callbacks import call, notify, on_trio, run_plainly
 from argus.core.errors import ArgusError, ConfigError
 from argus.core.files import read_config
-from argus.core.schema import Model, field_error, validate
+from argus.core.schema import Model, Text, field_error, validate
 from argus.core.tasks import open_tasks
 from argus.harness.agent import Harness
 from argus.harness.settings import Settings
@@ -21,13 +21,12 @@ MAX_JOBS = 10_000
 
 # Takes a job's workdir and returns its Harness. Plain or async.
 MakeHarness = Callable[[str], Any]
-_Text = Annotated[str, Field(min_length=1)]
 
 
 class _Job(Model):
-    name: _Text
-    workdir: _Text
-    task: _Text
+    name: Text
+    workdir: Text
+    task: Text
 
 
 class _Fleet(Model):

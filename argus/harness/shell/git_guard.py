@@ -11,10 +11,9 @@ import re
 import secrets
 import stat
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
-from argus.harness.jail import open_folder, real
+from argus.harness.jail import open_folder, real, replace_file
 from argus.harness.shell.git import (
     Git,
     Setting,
@@ -214,13 +213,12 @@ class GitGuard:
             if link:
                 os.symlink(link, path.name, dir_fd=at)
             elif kept:
-                _create(path.name, at, kept)
+                replace_file(at, path.name, kept)
 
     def _renew(self, path: Path) -> None:
         if os.path.isfile(path) and not os.path.islink(path):
             with self._folder_of(path) as at:
-                _create(new := f"{path.name}.{secrets.token_hex(3)}", at, small_file(path))
-                os.rename(new, path.name, src_dir_fd=at, dst_dir_fd=at)
+                replace_file(at, path.name, small_file(path))
 
     @contextlib.contextmanager
     def _folder_of(self, path: Path) -> Iterator[int]:
@@ -265,11 +263,6 @@ def outer_folders(git: Git, root: Path) -> list[Path]:
         mutual = True
     # A scratch folder inside a repository is no part of it.
     return [common] if mutual and (dot_git.parent == root or git.tracks_files_in(root)) else []
-
-
-def _create(name: str, folder: int, content: bytes) -> None:
-    with open(name, "xb", opener=partial(os.open, mode=0o666, dir_fd=folder)) as file:
-        file.write(content)
 
 
 def _holds_credentials(folder: Path) -> bool:

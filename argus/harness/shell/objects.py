@@ -17,7 +17,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from argus.harness.jail import is_private
+from argus.harness.jail import is_private, open_folder, replace_file
 from argus.harness.shell.git import Git, small_file
 
 # How each blank begins.
@@ -90,9 +90,8 @@ class Store:
             self._searched_packs = {index.name for index in self._packs}
             record = {"secrets": sorted(self.secrets), "packs": sorted(self._searched_packs)}
             self._cache.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=self._cache, delete=False) as file:
-                json.dump(record, file)
-            Path(file.name).replace(self._cache / "found.json")
+            with open_folder(self._cache) as at:
+                replace_file(at, "found.json", json.dumps(record).encode())
         self._searched_loose = self._loose
 
     def read(self, ids: Iterable[str]) -> Iterator[tuple[str, bytes]]:

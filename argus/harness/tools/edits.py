@@ -1,14 +1,11 @@
 """Save files, and remember what they held, so that a task's edits can be shown and undone."""
 
-import contextlib
 import os
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from argus.harness.jail import ToolError, Workspace, open_folder
+from argus.harness.jail import ToolError, Workspace, open_folder, replace_file
 
 # None stands for no file.
 Content = bytes | None
@@ -80,20 +77,4 @@ class Edits:
             if content is None:
                 os.unlink(name, dir_fd=folder)
             else:
-                _replace(folder, name, content)
-
-
-def _replace(folder: int, name: str, content: bytes) -> None:
-    """Write beside the file and rename, so that a crash leaves the old text or the new."""
-    draft = f".argus-{secrets.token_hex(6)}.tmp"
-    try:
-        with open(draft, "xb", opener=partial(os.open, mode=0o666, dir_fd=folder)) as file:
-            with contextlib.suppress(FileNotFoundError):
-                os.fchmod(file.fileno(), os.stat(name, dir_fd=folder).st_mode & 0o777)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(draft, dir_fd=folder)
+                replace_file(folder, name, content)
