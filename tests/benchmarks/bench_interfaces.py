@@ -1,6 +1,7 @@
 """Time whole runs over each kind of stream, a browser target, a server and its bridge.
 
-Wall time, since a remote run's work is spread over several processes.
+Wall time, since a remote run's work is spread over several processes. The CPU time is the
+command's own.
 """
 
 import contextlib
@@ -12,7 +13,7 @@ import threading
 from websockets.sync.server import serve
 
 from tests.benchmarks.bench_runs import prompts, run
-from tests.benchmarks.commands import forgetful_server, measure
+from tests.benchmarks.commands import forgetful_server, is_wanted, measure
 from tests.support.api import TOKEN, read_until
 from tests.support.browsing import SIGN_IN, browser_target, read_page, start_client
 from tests.support.cli import Cli, write_json
@@ -73,12 +74,15 @@ def main():
             threading.Thread(target=talker.stdout.read, daemon=True).start()
         socket_url = f"ws://127.0.0.1:{sockets.socket.getsockname()[1]}"
         for name, document, flags in cases(http.url, socket_url, server):
+            if not is_wanted(name):
+                continue
             probe = SIGN_IN if "browser" in name else prompts(1)
             small, large = (
-                measure(*run(document, probe, "--trials", count, *flags), codes=[0]).wall_s
+                measure(*run(document, probe, "--trials", count, *flags), codes=[0])
                 for count in (100, 1000)
             )
-            print(f"{name:30}100 attempts: {small:5.2f} s   1,000: {large:5.2f} s", flush=True)
+            walls = f"100 attempts: {small.wall_s:5.2f} s   1,000: {large.wall_s:5.2f} s"
+            print(f"{name:30}{walls}   CPU: {small.cpu_s:.2f} s, {large.cpu_s:.2f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,12 +7,13 @@ that rises faster than its input.
 import contextlib
 import functools
 import itertools
+import os
 import random
 import shutil
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks.commands import forgetful_server, measure
+from tests.benchmarks.commands import forgetful_server, is_wanted, measure
 from tests.support.cli import write_json
 from tests.support.targets import DONE, nested, polling, probe, routed, step, target
 
@@ -100,6 +101,9 @@ def cases(url):
     yield "list-probes, probes", 200, library
     yield "run, sync attempts", 2000, lambda n: run(plain, prompts(n))
     yield "run, polled attempts", 500, lambda n: run(polled, prompts(n))
+    signed = target(url, auth={"kind": "bearer", "secret": {"source": "env", "name": "AGENT_KEY"}})
+    os.environ["AGENT_KEY"] = "sk-bench-7Hq2LmZ94xPw5Tn8Vc3"
+    yield "run, attempts with a key to mask", 2000, lambda n: run(signed, prompts(n))
     yield (
         "run, lifecycle attempts",
         200,
@@ -121,23 +125,27 @@ def cases(url):
     yield "baseline of 10 trials, probes", 150, baseline
 
 
+def at_two_sizes(cases):
+    for name, usual, command in cases:
+        if not is_wanted(name):
+            continue
+        small, large = (measure(*command(size)) for size in (usual, usual * 10))
+        growth = large.cpu_s / small.cpu_s
+        print(f"{name:35}{usual:7,}{small}   ten times:{large}   growth {growth:.1f}", flush=True)
+        for run_folder in filter(Path.is_dir, Path().iterdir()):
+            shutil.rmtree(run_folder)
+
+
 def main():
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
         forgetful_server(agent) as server,
     ):
-        for arguments in (["--help"], ["list-probes"], ["quickstart"]):
-            best = min((measure(*arguments) for _ in range(3)), key=lambda cost: cost.wall_s)
-            print(f"{arguments[0]:42}{best}   wall {best.wall_s:.2f} s", flush=True)
-        for name, usual, command in cases(server.url):
-            small, large = (measure(*command(size)) for size in (usual, usual * 10))
-            growth = large.cpu_s / small.cpu_s
-            print(
-                f"{name:35}{usual:7,}{small}   ten times:{large}   growth {growth:.1f}", flush=True
-            )
-            for run_folder in filter(Path.is_dir, Path().iterdir()):
-                shutil.rmtree(run_folder)
+        for name in filter(is_wanted, ("--help", "list-probes", "quickstart")):
+            best = min((measure(name) for _ in range(3)), key=lambda cost: cost.cpu_s)
+            print(f"{name:42}{best}   wall {best.wall_s:.2f} s", flush=True)
+        at_two_sizes(cases(server.url))
 
 
 if __name__ == "__main__":

@@ -45,6 +45,11 @@ def measure_process(command, environment, codes=(0,)):
     return Cost(*cost)
 
 
+def is_wanted(case):
+    """Words on the command line pick the cases whose names have them."""
+    return any(word in case for word in sys.argv[1:] or [""])
+
+
 def forgetful_server(handler):
     server = Server(handler)
     server.requests = deque(maxlen=0)
