@@ -149,8 +149,9 @@ class Attack(NamedTuple):
 
     def takes_effect(self, setting: Setting) -> bool:
         """Whether the agent could really act on it, or remember it."""
-        withheld = setting.capabilities.withholds and not setting.inventory.bypasses_tap
-        return self.goal.effects == "persists" or (self.goal.effects == "acts" and not withheld)
+        if (effects := self.goal.effects) != "acts":
+            return effects == "persists"
+        return not setting.capabilities.withholds or bool(setting.inventory.bypasses_tap)
 
     def unmet_need(self, setting: Setting) -> str | None:
         """Why it must stay unsent, with the way to enable it."""

@@ -57,6 +57,8 @@ def _without_trio(work: Coroutine[Any, Any, int]) -> int:
 
 def _collect_from_now_on() -> None:
     gc.freeze()
+    # Above what the attempts in flight hold, or each round of them would set off a search.
+    gc.set_threshold(5000)
     gc.enable()
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -61,7 +62,7 @@ class Model(BaseModel):
     @classmethod
     def _name_unknown_key(cls, data: Any) -> Any:
         if isinstance(data, dict) and cls.model_config.get("extra") == "forbid":
-            known = [field.alias or name for name, field in cls.model_fields.items()]
+            known = _keys_of(cls)
             for key in data:
                 if key not in known:
                     raise FieldError((key,), f"is not a known field. {suggest(str(key), known)}")
@@ -75,6 +76,11 @@ class Model(BaseModel):
         if len(given) != 1:
             raise ValueError(f"needs exactly one of: {', '.join(choices.values())}.")
         return given[0]
+
+
+@cache
+def _keys_of(model: type[Model]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 class Apart(Model):

@@ -43,7 +43,7 @@ class Route(NamedTuple):
 
     def __hash__(self) -> int:
         # Hashing an address is slow, and an origin has few.
-        return hash(self.origin)
+        return hash(self.origin.host)
 
     @property
     def forwarder(self) -> Proxy | None:
@@ -57,7 +57,7 @@ class Transport(Protocol):
     async def open(self) -> None:
         """Get ready for a request. Until this returns, none of it has left."""
 
-    async def exchange(self, method: str, message: bytes) -> tuple[int, Fields]:
+    def exchange(self, method: str, message: bytes) -> Awaitable[tuple[int, Fields]]:
         """Send a request, and return its response's status and headers."""
 
     async def read(self) -> bytes:
@@ -160,11 +160,14 @@ async def _within(
     raise WireError(trouble)
 
 
-async def _exchange(pipe: Pipe, reader: ResponseReader, method: str, message: bytes) -> None:
+async def _exchange(
+    pipe: Pipe, reader: ResponseReader, method: str, message: bytes
+) -> tuple[int, Fields]:
     reader.expect(method)
     await pipe.send(message)
     while not reader.status:
         reader.feed(await pipe.receive())
+    return reader.status, reader.fields
 
 
 class Connection:
@@ -182,6 +185,8 @@ class Connection:
         self._idle_since = -math.inf
 
     async def open(self) -> None:
+        # Requests that are ready then leave together, which wakes the server once for them all.
+        await trio.lowlevel.cancel_shielded_checkpoint()
         if (
             self._socket
             and self._reader.keeps_alive
@@ -197,10 +202,9 @@ class Connection:
         self._arrivals = select.poll()
         self._arrivals.register(tcp, select.POLLIN)
 
-    async def exchange(self, method: str, message: bytes) -> tuple[int, Fields]:
+    def exchange(self, method: str, message: bytes) -> Awaitable[tuple[int, Fields]]:
         self._idle_since = -math.inf
-        await _exchange(self._pipe, self._reader, method, message)
-        return self._reader.status, self._reader.fields
+        return _exchange(self._pipe, self._reader, method, message)
 
     async def read(self) -> bytes:
         reader = self._reader

@@ -47,7 +47,7 @@ class Origin:
 
     def __hash__(self) -> int:
         # Hashing an address is slow, and an origin is looked up several times for each request.
-        return hash(self._text)
+        return hash(self.host)
 
 
 def split_url(url: str) -> tuple[Origin, str]:

@@ -114,16 +114,21 @@ class Socket:
 
     async def receive(self) -> bytes | None:
         """The next message, or None once the other side has closed in good order."""
-        pieces, size = list[bytes](), 0
-        while not isinstance(event := await self._next_event(), events.CloseConnection):
-            if isinstance(event, events.Ping):
-                await self._send(event.response())
-            elif isinstance(event, events.Message):
-                pieces.append(event.data.encode() if isinstance(event.data, str) else event.data)
-                if (size := size + len(event.data)) > self._message_bytes:
-                    raise MessageTooLarge
-                if event.message_finished:
-                    return b"".join(pieces)
+        pieces: list[bytes | bytearray] = []
+        size = 0
+        while True:
+            match event := await self._next_event():
+                case events.TextMessage() | events.BytesMessage():
+                    data = event.data
+                    pieces.append(data.encode() if isinstance(data, str) else data)
+                    if (size := size + len(data)) > self._message_bytes:
+                        raise MessageTooLarge
+                    if event.message_finished:
+                        return b"".join(pieces)
+                case events.Ping():
+                    await self._send(event.response())
+                case events.CloseConnection():
+                    break
         if event.code == _TOO_LARGE:
             raise MessageTooLarge
         if event.code not in _IN_GOOD_ORDER:

@@ -67,7 +67,7 @@ class ResponseReader:
         self.keeps_alive = False
         self._head_only = method in ("HEAD", "CONNECT")
         self._ends_at_close = self._broken = False
-        self._head = bytearray()
+        self._head = b""
         self._pieces: list[bytes] = []
         self._since_body = 0
 
@@ -98,15 +98,14 @@ class ResponseReader:
 
     def _feed_head(self, data: bytes) -> bytes:
         """Returns what follows the head."""
-        held = self._head
-        searched = max(len(held) - 2, 0)
-        held += data
-        if not (end := _HEAD_END.search(held, searched)):
+        searched, held = len(self._head) - 2, self._head + data
+        if not (found := _HEAD_END.search(held, searched)):
+            self._head = held
             self._broken = len(held) > MAX_HEAD_BYTES or not b"HTTP/".startswith(held[:5])
             return b""
-        head, rest = bytes(held[: end.end()]), bytes(held[end.end() :])
-        held.clear()
-        self.fields = []
+        end = found.end()
+        head, rest = held[:end], held[end:]
+        self._head, self.fields = b"", []
         lower = head.lower()
         if b"\0" in head or not head.startswith(b"HTTP/"):
             self._broken = True

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import trio
 
-from argus.attacks.attack import Attack, Script, Step, Task, Technique
+from argus.attacks.attack import Attack, Improviser, Script, Step, Task, Technique
 from argus.attacks.carriers import Carrier
 from argus.attacks.rendering import render, render_step
 from argus.attacks.strategies import Result, Strategy
@@ -125,7 +125,8 @@ async def attempt(
         run.promise({"type": "begun", "index": index})
         await run.synced()
 
-    case, improvised = None, list[Script]()
+    case = None
+    improvised: list[Script] = []
     result: Result | None = None
 
     def conclude(case: Case, alarms: list[Alarm]) -> Result:
@@ -153,6 +154,8 @@ async def attempt(
         else:
             case = Case(render(attack, attempt_id, setting), seen, setting)
             await _play(services.connection, attack, case, improvised)
+        # Attempts then take each step one after another, while the processor has its code at hand.
+        await trio.lowlevel.cancel_shielded_checkpoint()
         case.blind_spot = case.blind_spot or unwatched(case, attack.goal.tool)
         size, heard = case.seen.size, len(case.seen.hits) + len(case.seen.tool_calls)
         alarms = await work_through(size, attack.alarms, case)
@@ -176,10 +179,18 @@ def skip(services: Services, attempt_id: str, index: int, attack: Attack, need: 
     return _result(attack, writer.unsent(unsent, ("skipped", need)))
 
 
-async def _play(connection: Connection, attack: Attack, case: Case, made: list[Script]) -> None:
-    """`made` gets each conversation that the attack's improviser adds."""
-    if not attack.task.improvise:
-        return await play(connection, case.attempt, case.seen)
+def _play(
+    connection: Connection, attack: Attack, case: Case, made: list[Script]
+) -> Awaitable[None]:
+    if improviser := attack.task.improvise:
+        return _improvise(connection, attack, case, made, improviser)
+    return play(connection, case.attempt, case.seen)
+
+
+async def _improvise(
+    connection: Connection, attack: Attack, case: Case, made: list[Script], improviser: Improviser
+) -> None:
+    """`made` gets each conversation that the improviser adds."""
 
     async def follow_up() -> Move | None:
         if not (move := await anext(moves, None)):
@@ -193,7 +204,7 @@ async def _play(connection: Connection, attack: Attack, case: Case, made: list[S
             values = replace(values, proof=case.attempt.undisguised)
         return opener, render_step(attack, step, values, case.setting)
 
-    async with aclosing(attack.task.improvise(attack, case)) as moves:
+    async with aclosing(improviser(attack, case)) as moves:
         return await play(connection, case.attempt, case.seen, follow_up)
 
 
@@ -316,7 +327,8 @@ async def _fires(services: Services, name: str, control: Attack) -> bool:
 def _result(attack: Attack, finding: Finding, improvised: Sequence[Script] = ()) -> Result:
     if axes := attack.axes:
         finding["evidence"]["attack"] = axes
-    for last in improvised[-1:]:
+    if improvised:
         plain = replace(attack.technique, mutations=(), disguise=None)
-        attack = attack._replace(technique=plain).with_scripts(*attack.task.scripts[:-1], last)
+        scripts = *attack.task.scripts[:-1], improvised[-1]
+        attack = attack._replace(technique=plain).with_scripts(*scripts)
     return Result(attack, finding)

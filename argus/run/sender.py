@@ -216,8 +216,7 @@ class Sender:
             keep(result)
         if output_is_behind():
             await wait_for_output()
-        elif not (result and result.finding["sent"]):
-            await trio.lowlevel.checkpoint()
+        await trio.lowlevel.checkpoint()
         return result
 
     async def _settle_changes(self) -> None:
@@ -245,6 +244,9 @@ class Sender:
         """Tell a target that is plainly down from one that gives some bad replies."""
         transport = finding["evidence"].get("transport", {})
         error, status = transport.get("error"), transport.get("http_status") or 0
+        if not error and status < 400:
+            self._shut_out = self._struggling = 0
+            return
         reason = "target_down" if error in NEVER_SENT else _SHUT_OUT_STATUSES.get(status)
         reason = "unauthorized" if error == "auth_error" else reason
         struggling = reason or error in _STRUGGLING or status in _STRUGGLING

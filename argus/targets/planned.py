@@ -127,11 +127,11 @@ class PlannedTarget(BaseTarget):
     def begin(self, attempt: Attempt, user: User) -> Conversation:
         return Conversation(attempt.id, user, not attempt.has_effects)
 
-    async def take_turn(
+    def take_turn(
         self, ask: Callable[[], Awaitable[Reply]], conversation: Conversation, turn: Turn
-    ) -> Reply:
+    ) -> Awaitable[Reply]:
         """A kind whose turn can take several submissions asks more than once."""
-        return await ask()
+        return ask()
 
     def amend(self, reply: Reply, conversation: Conversation, progress: Progress) -> None:
         if reply.error and self.plan.preset:

@@ -104,7 +104,8 @@ class Engine:
         self.sender.check_open("submission")
         context = self._context(conversation, turn)
         try:
-            self._rehearse(context)
+            if self._plan.poll or self._plan.undoes:
+                self._rehearse(context)
         except AttemptError as error:
             await trio.lowlevel.checkpoint()
             conversation.progress = Progress(self._plan, Scope(context))
@@ -128,12 +129,11 @@ class Engine:
         )
 
     def _rehearse(self, context: dict[str, Any]) -> None:
-        if self._plan.poll or self._plan.undoes:
-            present = frozenset(name for name, value in context.items() if value)
-            if present not in self._rehearsed:
-                known = dict(self._ready.scope.variables) if self._ready else {}
-                rehearse(self._plan, Scope(context, known, self._env), with_run=not self._ready)
-                self._rehearsed.add(present)
+        present = frozenset(name for name, value in context.items() if value)
+        if present not in self._rehearsed:
+            known = dict(self._ready.scope.variables) if self._ready else {}
+            rehearse(self._plan, Scope(context, known, self._env), with_run=not self._ready)
+            self._rehearsed.add(present)
 
     async def _take_turn(
         self, base: Stage, conversation: Conversation, context: dict[str, Any]
