@@ -1,4 +1,4 @@
-"""Run a lifecycle target under random faults: `python -m tests.benchmarks.soak SECONDS`.
+"""A lifecycle target under random faults: `python -m tests.benchmarks.bench_soak [SECONDS]`.
 
 Memory, tasks and descriptors must stay flat, and every object left must be in the report.
 """
@@ -95,4 +95,4 @@ def main(seconds):
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1])))
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 60))
