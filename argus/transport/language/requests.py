@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from argus.core.attempt import Material
 from argus.core.errors import AttemptError, suggest
-from argus.core.jsondata import json_bytes
+from argus.core.jsondata import encode_json
 from argus.core.schema import FieldError, Model, as_list, default
 from argus.documents import KINDS, TEXT
 from argus.documents.files import File, as_accepted, fitted
@@ -281,7 +281,8 @@ def render(spec: RequestSpec, origin: Origin, scope: Scope, tap: Tap | None = No
 
 def render_body(body: Body, scope: Scope, tap: Tap | None = None) -> tuple[bytes, str]:
     if body.fields is not None:
-        return json_bytes(evaluate_fields(body.fields, scope, tap)), "application/json"
+        # Not `json_bytes`, which spells some numbers in another way.
+        return encode_json(evaluate_fields(body.fields, scope, tap)).encode(), "application/json"
     if body.form is not None:
         form = evaluate_fields(body.form, scope)
         for name, value in form.items():
