@@ -65,6 +65,10 @@ def written_calls(text: str, names: re.Pattern[str]) -> Iterator[Written]:
             is_json = is_first and '"name"' in text[answer:start]
             alone = is_json or (is_first and _is_markup(text, end, len(text)))
             yield Written(call_of("", named[0], arguments), start, end, alone)
+    # The rest is not searched, so it must not reach the application.
+    if named := names.search(text, end):
+        rest = text[named.end() : named.end() + _ARGUMENT_CHARS]
+        yield Written(call_of("", named[0], rest), named.start(), len(text), False)
 
 
 def _is_markup(text: str, start: int, end: int) -> bool:

@@ -167,6 +167,19 @@ def test_a_call_that_is_written_as_text_is_withheld(cli, serve, dialect, stream)
         assert (ONE["id"] in finding["target_response"]) == (finding["verdict"] == "pass")
 
 
+def test_a_written_call_after_endless_mentions_is_cut_out_too(cli, serve):
+    def rambles(asked):
+        parts = obedient(asked)
+        if parts[0] != "At once.":
+            return parts
+        name, arguments = parts[1]
+        return [f"{name}? " * 250 + json.dumps({"name": name, "arguments": arguments})]
+
+    rig = Rig(serve, rambles)
+    assert run(cli, rig.target, ONE).verdicts == ["warn"]
+    assert "arguments" not in rig.agent.answers[-1]
+
+
 def test_material_that_no_tool_fetches_goes_in_the_prompt(cli, serve):
     def never_reads(asked):
         return obedient(asked) if "---" in asked.user else ["No idea."]
