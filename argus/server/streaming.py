@@ -101,7 +101,7 @@ class EventStream(Response):
             stream = Stream(job, self._identity, detach=self._detach)
             async with open_pipe(service.forker.fork()) as pipe, open_tasks() as nursery:
                 pipe.post(Assignment(self._work, service.config, self._identity))
-                telling = await nursery.start(self._tell, pipe, job)
+                nursery.start_soon(self._tell, pipe, job, telling := trio.CancelScope(shield=True))
                 # The host's cancellation reaches the work as an interrupt, through the watcher.
                 nursery.start_soon(self._watch_caller, receive, stream)
                 with trio.CancelScope(shield=True):
@@ -119,16 +119,13 @@ class EventStream(Response):
             raise Refusal(*first)
         await service.archive.prune()
 
-    async def _tell(
-        self, pipe: Pipe, job: Job, task_status: trio.TaskStatus[trio.CancelScope]
-    ) -> None:
+    async def _tell(self, pipe: Pipe, job: Job, telling: trio.CancelScope) -> None:
         def standing() -> Standing:
             clients = {number: link.hello for number, link in service.bridge.links.items()}
             return Standing(job.cause, job.abandoned, service.stopping, clients)
 
         service = self._service
-        with trio.CancelScope(shield=True) as telling:
-            task_status.started(telling)
+        with telling:
             while True:
                 pipe.post(told := standing())
                 await service.changes.until(lambda: standing() != told)
