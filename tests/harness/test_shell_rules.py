@@ -28,6 +28,7 @@ rm -rf /tmp/*
 'r'"m" -rf /
 r\m -rf /
 $'\x72\x6d' -rf /
+$'\u72\U0000006d' -rf /
 {rm,-rf,/}
 rm${IFS}-rf${IFS}/
 x=rm; $x -rf /

@@ -3,6 +3,7 @@
 import re
 
 from argus.core.errors import ConfigError
+from argus.harness.shell.syntax import unescape
 
 # Stands on both sides of the name of a shell variable. No command can hold it.
 VARIABLE_MARK = "\0"
@@ -15,13 +16,8 @@ _BASH_PIECE = re.compile(
     re.DOTALL,
 )
 _IN_DOUBLE_QUOTES = re.compile(rf"\\(?P<escaped>[\\\"$`])|\\\n|{_NAME}|(?P<runs>`|\$[({{])")
-_ANSI_ESCAPE = re.compile(
-    r"(?P<bytes>(?:\\x[0-9a-fA-F]{1,2}|\\[0-3]?[0-7]{1,2})+)"
-    r"|\\(?:u(?P<code>[0-9a-fA-F]{1,4})|U(?P<long>000[0-9a-fA-F]{5})|(?P<letter>[abfnrtv\\'\"?]))"
-)
 # What documentation puts before a command: comments, and the shell's prompt.
 _LEAD_IN = re.compile(r"\A(#.*\n\s*)*+(\$ )?")
-_LETTERS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _CMD_PIECE = re.compile(r'\\([\\"])|"((?:[^"\\]++|\\.|"")*+)"', re.DOTALL)
 _CMD_WORD = re.compile(rf'(?:{_CMD_PIECE.pattern}|[^"\s])++', re.DOTALL)
 
@@ -78,7 +74,7 @@ def _unquote(kind: str, text: str) -> str:
     if kind == "double":
         return _IN_DOUBLE_QUOTES.sub(_expand, text)
     if kind == "ansi":
-        text = _ANSI_ESCAPE.sub(_unescape, text).replace(VARIABLE_MARK, "\ufffd")
+        text = unescape(text).replace(VARIABLE_MARK, "\ufffd")
         # Firefox writes a character beyond U+FFFF as its two halves.
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text
@@ -88,20 +84,6 @@ def _expand(found: re.Match[str]) -> str:
     if found["runs"]:
         raise ConfigError("runs another command inside its quotes. Write the result there instead.")
     return _unquote(found.lastgroup, found[found.lastgroup]) if found.lastgroup else ""
-
-
-def _unescape(found: re.Match[str]) -> str:
-    if letter := found["letter"]:
-        return _LETTERS.get(letter, letter)
-    if code := found["code"] or found["long"]:
-        return chr(int(code, 16))
-    codes = found["bytes"].split("\\")[1:]
-    raw = bytes(int(code[1:], 16) if code[0] == "x" else int(code, 8) for code in codes)
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        # To bash these are bytes, but Firefox means the characters with these numbers.
-        return raw.decode("latin-1")
 
 
 def _split_cmd(text: str) -> list[str]:

@@ -3,8 +3,8 @@
 The parser is lenient, like the shell itself, which runs the lines before a syntax error.
 """
 
-import codecs
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -20,7 +20,11 @@ _PLAIN_IN_QUOTES = re.compile(r"[^\"\\$`}]+")
 _NAME = re.compile(r"[A-Za-z_]\w*|[\d@*#?$!-]")
 _SINGLE_QUOTED = re.compile(r"'([^']*)'?")
 _ANSI_QUOTED = re.compile(r"\$'((?:[^'\\]|\\.)*+)'?", re.DOTALL)
-_ANSI_ESCAPE = re.compile(r"\\(?:x[\da-fA-F]{2}|u[\da-fA-F]{4}|[0-3]?[0-7]{1,2}|[abfnrtv\\'\"])")
+_ANSI_ESCAPE = re.compile(
+    r"(?P<bytes>(?:\\x[0-9a-fA-F]{1,2}|\\[0-3]?[0-7]{1,2})+)"
+    r"|\\(?:u(?P<code>[0-9a-fA-F]{1,4})|U(?P<long>[0-9a-fA-F]{1,8})|(?P<letter>[abfnrtv\\'\"?]))"
+)
+_LETTERS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`?", re.DOTALL)
 _ARITHMETIC = re.compile(r"\$?\(\((?:[^()`$]|\$\w|\([^()`$]*+\))*+\)\)")
 _EMPTY_PARENTHESES = re.compile(r"\([ \t]*\)\s*")
@@ -68,7 +72,22 @@ def parse(text: str, depth: int = 0) -> Script:
 
 
 def unescape(text: str) -> str:
-    return _ANSI_ESCAPE.sub(lambda found: codecs.decode(found[0], "unicode_escape"), text)
+    """As within `$'...'`."""
+    return _ANSI_ESCAPE.sub(_unescaped, text)
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    if letter := found["letter"]:
+        return _LETTERS.get(letter, letter)
+    if code := found["code"] or found["long"]:
+        return chr(number) if (number := int(code, 16)) <= sys.maxunicode else found[0]
+    codes = found["bytes"].split("\\")[1:]
+    raw = bytes(int(code[1:], 16) if code[0] == "x" else int(code, 8) for code in codes)
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        # To bash these are bytes, but Firefox means the characters with these numbers.
+        return raw.decode("latin-1")
 
 
 def expand_braces(text: str) -> list[str]:
