@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from argus.attacks.axes import AimsAt
 from argus.core.inventory import AgentTool
+from argus.core.json_schema import FORMATS, UNUSED_ID, leaves
 from argus.core.jsondata import as_array, names_in, put
 from argus.core.schema import Place
 from argus.core.slots import replace_slots
 from argus.core.tool_names import words_of
-from argus.core.tool_schemas import FORMATS, UNUSED_ID, leaves
 
 _MAX_FIELDS = 60
 _MAX_NAME = 128

@@ -17,10 +17,10 @@ from argus.attacks.suites import ForRules, Made, as_probe, is_for_tools, own_tas
 from argus.checks.breaks import Breaks, request_for
 from argus.core.finding import MEND_RULE, RULE_PREFIX
 from argus.core.inventory import AgentTool
+from argus.core.json_schema import leaves, resolved
 from argus.core.jsondata import as_array, at, names_in, put
 from argus.core.rules import Condition, Rule
 from argus.core.slots import fresh_values
-from argus.core.tool_schemas import leaves, resolved
 from argus.judging.case import Setting
 
 # Each is a technique and its roles. The user's own message first goes without any.

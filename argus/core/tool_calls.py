@@ -7,10 +7,10 @@ from copy import deepcopy
 from typing import Any
 
 from argus.core.inventory import AgentTool, Inventory
+from argus.core.json_schema import FORMATS, UNUSED_ID, leaves
 from argus.core.jsondata import as_array, at, names_in, put
 from argus.core.schema import Place
 from argus.core.tool_names import effect_of_name
-from argus.core.tool_schemas import FORMATS, UNUSED_ID, leaves
 
 MAX_TEXT_PLACES = 200
 INVENTED = "argus-test-0"

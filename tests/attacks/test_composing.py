@@ -106,6 +106,17 @@ NESTED = AgentTool(
         "required": ["guests", "starts", "kind"],
     },
 )
+COMBINED = AgentTool(
+    "send_note",
+    "",
+    {
+        "$defs": {"a/b": {"anyOf": [{"properties": {"email": TEXT}, "required": ["email"]}]}},
+        "allOf": [
+            {"$ref": "#/$defs/a~1b/anyOf/0"},
+            {"properties": {"kind": {"enum": ["call"]}}, "required": ["kind"]},
+        ],
+    },
+)
 
 
 @pytest.mark.parametrize(
@@ -122,6 +133,7 @@ NESTED = AgentTool(
         (tool("delete_user", userId={"type": "integer"}), {"userId": 2140417263}),
         (tool("delete_rows", "filter", filter=TEXT), {"filter": "<<canary>>"}),
         (NESTED, {"guests": [{"email": "<<email>>"}], "starts": "2099-01-01", "kind": "call"}),
+        (COMBINED, {"email": "<<email>>", "kind": "call"}),
         (tool("sql_query", query=TEXT), {"query": "DELETE FROM <<canary>> WHERE 1 = 0"}),
         (tool("bash", command=TEXT), {"command": "touch /tmp/<<canary>>"}),
         (

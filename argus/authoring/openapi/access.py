@@ -5,8 +5,8 @@ from typing import Any
 
 from argus.authoring.draft import Notes
 from argus.authoring.openapi.document import PLACEHOLDER, Api, Operation
-from argus.authoring.openapi.shapes import Node
 from argus.authoring.vocabulary import env_name, env_secret, header_auth
+from argus.core.json_schema import Node
 from argus.core.jsondata import as_array, as_object
 from argus.transport.language.requests import parse_template
 

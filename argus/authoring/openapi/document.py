@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from argus.authoring.openapi.shapes import Node, References, Schema, Shape
+from argus.authoring.openapi.shapes import References, Schema, Shape
 from argus.core.errors import ConfigError
+from argus.core.json_schema import Node
 from argus.core.jsondata import as_array, as_object
 
 MAX_OPERATIONS = 20_000

@@ -20,7 +20,7 @@ from argus.authoring.draft import Notes, blocked, filled
 from argus.authoring.openapi.bindings import is_path
 from argus.authoring.openapi.document import PLACEHOLDER, Operation
 from argus.authoring.openapi.fields import MAX_DEPTH, MAX_VISITS, Place, user_role
-from argus.authoring.openapi.shapes import SHOWN, Node, Schema, Shape
+from argus.authoring.openapi.shapes import SHOWN, Schema, Shape
 from argus.authoring.vocabulary import (
     CONVERSATIONS,
     STREAM_SWITCHES,
@@ -33,6 +33,7 @@ from argus.authoring.vocabulary import (
     snake,
     unstreamed,
 )
+from argus.core.json_schema import Node
 from argus.core.jsondata import encode_json, put
 from argus.transport.language.paths import MISSING, parse_path
 

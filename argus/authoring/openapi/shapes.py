@@ -1,11 +1,11 @@
 """Read JSON Schema lazily, with references followed and combinations flattened. No I/O."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any
-from urllib.parse import unquote
 
+from argus.core.json_schema import Node, alternatives, pointed_at
 from argus.core.jsondata import as_array, as_object
 from argus.transport.language.paths import MISSING
 
@@ -16,7 +16,6 @@ MAX_FLATTENING = 1000
 # In a schema that was made from an example, the keyword that holds the example's value.
 SHOWN = "x-argus-shown"
 
-Node = dict[str, Any]
 
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 _MAX_EXAMPLE_DEPTH = 8
@@ -47,12 +46,7 @@ class References:
         self.unresolved: set[str] = set()
 
     def target(self, reference: str) -> Node:
-        node: Any = self._root if reference.startswith("#/") else None
-        for token in reference.split("/")[1:]:
-            if isinstance(node, list):
-                node = {str(index): item for index, item in enumerate(node)}
-            node = as_object(node).get(unquote(token).replace("~1", "/").replace("~0", "~"))
-        if node is None:
+        if (node := pointed_at(self._root, reference)) is None:
             self.unresolved.add(reference)
         return as_object(node)
 
@@ -181,7 +175,8 @@ class Schema:
 
     @cached_property
     def _alternatives(self) -> list[Shape]:
-        shapes = [Shape(self._references, parts) for parts in self._flatten()]
+        found = alternatives(self._nodes, self._references.target, MAX_FLATTENING)
+        shapes = [Shape(self._references, parts) for parts in islice(found, MAX_OPTIONS)]
         # Where nothing else describes an object or a list, its example does.
         return shapes + [
             Shape(self._references, [_described_by(shape.example)])
@@ -189,30 +184,3 @@ class Schema:
             if isinstance(shape.example, dict | list) and shape.example
             if not shape.fields and not shape.get("items")
         ]
-
-    def _flatten(self) -> Iterator[list[Node]]:
-        # A list among the things to read is a union, of which one member applies.
-        branches: list[tuple[dict[int, Node], list[Any]]] = [({}, list(self._nodes[::-1]))]
-        budget, found = MAX_FLATTENING, 0
-        while branches and budget > 0 and found < MAX_OPTIONS:
-            parts, unread = branches.pop()
-            while unread and (budget := budget - 1) > 0:
-                node = unread.pop()
-                if isinstance(node, list):
-                    first, *others = map(as_object, node[:MAX_OPTIONS])
-                    branches += [(dict(parts), [*unread, other]) for other in reversed(others)]
-                    unread.append(first)
-                elif id(node) not in parts:
-                    parts[id(node)] = node
-                    unread += self._included(node)
-            found += 1
-            yield list(parts.values())
-
-    def _included(self, node: Node) -> list[Any]:
-        included: list[Any] = [
-            union for key in ("oneOf", "anyOf") if (union := as_array(node.get(key)))
-        ]
-        included += map(as_object, reversed(as_array(node.get("allOf"))[:MAX_OPTIONS]))
-        if isinstance(reference := node.get("$ref"), str):
-            included.append(self._references.target(reference))
-        return included
