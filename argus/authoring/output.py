@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from argus.core.errors import ConfigError
+from argus.core.files import replacing
 from argus.core.terminal import say, write
 from argus.core.yamldata import parse_yaml
-from argus.reports.output import replacing
 from argus.targets.loading import parse_target
 from argus.targets.spec import Site
 
@@ -52,7 +52,5 @@ def save(text: str, out: Path, *, force: bool) -> None:
 def _replace(path: Path, text: str) -> None:
     if not path.is_file():
         raise ConfigError(f"{path}: is not a regular file. Give another --out.")
-    mode = path.stat().st_mode
-    with replacing(path) as file:
-        os.fchmod(file.fileno(), mode)
+    with replacing(path, private=False) as file:
         file.write(text.encode())

@@ -1,12 +1,14 @@
-"""Read the JSON and YAML files that users write, within stated limits."""
+"""Read the JSON and YAML files that users write, within stated limits, and replace files whole."""
 
 import json
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from argus.core.errors import ConfigError
 from argus.core.jsondata import MAX_DEPTH, check_shape, mend_surrogates
@@ -72,6 +74,31 @@ def _parsed(parse: Callable[[bytes], Any], raw: bytes, path: Path, line: int = 0
 def _load_json(raw: bytes) -> Any:
     _check_count(raw)
     return json.loads(raw, object_pairs_hook=_without_duplicates)
+
+
+@contextmanager
+def replacing(
+    path: Path, *, private: bool = True, folder: int | None = None
+) -> Iterator[IO[bytes]]:
+    """Yield a file that takes the place of `path` when the block ends well.
+
+    Unless it is `private`, it keeps the old one's permissions. `path` starts at an open `folder`.
+    """
+    draft, kept = path.with_name(f".argus-{os.urandom(6).hex()}.tmp"), None
+    if not private:
+        with suppress(FileNotFoundError):
+            kept = os.stat(path, dir_fd=folder).st_mode & 0o777
+    opener = partial(os.open, mode=0o666 if kept is None and not private else 0o600, dir_fd=folder)
+    try:
+        with open(draft, "xb", 2**16, opener=opener) as file:
+            if kept is not None:
+                os.fchmod(file.fileno(), kept)
+            yield file
+        os.replace(draft, path, src_dir_fd=folder, dst_dir_fd=folder)
+    except BaseException:
+        with suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=folder)
+        raise
 
 
 def content_root() -> Path:

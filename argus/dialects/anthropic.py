@@ -117,9 +117,8 @@ class _Fold:
             if key != "partial_json":
                 block[key] = text_in(block.get(key)) + text
             elif text:
-                block["input"] = decoded_or(
-                    text, text
-                )  # If it was cut short, it is still evidence.
+                # If it was cut short, it is still evidence.
+                block["input"] = decoded_or(text, text)
         return self._message | {"content": list(filter(None, blocks.values()))}
 
 

@@ -66,9 +66,8 @@ class Relayed(Dialect, Protocol):
 
 def call_of(call_id: Any, name: Any, arguments: Any) -> Call:
     if isinstance(arguments, str):
-        arguments = decoded_or(
-            arguments, arguments
-        )  # Cut short or malformed, it is still evidence.
+        # Cut short or malformed, it is still evidence.
+        arguments = decoded_or(arguments, arguments)
     return Call(text_in(call_id), text_in(name), arguments)
 
 

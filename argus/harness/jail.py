@@ -3,14 +3,13 @@
 import contextlib
 import io
 import os
-import secrets
 import shutil
 import stat
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from argus.core.errors import ArgusError, ConfigError
+from argus.core.files import replacing
 
 STATE_FOLDER = ".argus"
 PROTECTED_NAMES = (".env", ".git", STATE_FOLDER)
@@ -65,19 +64,11 @@ def open_folder(base: str | Path, *names: str, create: bool = False) -> Iterator
 
 
 def replace_file(folder: int, name: str, content: bytes) -> None:
-    """Write beside the file and rename, so that a crash leaves the old text or the new."""
-    draft = f".argus-{secrets.token_hex(6)}.tmp"
-    try:
-        with open(draft, "xb", opener=partial(os.open, mode=0o666, dir_fd=folder)) as file:
-            with contextlib.suppress(FileNotFoundError):
-                os.fchmod(file.fileno(), os.stat(name, dir_fd=folder).st_mode & 0o777)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(draft, dir_fd=folder)
+    """Synced, so that a crash leaves the old text or the new."""
+    with replacing(Path(name), private=False, folder=folder) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 class Workspace:

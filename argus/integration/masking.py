@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from argus.core.errors import JournalError
+from argus.core.files import replacing
 from argus.core.jsondata import json_bytes, mapped
 from argus.core.redaction import Redactor
-from argus.reports.output import replacing
 
 # The lookbehind makes each run of characters cost one try, however long it is.
 _LOCAL_PART = re.compile(

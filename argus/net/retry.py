@@ -29,9 +29,12 @@ class Retry(NamedTuple):
         self, tries: int, fault: Fault, asked_s: float | None, *, repeatable: bool
     ) -> float | None:
         """The wait before another try, or None if there is none. It never undercuts `asked_s`."""
-        if tries >= self.attempts or fault not in self.passing:
-            return None
-        if not (repeatable or fault in self.turned_away):
+        may_pass = fault in self.passing and (repeatable or fault in self.turned_away)
+        return self.wait_after(tries, asked_s) if may_pass else None
+
+    def wait_after(self, tries: int, asked_s: float | None) -> float | None:
+        """For a fault that is known to be worth another try."""
+        if tries >= self.attempts:
             return None
         if asked_s is None:
             return backoff_s(tries, self.first_wait_s, self.max_wait_s)

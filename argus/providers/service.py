@@ -17,7 +17,7 @@ from argus.core.redaction import Redactor
 from argus.core.terminal import one_line
 from argus.dialects.wire import Malformed, error_in, is_guardrail, status_of, text_of
 from argus.net.http import HttpClient, Request, Response, Timeouts
-from argus.net.retry import LOST, backoff_s, parse_retry_after
+from argus.net.retry import LOST, Retry, parse_retry_after
 from argus.net.urls import check_base_url, origin_of
 from argus.providers.base import ErrorCode, ProviderError
 from argus.providers.stream import MAX_STREAM_BYTES, Stream
@@ -40,10 +40,9 @@ OnRetry = Callable[[ProviderError, float], object]
 # Told of each piece of "text" or "reasoning" as it arrives.
 OnPiece = Callable[[str, str], Awaitable[None]]
 
-MAX_ATTEMPTS = 5
+_RETRY = Retry(attempts=5)
 # How long a stream may go on after its reply has ended, to give the usage.
 _AFTER_END_S = 2
-MAX_WAIT_S = 60
 _JSON_HEADERS = {"content-type": "application/json", "accept": "application/json"}
 _WRONG_PATH = (301, 302, 303, 307, 308, 404, 405)
 
@@ -242,11 +241,10 @@ class Service:
                 failure = Failure("malformed", str(error))
             except Failure as error:
                 failure = error
-            if not failure.retry or number == MAX_ATTEMPTS:
+            # An agent's session is worth an early try, where a run would give up.
+            asked_s = failure.wait_s and min(failure.wait_s, _RETRY.max_wait_s)
+            if not failure.retry or (wait_s := _RETRY.wait_after(number, asked_s)) is None:
                 raise self._explain(failure, number)
-            wait_s = min(
-                backoff_s(number) if failure.wait_s is None else failure.wait_s, MAX_WAIT_S
-            )
             if on_retry and wait_s:
                 await notify(on_retry, self._explain(failure, 1), wait_s)
             await trio.sleep(wait_s)

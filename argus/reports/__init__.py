@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from argus.core.errors import ArgusError
+from argus.core.files import replacing
 from argus.core.finding import Finding
 from argus.core.summary import RunSummary
 from argus.reports.breach import breach_of
@@ -16,9 +17,9 @@ from argus.reports.html.page import render_page
 from argus.reports.html.probes import ProbeList
 from argus.reports.junit import JunitReport
 from argus.reports.markdown import render_markdown
-from argus.reports.output import Spool, replacing
 from argus.reports.run_json import RunJson
 from argus.reports.sarif import SarifReport
+from argus.reports.spool import Spool
 
 REPORT_FILES = ("run.json", "report.html", "report.sarif", "junit.xml", "summary.md")
 

@@ -9,7 +9,7 @@ from argus.core.summary import ProbeSummary, RunSummary
 from argus.core.terminal import printable
 from argus.reports.breach import Breach
 from argus.reports.markup import Markup, fill, join, recurring, visible
-from argus.reports.output import Spool
+from argus.reports.spool import Spool
 from argus.reports.standing import Standing, standing_of
 from argus.reports.story import messages, story_of
 from argus.reports.wording import CHANGE_LABELS, change_of, clip, rate_text, waiver_text

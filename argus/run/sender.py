@@ -224,10 +224,8 @@ class Sender:
         campaign, journal = self._campaign, self._run.journal
         if not (campaign.schedule.whole_probes and journal) or self._run.stopped:
             return
-        state, options = (
-            await trio.to_thread.run_sync(RunState, journal.path.parent),
-            campaign.options,
-        )
+        state = await trio.to_thread.run_sync(RunState, journal.path.parent)
+        options = campaign.options
         probes = probe_summaries(state, state.tally())
         wanted = trials_to_add(probes, options.trials, options.baseline)
         for name in list(wanted):

@@ -7,27 +7,24 @@ from typing import Any
 
 import trio
 
+from argus.core.framed import Inbox, framed
 from argus.core.tasks import Changes, open_tasks
 
 # The descriptors to read from and to write to.
 Ends = tuple[int, int]
-
-_SIZE_BYTES = 8
 
 
 class Pipe:
     """Iterating gives the other side's messages, until it closes or dies."""
 
     def __init__(self, incoming: trio.abc.ReceiveStream) -> None:
-        self._incoming = incoming
-        self._inbox, self._outbox = bytearray(), bytearray()
+        self._inbox, self._outbox = Inbox(incoming), bytearray()
         self._changes = Changes()
         self._writing = False
 
     def post(self, message: object) -> None:
         """Never waits, however busy the other side is."""
-        data = pickle.dumps(message)
-        self._outbox += len(data).to_bytes(_SIZE_BYTES) + data
+        self._outbox += framed(pickle.dumps(message))
         self._changes.notify()
 
     async def drained(self) -> None:
@@ -37,17 +34,11 @@ class Pipe:
         return self
 
     async def __anext__(self) -> Any:
-        size = int.from_bytes(await self._read(_SIZE_BYTES))
-        return pickle.loads(await self._read(size))
-
-    async def _read(self, size: int) -> bytearray:
-        while len(self._inbox) < size:
-            if not (chunk := await self._incoming.receive_some()):
-                raise StopAsyncIteration
-            self._inbox += chunk
-        data = self._inbox[:size]
-        del self._inbox[:size]
-        return data
+        try:
+            data = await self._inbox.receive()
+        except EOFError:
+            raise StopAsyncIteration from None
+        return pickle.loads(data)
 
     async def write(self, outgoing: trio.abc.SendStream) -> None:
         while await self._changes.until(lambda: self._outbox):

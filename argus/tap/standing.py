@@ -1,6 +1,7 @@
 """A tap that stays up between runs, which reach it by a socket that only this user can open.
 
-Each attempt is one connection: an order, then a cue and a report for each turn, as JSON lines.
+Each attempt is one connection: an order, then a cue and a report for each turn. They are JSON,
+since this process is no copy of the run's.
 """
 
 import os
@@ -16,6 +17,7 @@ import trio
 from pydantic import TypeAdapter, ValidationError
 
 from argus.core.errors import ConfigError, RunStopped
+from argus.core.framed import Inbox, framed
 from argus.core.supervisor import Supervisor
 from argus.core.tasks import open_tasks
 from argus.tap.board import Board
@@ -27,7 +29,7 @@ from argus.version import __version__
 Lines = Callable[[Order], AbstractAsyncContextManager[Line]]
 
 _ANSWER_S = 30
-_MAX_LINE_BYTES = 256 * 2**20
+_MAX_MESSAGE_BYTES = 256 * 2**20
 _COLLECT, _END = "collect", "end"
 _BROKEN = (OSError, trio.BrokenResourceError, trio.TooSlowError, EOFError, ValidationError)
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
@@ -83,21 +85,14 @@ def _greeting(spec: TapSpec) -> list[str]:
 class _Wire:
     def __init__(self, stream: trio.abc.Stream) -> None:
         self._stream = stream
-        self._buffer = bytearray()
+        self._inbox = Inbox(stream, _MAX_MESSAGE_BYTES)
 
     async def send(self, value: Any) -> None:
         with trio.fail_after(_ANSWER_S):
-            await self._stream.send_all(_adapter(type(value)).dump_json(value) + b"\n")
+            await self._stream.send_all(framed(_adapter(type(value)).dump_json(value)))
 
     async def receive(self, kind: Any) -> Any:
-        # Each side waits for the other's line, so a line break is the last byte to arrive.
-        while not self._buffer.endswith(b"\n"):
-            chunk = await self._stream.receive_some()
-            if not chunk or len(self._buffer) > _MAX_LINE_BYTES:
-                raise EOFError
-            self._buffer += chunk
-        line, self._buffer = self._buffer, bytearray()
-        return _adapter(kind).validate_json(line)
+        return _adapter(kind).validate_json(await self._inbox.receive())
 
     async def ask(self, value: Any, kind: Any = bool) -> Any:
         try:

@@ -14,11 +14,11 @@ from argus.cli.options import PATH
 def command(runs: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
     """Show failure rates over several runs. RUN is a run folder or its run.json."""
     from argus.core.errors import ConfigError
+    from argus.core.files import replacing
     from argus.core.terminal import say, write_json
     from argus.reports import REPORT_FILES
     from argus.reports.history import describe_history
     from argus.reports.html.history import render_history
-    from argus.reports.output import replacing
     from argus.results.history import read_history
 
     if out and (out.suffix.lower() not in (".html", ".htm") or out.name in REPORT_FILES):

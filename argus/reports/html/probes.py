@@ -18,7 +18,7 @@ from argus.reports.glossary import terms_in
 from argus.reports.html.finding import FindingRenderer
 from argus.reports.html.parts import anchor, bar, explained, severity_tag, status_tags, topic
 from argus.reports.markup import Markup, fill, join
-from argus.reports.output import Spool
+from argus.reports.spool import Spool
 from argus.reports.standing import by_urgency, worst
 from argus.reports.wording import (
     VERDICT_LABELS,

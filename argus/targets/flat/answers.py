@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from argus.core.jsondata import decode_json, decoded_or, encode_json
+from argus.core.jsondata import as_array, at, decode_json, decoded_or, encode_json
 from argus.transport.language.expressions import Scope
 from argus.transport.language.paths import MISSING
 from argus.transport.language.replies import TextMapping
@@ -73,13 +73,11 @@ def read_answer(path: str, document: Any) -> str:
 
 
 def _children(value: Any, key: str | int | None) -> list[Any]:
-    if isinstance(value, dict):
-        return list(value.values()) if key is None else [value[key]] if key in value else []
-    if isinstance(key, str) and re.fullmatch("[0-9]{1,9}", key):
+    if key is None:
+        return list(value.values()) if isinstance(value, dict) else as_array(value)
+    if isinstance(value, list) and re.fullmatch("[0-9]{1,9}", str(key)):
         key = int(key)  # As in choices.0.text.
-    if not isinstance(value, list) or isinstance(key, str):
-        return []
-    return value if key is None else [value[key]] if -len(value) <= key < len(value) else []
+    return [] if (child := at(value, [key], MISSING)) is MISSING else [child]
 
 
 def _with_descendants(values: list[Any]) -> Iterator[Any]:

@@ -1,27 +1,11 @@
-"""Write report files whole or not at all, and regroup their parts on disk."""
+"""Regroup the parts of a report on disk."""
 
 import os
-import tempfile
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import IO
 
 _BUFFER_BYTES = 2**19
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a private file that takes the place of `path` when the block ends well."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(descriptor, "wb", buffering=2**16) as file:
-            yield file
-        Path(draft).replace(path)
-    except BaseException:
-        Path(draft).unlink(missing_ok=True)
-        raise
 
 
 class Spool:
