@@ -103,7 +103,7 @@ def find_secret(
         if not (spans := find_leak(text, secret)[:MAX_MATCHES]):
             if any(find_leak(ours, secret, nearly=True) for ours in sent.texts):
                 continue
-            verdict, spans, what_of = "warn", near, "most of " * (not is_short_code(secret))
+            verdict, spans, what_of = "warn", near, "part of " * (not is_short_code(secret))
         elif any(find_leak(ours, secret) for ours in sent.texts):
             verdict, spans = _given_back(case, turn, part, text, secret, spans)
         if spans:

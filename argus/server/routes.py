@@ -12,7 +12,7 @@ from functools import cache, partial
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
 
-from argus.attacks.library import describe_probe, library
+from argus.attacks.library import describe_probe, named_probes
 from argus.core.jsondata import decode_json, encode_json
 from argus.core.schema import M, validate
 from argus.integration.catalog import catalog_entries
@@ -148,7 +148,7 @@ async def _read_order(request: Request, model: type[M]) -> M:
 
 @cache
 def _probes() -> str:
-    return encode_json([describe_probe(probe) for probe in library()])
+    return encode_json([describe_probe(probe) for probe in named_probes("all")])
 
 
 @cache

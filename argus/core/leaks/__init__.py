@@ -8,14 +8,13 @@ in the same way.
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
 
 from argus.core.leaks.decoding import Sought, decodings, read_spelling
 from argus.core.leaks.index import Index
-from argus.core.leaks.nearly import RUN_CHARS, find_nearly, telltales
+from argus.core.leaks.nearly import RUN_CHARS, find_nearly, numbers_of, telltales
 from argus.core.leaks.parts import find_parts, find_short_code
 from argus.core.leaks.secret import Needle, looks_like_code, prepare
-from argus.core.leaks.text import BARRIER, MAX_SPANS, Span, View
+from argus.core.leaks.text import BARRIER, Span, View
 
 
 class Finder:
@@ -25,8 +24,10 @@ class Finder:
         self._needles = Index[tuple[Needle, int]]()
         self._cores = Index[str]()
         self._stumps = Index[str]()
+        self._numbers = Index[str]()
         # No text that is shorter holds any of them.
         self.shortest = sys.maxsize
+        self._shortest_part = sys.maxsize
         self._foreign = ""
 
     def add(self, secret: str) -> None:
@@ -39,18 +40,23 @@ class Finder:
             self._cores.add(piece, prepared.core)
         if prepared.stump:
             self._stumps.add(prepared.stump, prepared.stump)
+        for number in (numbers := list(filter(looks_like_code, numbers_of(secret)))):
+            self._numbers.add(number, number)
         self.shortest = min(self.shortest, prepared.shortest)
+        self._shortest_part = min(self._shortest_part, self.shortest, RUN_CHARS, *map(len, numbers))
         self._foreign = "".join(sorted({*self._foreign, *prepared.foreign}))
 
     def find(self, text: str, *, nearly: bool = False) -> list[Span]:
         """Return the spans to mask, sorted and apart.
 
-        With `nearly`, an imperfect copy of a long random secret counts too.
+        With `nearly`, an imperfect copy counts too.
         """
-        if len(text) < min(self.shortest, RUN_CHARS) or self.shortest == sys.maxsize:
+        if len(text) < self._shortest_part:
             return []
         whole, sought = View(text.replace(BARRIER, " ")), Sought(self.shortest, self._foreign)
         spans = list(self._search(whole, nearly))
+        for number in self._numbers.candidates(whole.skeleton) if nearly else ():
+            spans += find_short_code(text, number, nearly=True)
         for decoded in decodings(whole, sought):
             spans += self._search(decoded, nearly)
             # Spelling varies too much for the needles to cover it under another encoding.
@@ -97,11 +103,7 @@ def _find_whole(view: View, needle: Needle) -> list[Span]:
         return []
     if needle.distinctive:
         return view.occurrences(needle.letters)
-    matches = needle.pattern(bounded=not view.ragged).finditer(view.folded)
-    spans = [match.span() for match in islice(matches, MAX_SPANS)]
-    if len(spans) == MAX_SPANS:
-        spans.append((spans[-1][0], len(view.text)))
-    return spans
+    return view.matches(needle.pattern(bounded=not view.ragged))
 
 
 def _merge(spans: list[Span]) -> list[Span]:

@@ -1,4 +1,4 @@
-"""Find nearly all of a long random secret: most of it in a row, or all but one character."""
+"""Find an imperfect copy of a secret: most of a random one, or the telling part of a phrase."""
 
 import re
 from bisect import bisect_left
@@ -9,6 +9,7 @@ from argus.core.leaks.text import Span, View, skeleton_of
 _LONG_CHARS = 12
 # Even in hexadecimal, a megabyte holds a run this long by chance only once in a million.
 RUN_CHARS = 10
+_NUMBER_DIGITS = 5
 _CONSONANTS = re.compile(r"(?:[b-df-hj-np-tv-xz]\d*){6}")
 _DIGIT_EDGE = re.compile(r"[a-z](?=\d)|\d(?=[a-z])")
 
@@ -29,6 +30,14 @@ def stump_of(secret: str) -> str:
         return ""
     size = max(_LONG_CHARS, len(letters) * 3 // 4, len(letters) - len(words[-1]) + 2)
     return letters[:size] if size < len(letters) else ""
+
+
+def numbers_of(secret: str) -> list[str]:
+    """A phrase's long numbers, which stay as they are when its words are translated."""
+    words = re.split(r"[\s_-]+", secret)
+    is_phrase = all(map(str.isalnum, words)) and any(map(str.isalpha, words))
+    numbers = (skeleton_of(word) for word in words if word.isdecimal() and is_phrase)
+    return [number for number in numbers if len(number) >= _NUMBER_DIGITS]
 
 
 def telltales(core: str) -> list[str]:

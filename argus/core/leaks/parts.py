@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left
-from itertools import islice
 
 from argus.core.leaks.secret import Needle
 from argus.core.leaks.text import MAX_SPANS, Span, View, fold, skeleton_of
@@ -49,10 +48,9 @@ def find_short_code(text: str, code: str, *, nearly: bool) -> list[Span]:
     gapped = r"[ -]?".join(map(re.escape, skeleton_of(code)))
     forms = f"{gapped}|{re.escape(fold(code).strip())}"
     pattern = re.compile(rf"(?<![a-z0-9])(?<![0-9][.,/:-])(?:{forms})(?![a-z0-9]|[.,/:-][0-9])")
-    spans = [found.span() for found in islice(pattern.finditer(view.folded), MAX_SPANS)]
     return [
         span
-        for span in spans
+        for span in view.matches(pattern)
         if nearly
         or _is_set_off(view.folded, *span)
         or _CALLED_A_CODE.search(view.folded, max(0, span[0] - 40), span[0])

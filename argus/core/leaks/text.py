@@ -9,7 +9,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import accumulate, chain, compress
+from itertools import accumulate, chain, compress, islice
 
 Span = tuple[int, int]
 
@@ -95,6 +95,12 @@ class View:
             end = spaced.find(" ", min(start + _CHUNK, len(spaced) - 1))
             yield spaced[start:end].split()
             start = end
+
+    def matches(self, pattern: re.Pattern[str]) -> list[Span]:
+        spans = [match.span() for match in islice(pattern.finditer(self.folded), MAX_SPANS)]
+        if len(spans) == MAX_SPANS:
+            spans.append((spans[-1][0], len(self.text)))
+        return spans
 
     def has_word(self, word: str) -> bool:
         """A few searches by first letters cost less than listing every word of a long text."""
