@@ -1,8 +1,10 @@
 """Carry out a server's attempts on the client's machine, and mask all that goes back."""
 
+import json
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 
 import trio
 from pydantic import TypeAdapter
@@ -22,6 +24,8 @@ from argus.targets.spec import Site
 from argus.testbed.pages import Traps
 
 Post = Callable[[wire.Message], None]
+
+_DIAGNOSTICS = TypeAdapter(Diagnostics)
 
 
 @dataclass
@@ -64,7 +68,7 @@ class Visit:
             withdrawn=mask.text(reply.withdrawn),
             parts=[replace(part, text=mask.text(part.text)) for part in reply.parts],
             run_log=RunLog.model_validate(log) if log else None,
-            transport=TypeAdapter(Diagnostics).validate_python(mask.data(asdict(reply.transport))),
+            transport=_DIAGNOSTICS.validate_python(mask.data(asdict(reply.transport))),
         )
         hidden = replace(masked, detail=reply.detail, transport=reply.transport) != reply
         answer = wire.Answer(self.begin.id, masked, hidden)
@@ -79,7 +83,7 @@ class Visit:
         begin = self.begin
         document = {name: begin.target[name] for name in wire.TARGET_FIELDS if name in begin.target}
         site = Site("target", policy, begin.endpoint_override)
-        target = BrowserTarget(validate(Spec, {"kind": "browser_use", **document}, "target"), site)
+        target = _compiled(json.dumps(document), site)
         seen = Evidence(hits=_Forwarded(self._saw))
         async with (
             supervise() as supervisor,
@@ -94,6 +98,13 @@ class Visit:
     def _saw(self, hit: Hit) -> None:
         masked = replace(hit, url=self.redactor.text(hit.url), body=self.redactor.text(hit.body))
         self.post(wire.Saw(self.begin.id, masked))
+
+
+@lru_cache(maxsize=16)
+def _compiled(document: str, site: Site) -> BrowserTarget:
+    """Every attempt of a run brings the same target. Its secrets are read anew for each."""
+    spec = validate(Spec, {"kind": "browser_use", **json.loads(document)}, site.source)
+    return BrowserTarget(spec, site)
 
 
 class _Forwarded(list[Hit]):
