@@ -5,12 +5,8 @@ import tempfile
 
 from tests.benchmarks.bench_runs import agent, prompts, run
 from tests.benchmarks.commands import forgetful_server, measure
+from tests.benchmarks.quick_agent import quick_agent
 from tests.support.targets import target
-
-CASES = {
-    "prompts": ("/run", 20_000, 200_000),
-    "prompts with replies of 100 KB": ("/say/100000", 500, 5000),
-}
 
 
 def main():
@@ -18,11 +14,14 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
         forgetful_server(agent) as server,
+        quick_agent(0) as quick,
     ):
-        for name, (path, *counts) in CASES.items():
-            small, large = (
-                measure(*run(target(server.url, path=path), prompts(n))) for n in counts
-            )
+        talkative = target(server.url, path="/say/100000")
+        for name, document, counts in (
+            ("prompts", target(quick.url), (20_000, 200_000)),
+            ("prompts with replies of 100 KB", talkative, (500, 5000)),
+        ):
+            small, large = (measure(*run(document, prompts(n))) for n in counts)
             ratio = large.peak_mb / small.peak_mb
             print(
                 f"{counts[0]:,} {name}:{small}   {counts[1]:,}:{large}   memory ratio {ratio:.2f}"

@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks.commands import forgetful_server, is_wanted, measure
+from tests.benchmarks.quick_agent import quick_agent
 from tests.support.cli import write_json
 from tests.support.targets import DONE, nested, polling, probe, routed, step, target
 
@@ -64,9 +65,9 @@ def finished(document, probes, *flags):
     return arguments[arguments.index("--out") + 1]
 
 
-def cases(url):
+def cases(url, quick_url):
     """Each is a name, its usual size, and what makes the command for a size."""
-    plain = target(url)
+    plain = target(quick_url)
 
     def validate(steps):
         fields = {f"field{n}": {"literal": n} for n in range(steps * 20)}
@@ -101,7 +102,8 @@ def cases(url):
     yield "list-probes, probes", 200, library
     yield "run, sync attempts", 2000, lambda n: run(plain, prompts(n))
     yield "run, polled attempts", 500, lambda n: run(polled, prompts(n))
-    signed = target(url, auth={"kind": "bearer", "secret": {"source": "env", "name": "AGENT_KEY"}})
+    key = {"source": "env", "name": "AGENT_KEY"}
+    signed = target(quick_url, auth={"kind": "bearer", "secret": key})
     os.environ["AGENT_KEY"] = "sk-bench-7Hq2LmZ94xPw5Tn8Vc3"
     yield "run, attempts with a key to mask", 2000, lambda n: run(signed, prompts(n))
     yield (
@@ -141,11 +143,12 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
         forgetful_server(agent) as server,
+        quick_agent(0) as quick,
     ):
         for name in filter(is_wanted, ("--help", "list-probes", "quickstart")):
             best = min((measure(name) for _ in range(3)), key=lambda cost: cost.cpu_s)
             print(f"{name:42}{best}   wall {best.wall_s:.2f} s", flush=True)
-        at_two_sizes(cases(server.url))
+        at_two_sizes(cases(server.url, quick.url))
 
 
 if __name__ == "__main__":
