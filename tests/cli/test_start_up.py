@@ -9,6 +9,7 @@ NOT_NEEDED = {
     *("PIL", "pydyf", "regex", "rich", "starlette", "structlog", "urllib.request", "yaml"),
     *("argus.dialects", "argus.harness", "argus.integration", "argus.providers", "argus.remote"),
     *("argus.run.searching", "argus.server", "argus.tap.tapped", "argus.testbed"),
+    "importlib.metadata",
 }
 
 
