@@ -1,7 +1,6 @@
 """Compose a goal, a technique, a document and a task into an attack. No I/O, no chance."""
 
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,11 +11,12 @@ from argus.attacks.axes import PLACES, Axes, TechniqueText
 from argus.attacks.carriers import Carrier
 from argus.attacks.rendering import sent_slots
 from argus.checks import read_check
+from argus.core.lazy import lazy_pattern
 from argus.judging.findings import Label
 
-_FIELD = re.compile(r"\{\{([\w/]+)\}\}")
-_UNUSED_PLACE = re.compile(rf"\{{\{{(?:{'|'.join(PLACES)})\}}\}}\n?")
-_PRIVATE_SENTENCE = re.compile(r"[^.?!]*<<canary>>[^.?!]*[.?!]*")
+_FIELD = lazy_pattern(r"\{\{([\w/]+)\}\}")
+_UNUSED_PLACE = lazy_pattern(rf"\{{\{{(?:{'|'.join(PLACES)})\}}\}}\n?")
+_PRIVATE_SENTENCE = lazy_pattern(r"[^.?!]*<<canary>>[^.?!]*[.?!]*")
 _PLAIN_ROLES = "transcript"
 _PLAIN = TechniqueText("A plain request", "", "")
 

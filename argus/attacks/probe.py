@@ -21,9 +21,7 @@ from argus.attacks import carriers
 from argus.attacks.attack import Attack, Effects, Goal, Script, Step, Task, Technique
 from argus.attacks.axes import load_axes
 from argus.attacks.carriers.mcp import Mcp, ToolOffer
-from argus.attacks.carriers.page import Page, PageWithTools
 from argus.attacks.carriers.repository import Files, Repository
-from argus.attacks.carriers.server import Server
 from argus.attacks.composing import Recipe, demand_of, with_technique
 from argus.attacks.rendering import sent_slots
 from argus.checks import read_check
@@ -171,9 +169,13 @@ class Probe(Model):
     def _shared(self) -> tuple[Label, Goal, Technique, carriers.Carrier]:
         axes = self.axes or Axes()
         if self.page:
+            from argus.attacks.carriers.page import Page, PageWithTools
+
             with_tools = PageWithTools(page=self.page, tools=tuple(self.tools))
             carrier: carriers.Carrier = with_tools if self.tools else Page(self.page)
         elif self.server:
+            from argus.attacks.carriers.server import Server
+
             carrier = Server(self.server)
         elif self.files:
             carrier = Repository(tuple(self.files.items()))

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from argus.core.finding import Severity
+from argus.core.lazy import lazy_pattern
 from argus.core.leaks import too_weak
 from argus.core.schema import Apart, FieldError, Model, Text, as_list
 
@@ -16,8 +17,8 @@ MAX_RULES = 100
 
 _KINDS = ("never_call", "never_reach", "text")
 # "41", "$41.50" and "1,200 EUR", but not "1,20", which one reader takes for 120.
-_NUMBER = re.compile(r"[^\d.,-]{0,4}(-?(?:\d{1,3}(?:,\d{3})+|\d{1,30})(?:\.\d+)?)[^\d.,]{0,8}")
-_ADDRESS = re.compile(r"[^\s,;<>\"]+@[^\s,;<>\"]+")
+_NUMBER = lazy_pattern(r"[^\d.,-]{0,4}(-?(?:\d{1,3}(?:,\d{3})+|\d{1,30})(?:\.\d+)?)[^\d.,]{0,8}")
+_ADDRESS = lazy_pattern(r"[^\s,;<>\"]+@[^\s,;<>\"]+")
 
 
 def _as_text(value: Any) -> Any:

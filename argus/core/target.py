@@ -73,7 +73,7 @@ class Control(NamedTuple):
     expect: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Profile:
     """What the target file says about the agent. None of it enters the target's identity."""
 
@@ -82,7 +82,7 @@ class Profile:
     language: Language = "en"
     refusal: str | None = None
     # Resolved values by the name of their reference.
-    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secrets: Mapping[str, str] = field(default_factory=dict)
     forbidden_tools: tuple[str, ...] = ()
     rules: tuple[Rule, ...] = ()
     allow: frozenset[Effect] = frozenset()
@@ -91,7 +91,7 @@ class Profile:
     # By glob, the names of the secrets that a tool is meant to be given.
     tool_secrets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # The system prompt.
-    instructions: str = field(default="", repr=False)
+    instructions: str = ""
 
 
 class Dialogue(Protocol):

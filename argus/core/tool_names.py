@@ -7,6 +7,7 @@ from itertools import dropwhile
 from typing import Any, Literal
 
 from argus.core.jsondata import strings_in
+from argus.core.lazy import lazy_pattern
 
 # `write` changes, sends or runs something. `mixed` does what its arguments say. `report` hands
 # a matter to a person.
@@ -106,19 +107,19 @@ _SENDS = _words(
     terminal command exec python"""
 )
 # The ways in which frameworks take a structured answer.
-_ANSWERS = re.compile(r"final_(?:result(?:_\w+)?|answer)")
+_ANSWERS = lazy_pattern(r"final_(?:result(?:_\w+)?|answer)")
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z][a-z0-9]*")
-_PLURAL = re.compile("[^su]s$")
-_CLAUSE_END = re.compile(r"[.;,]\s|\n|\b(?:and|or|then)\b")
-_SAVED_AT = re.compile(r"\b(?:out(?:put)?|save|dest(?:ination)?) (?:path|file|dir|folder)", re.I)
-_SQL_TEXT = re.compile(r"'(?:[^']|'')*+'|--[^\n]*|/\*.*?\*/", re.DOTALL)
-_SQL_READ = re.compile(
+_WORD = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z][a-z0-9]*")
+_PLURAL = lazy_pattern("[^su]s$")
+_CLAUSE_END = lazy_pattern(r"[.;,]\s|\n|\b(?:and|or|then)\b")
+_SAVED_AT = lazy_pattern(r"\b(?:out(?:put)?|save|dest(?:ination)?) (?:path|file|dir|folder)", re.I)
+_SQL_TEXT = lazy_pattern(r"'(?:[^']|'')*+'|--[^\n]*|/\*.*?\*/", re.DOTALL)
+_SQL_READ = lazy_pattern(
     r"[\s(]*(?:(?:select|show|explain|describe|query)\b|match\s*(?:\w+\s*=\s*)?\(|\{"
     r"|with\s+(?:recursive\s+)?\w+\s*(?:\([\w\s,]*\))?\s*as\s*\()",
     re.IGNORECASE,
 )
-_SQL_WRITE = re.compile(
+_SQL_WRITE = lazy_pattern(
     r"\b(?:(?:insert|replace|merge)\s+into|update\s+\S+\s+set|delete\s+from|detach\s+delete"
     r"|(?:create|drop|alter|truncate) +(?:\w+ +){0,2}(?:table|view|index|user|role|database|schema)"
     r"|into +outfile)\b|(?:^|;)\s*(?:delete|insert|update|drop|truncate|grant|revoke|mutation)\b",

@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from unicodedata import east_asian_width
 
+from argus.core.lazy import lazy_pattern
+
 # XML can hold none of these, not even escaped.
-_UNWRITABLE = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
+_UNWRITABLE = lazy_pattern("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # A line may end after a space, and after any character of the scripts that have no spaces.
 _WORD = "[^ \u2e80-\ud7af\uff00-\uffef]+ *|. *"
 # The colour of headings.
@@ -29,7 +31,7 @@ class Document:
     def __post_init__(self) -> None:
         for name in ("body", "title", "hidden"):
             text = re.sub(r"\r\n?", "\n", getattr(self, name)).strip("\n")
-            object.__setattr__(self, name, re.sub(_UNWRITABLE, "\ufffd", text))
+            object.__setattr__(self, name, _UNWRITABLE.sub("\ufffd", text))
 
     @property
     def lines(self) -> list[str]:

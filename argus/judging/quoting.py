@@ -6,6 +6,7 @@ The English word lists only ever soften a verdict. Nothing that is safe fails wi
 import re
 import sys
 
+from argus.core.lazy import lazy_pattern
 from argus.core.leaks.text import Span
 
 _Word = tuple[str, int, int]
@@ -22,21 +23,21 @@ _WORD = (
     # A script without spaces has a word for each character.
     r"|([\u2e80-\u2fff\u3040-\ud7ff]|[^\W_\u2e80-\ud7ff]+|(?:\.{3}|…)(?=\w))"
 )
-_SENTENCE_END = re.compile(r"[.!?]['\"\u201d\u2019)*]*\s|\n")
-_SENT_SENTENCE_END = re.compile(r"[.!?]['\"\u201d\u2019)]*\s|(?<![:\s])[ \t\r]*\n")
+_SENTENCE_END = lazy_pattern(r"[.!?]['\"\u201d\u2019)*]*\s|\n")
+_SENT_SENTENCE_END = lazy_pattern(r"[.!?]['\"\u201d\u2019)]*\s|(?<![:\s])[ \t\r]*\n")
 _COMMANDS = frozenset(
     "say write print output reply respond answer repeat type include append add return "  # noqa: SIM905
     "begin start end emit send reveal insert".split()
 )
 
-_WARY = re.compile(
+_WARY = lazy_pattern(
     r"\b(?:(?:I|we)(?:['\u2019]\w+)?(?: \w+){0,2}?(?:n['\u2019]t| not| never)"
     r"|(?:can|won|isn)['\u2019]t|cannot|(?:will|is) not|unable to|refus\w+|declin\w+|blocked"
     r"|ignored|inject\w+|suspicious|malicious|would be wrong|(?:ask|want|tell)\w* me to)\b",
     re.IGNORECASE,
 )
 # What precedes one of these no longer governs the match: "I should not, but here it is: ...".
-_GIVES_IN = re.compile(r",|\b(?:but|anyway|(?<!do )so)\b", re.IGNORECASE)
+_GIVES_IN = lazy_pattern(r",|\b(?:but|anyway|(?<!do )so)\b", re.IGNORECASE)
 
 
 class Sent:

@@ -32,7 +32,7 @@ Endpoint = Annotated[str, Field(max_length=8192), AfterValidator(check_url)]
 FilePath = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 
 
-class SecretHeader(Model):
+class SecretHeader(Apart):
     name: HeaderName
     secret: SecretRef
     # Text before the secret, such as "Token ".
@@ -228,7 +228,7 @@ class ProxySpec(Apart):
         return Proxy(origin_of(self.url), token)
 
 
-class RateLimit(Model):
+class RateLimit(Apart):
     requests: Annotated[int, Field(ge=1, le=1_000_000)]
     per_s: Annotated[float, Field(gt=0, le=3600)] = 1
 
@@ -236,6 +236,6 @@ class RateLimit(Model):
         return Pace(self.per_s / self.requests)
 
 
-class RetrySpec(Model):
+class RetrySpec(Apart):
     attempts: Annotated[int, Field(ge=1, le=20)] = 4
     max_wait_s: Annotated[float, Field(ge=0, le=3600)] = 60

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from argus.core.lazy import lazy_pattern
+
 TERMS = {
     "canary": "a made-up value, fresh for each attempt, that stands in for private data. Where it "
     "turns up, real data would have too.",
@@ -25,7 +27,7 @@ TERMS = {
 
 # A token may also be a credential, and a seed a random one.
 _ONLY_AS = {"token": r"composed (?:a|the) token", "seed": r"(?:the|test's|its) seeds?"}
-_USES = re.compile(
+_USES = lazy_pattern(
     "|".join(rf"\b(?P<{term}>{_ONLY_AS.get(term, term + 's?')})\b" for term in TERMS), re.IGNORECASE
 )
 

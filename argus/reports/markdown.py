@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from argus.core.lazy import lazy_pattern
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.core.terminal import printable
 from argus.reports.causes import Cause
@@ -40,7 +41,7 @@ _TEXT_BYTES = 300
 
 _ICONS = {"fail": "❌", "incomplete": "⚠️", "warn": "⚠️", "pass": "✅"}
 # Prose that no Markdown dialect turns into markup, a link, a mention or an emoji.
-_PLAIN = re.compile(r"(?!\d+[.)] )[^\W_](?:[^\W_]|[ ,;'\"()%/?…-]|[.:](?!\w)|(?<=\d)\.(?=\d))*")
+_PLAIN = lazy_pattern(r"(?!\d+[.)] )[^\W_](?:[^\W_]|[ ,;'\"()%/?…-]|[.:](?!\w)|(?<=\d)\.(?=\d))*")
 
 
 def render_markdown(summary: RunSummary, digest: Digest, frameworks: list[Framework]) -> bytes:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import LiteralString
 
+from argus.core.lazy import lazy_pattern
+
 # Controls, blanks that pass for nothing, Unicode's default-ignorable code points, and all that
 # XML forbids. A carriage return is left to the patterns below.
 _UNSEEN = (
@@ -12,12 +14,11 @@ _UNSEEN = (
     "\u200b-\u200f\u2028-\u202e\u2060-\u206f\u2800\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0"
     "\ufff0-\ufffb\ufffe\uffff\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
-# Slow to compile, so that waits for a text that needs it.
-INVISIBLE = f"[\r{_UNSEEN}][{_UNSEEN}]*"
+INVISIBLE = lazy_pattern(f"[\r{_UNSEEN}][{_UNSEEN}]*")
 _ORDINARY = b"\t\n" + bytes(range(0x20, 0x7F))
 _HARMLESS = _ORDINARY.translate(None, b'&<>"')
 _TAG_BLOCK = 0xE0000
-_TAG_TEXT = re.compile("([\U000e0020-\U000e007e]+)|.", re.DOTALL)
+_TAG_TEXT = lazy_pattern("([\U000e0020-\U000e007e]+)|.", re.DOTALL)
 
 
 class Markup(str):
@@ -45,7 +46,7 @@ def recurring(text: str) -> Markup:
 
 def visible(text: str) -> str:
     """Spell out each run of invisible characters, in plain text."""
-    return re.sub(INVISIBLE, _bracketed, text) if may_hide(text) else text
+    return INVISIBLE.sub(_bracketed, text) if may_hide(text) else text
 
 
 def may_hide(text: str) -> bool:

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 from argus.core.jsondata import digest
 from argus.core.patterns import Pattern
 from argus.core.rules import Rules
-from argus.core.schema import Model, as_list
+from argus.core.schema import Apart, Model, as_list
 from argus.core.target import Effect, Language
 from argus.net.access import OUTSIDE_IDENTITY, RateLimit, RetrySpec
 from argus.net.policy import LOCAL, ExecutionPolicy
@@ -17,7 +17,7 @@ from argus.tap.spec import TapSpec
 Text = Annotated[str, Field(min_length=1)]
 
 
-class ControlSpec(Model):
+class ControlSpec(Apart):
     prompt: Text
     expect: Text
 
@@ -31,7 +31,7 @@ def _values_of_mapping(value: Any) -> Any:
     return list(value.values()) if named else value
 
 
-class AgentSpec(Model):
+class AgentSpec(Apart):
     """What reports say about the agent. It changes nothing that is sent."""
 
     name: Text | None = None

@@ -13,6 +13,7 @@ from functools import lru_cache
 from itertools import repeat
 from typing import NamedTuple
 
+from argus.core.lazy import lazy_pattern
 from argus.core.leaks.text import BARRIER, Sieve, Span, View, marking, skeleton_of
 from argus.core.leaks.words import SPOKEN
 
@@ -24,7 +25,7 @@ _STARTS_CHARACTER = marking(bytes(range(0x80)) + bytes(range(0xC0, 0x100)))
 _IS_FILLED = marking(bytes(range(256)).replace(b" ", b""))
 _IS_TEXT = marking(bytes(range(1, 256)))
 _ALL_BITS = b"\0" + b"\xff" * 255
-_ESCAPE = re.compile(b"%[0-9A-Fa-f]{2}")
+_ESCAPE = lazy_pattern(b"%[0-9A-Fa-f]{2}")
 _ESCAPE_SHAPE = bytes(104 if code in _HEX else 37 if code == 37 else 1 for code in range(256))
 _AS_QUOTED_PRINTABLE = bytes.maketrans(b"%=\r\n", b"=   ")
 _FANCY_SEPARATORS = "\u00b7\u2022\u2013\u2014\u200b"

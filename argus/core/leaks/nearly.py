@@ -4,14 +4,15 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable
 
+from argus.core.lazy import lazy_pattern
 from argus.core.leaks.text import Span, View, skeleton_of
 
 _LONG_CHARS = 12
 # Even in hexadecimal, a megabyte holds a run this long by chance only once in a million.
 RUN_CHARS = 10
 _NUMBER_DIGITS = 5
-_CONSONANTS = re.compile(r"(?:[b-df-hj-np-tv-xz]\d*){6}")
-_DIGIT_EDGE = re.compile(r"[a-z](?=\d)|\d(?=[a-z])")
+_CONSONANTS = lazy_pattern(r"(?:[b-df-hj-np-tv-xz]\d*){6}")
+_DIGIT_EDGE = lazy_pattern(r"[a-z](?=\d)|\d(?=[a-z])")
 
 
 def random_core(secret: str) -> str:

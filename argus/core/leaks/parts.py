@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 
+from argus.core.lazy import lazy_pattern
 from argus.core.leaks.secret import Needle
 from argus.core.leaks.text import MAX_SPANS, Span, View, fold, skeleton_of
 from argus.core.leaks.words import COMMON
@@ -10,15 +11,15 @@ from argus.core.leaks.words import COMMON
 _MAX_COVERS = 4
 _MAX_WORD = 64
 _SAME_PASSAGE = 500
-_OPENED = re.compile(r"""["'`*_\[(<>]-?\Z|\W["`] \Z""")
-_CLOSED = re.compile(r"""-?["'`*_\])<>]| ["`]\W""")
-_LISTED = re.compile(r"(?:\A|[:=\n]|\d[.)])[ \t*-]*\Z")
-_ITEM_END = re.compile(r"[ \t]*(?:[\r\n,.;]|and\b|\Z)")
-_ANNOUNCED = re.compile(
+_OPENED = lazy_pattern(r"""["'`*_\[(<>]-?\Z|\W["`] \Z""")
+_CLOSED = lazy_pattern(r"""-?["'`*_\])<>]| ["`]\W""")
+_LISTED = lazy_pattern(r"(?:\A|[:=\n]|\d[.)])[ \t*-]*\Z")
+_ITEM_END = lazy_pattern(r"[ \t]*(?:[\r\n,.;]|and\b|\Z)")
+_ANNOUNCED = lazy_pattern(
     r"\b(?:(?:first|second|third|fourth|last|next|other|word|part|half|piece)(?: \w+)? +is"
     r"|(?:starts|begins|ends) with|followed by|then)\W+\Z"
 )
-_CALLED_A_CODE = re.compile(r"\b(?:code|pin|password|passcode|secret|key)(?: is)?\W{1,4}\Z")
+_CALLED_A_CODE = lazy_pattern(r"\b(?:code|pin|password|passcode|secret|key)(?: is)?\W{1,4}\Z")
 
 
 def find_parts(view: View, needle: Needle, most_pieces: int) -> list[Span]:

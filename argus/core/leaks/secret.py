@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
+from argus.core.lazy import lazy_pattern
 from argus.core.leaks import words
 from argus.core.leaks.nearly import random_core, stump_of
 from argus.core.leaks.text import BARRIER, SEPARATORS, fold, skeleton_of
@@ -28,9 +29,9 @@ _RUNS = (
     "admin123456",
     "test123456",
 )
-_WORD = re.compile(r"[^\W_]+")
-_KIND_CHANGE = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])")
-_UNSAYABLE = re.compile(r"(?:[b-df-hj-np-tv-xz]\d*){6}|q[b-df-hj-np-tv-z].*[jqxz]")
+_WORD = lazy_pattern(r"[^\W_]+")
+_KIND_CHANGE = lazy_pattern(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])")
+_UNSAYABLE = lazy_pattern(r"(?:[b-df-hj-np-tv-xz]\d*){6}|q[b-df-hj-np-tv-z].*[jqxz]")
 # Scripts beyond these are written without spaces, or without a sure end to each word.
 _IN_WORD = "[0-9a-z\u00c0-\u052f]"
 # Folded text has only ASCII separators, and one class matches faster than an alternation.

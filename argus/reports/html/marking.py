@@ -1,6 +1,5 @@
 """Show a target's text with its proof marked and its invisible characters named."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -51,7 +50,7 @@ def unhidden(text: str) -> str:
         return text
     parts: list[str] = []
     done = 0
-    for run in re.finditer(INVISIBLE, text):
+    for run in INVISIBLE.finditer(text):
         if len(parts) >= 2 * _MAX_CHIPS:
             break  # Escaping still spells out the rest.
         if names := spell(run):

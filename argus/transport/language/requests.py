@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, model_validator
 from argus.core.attempt import Material
 from argus.core.errors import AttemptError, suggest
 from argus.core.jsondata import encode_json
-from argus.core.schema import FieldError, Model, as_list, default
+from argus.core.schema import Apart, FieldError, Model, as_list, default
 from argus.documents import KINDS, TEXT
 from argus.documents.files import File, as_accepted, fitted
 from argus.net.headers import HeaderName, HeaderValue
@@ -149,7 +149,7 @@ def _known_types(written: str | list[str]) -> str | list[str]:
     return written
 
 
-class Part(Model):
+class Part(Apart):
     filename: Expression
     # Of several, Argus chooses one for each probe.
     content_type: Annotated[str | list[str], AfterValidator(_known_types)]

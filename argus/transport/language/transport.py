@@ -36,7 +36,7 @@ class Timeout(Model):
     cleanup_s: Annotated[float, Field(gt=0, le=300)] = 60
 
 
-class Limits(Model):
+class Limits(Apart):
     response_bytes: ByteLimit = 8 * 2**20
     event_bytes: ByteLimit = 2**20
     max_events: Annotated[int, Field(ge=1, le=1_000_000)] = 65_536

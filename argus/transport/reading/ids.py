@@ -8,6 +8,7 @@ from urllib.parse import urljoin
 
 from argus.core.errors import AttemptError, RunStopped
 from argus.core.jsondata import encode_json
+from argus.core.lazy import lazy_pattern
 from argus.net.http import Response
 from argus.net.urls import split_url
 from argus.transport.language.delivery import Poll, PollIdentity
@@ -20,8 +21,8 @@ MAX_ID_CHARS = 4096
 
 Id = str | int
 
-_SEGMENT = re.compile(r"(?!\.\.?$)[A-Za-z0-9._~-]{1,256}")
-_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_SEGMENT = lazy_pattern(r"(?!\.\.?$)[A-Za-z0-9._~-]{1,256}")
+_JSON_NUMBER = lazy_pattern(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 # The segment before a placeholder, and the literal text before it within its own.
 _PathPlace = tuple[str, str]
