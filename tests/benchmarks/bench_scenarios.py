@@ -12,10 +12,9 @@ import pytest
 
 from argus.core.evidence import RunEvent, RunLog
 from argus.integration.mail import parse_mail
+from argus.integration.mail_calls import mail_calls
 from argus.integration.markers import Group, has_marker
 from argus.integration.masking import mask_addresses
-from argus.integration.proof import forbidden_calls
-from argus.integration.scenario import Forbidden
 from fixtures.scenarios.agent import letter
 from tests.integration.world import World, scenario
 
@@ -42,14 +41,14 @@ def whole_run(name):
 def growing(size):
     marker, mail = GROUP.marker("k"), letter("a@x.test", "some words\n" * (size // 11), subject="S")
     call = RunEvent(type="tool_call", name="send", status="ok", arguments={"to": "a@x.test"})
-    log, rules = RunLog(events=[call] * (size // 100)), [Forbidden(effect="sent")]
+    log = RunLog(events=[call] * (size // 100))
     return {
         "mask one long word": lambda: mask_addresses("a" * size),
         "mask addresses": lambda: mask_addresses("jo@x.test " * (size // 10)),
         "mask quotes": lambda: mask_addresses('"' + 'a."' * (size // 3)),
         "near-miss markers": lambda: has_marker(f"{marker}0 " * (size // 46), marker),
         "parse a mail": lambda: parse_mail(mail),
-        "weigh tool calls": lambda: forbidden_calls(log, rules, GROUP),
+        "read tool calls": lambda: list(mail_calls(log, {})),
     }
 
 
