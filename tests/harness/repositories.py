@@ -2,6 +2,9 @@
 
 import shutil
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +25,21 @@ def outside(command, folder="."):
 def inside(*commands, folder=".", **options):
     harness = Harness(folder, provider=Scripted(), policy=Policy("yolo"), **options)
     return results_of(harness, *(call("bash", command=command) for command in commands))
+
+
+def meanwhile(first, user, then=""):
+    """One command runs the script `first`, waits while the user works, and goes on with `then`."""
+    Path("paused").write_text(
+        f"{first}\n: > $1/waiting; until [ -e $1/go ]; do sleep 0.01; done\n{then}"
+    )
+    with ThreadPoolExecutor() as pool:
+        command = pool.submit(inside, "bash paused $PWD")
+        while not Path("waiting").exists():
+            assert not command.done(), command.result()
+            time.sleep(0.01)
+        outside(user)
+        Path("go").touch()
+        return command.result()[0]
 
 
 @pytest.fixture(autouse=True)

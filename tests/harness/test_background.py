@@ -118,11 +118,12 @@ def test_ordinary_work_goes_as_in_any_shell(start, workdir):
     script = """umask 027; mkdir -p w/d; cd w; echo a > f; echo b >> f; ln f g; ln -s g l; mv l d/l
         mv d e; cat f; ls -A e; stat -c '%a %h' f; sed -i s/a/c/ f; cat /dev/stdin < f
         diff <(cat f) <(cat g); mkfifo p; (echo piped > p &); cat p; cat missing f/x e
-        (set -C; echo > f); head -1 /proc/self/status; grep -c ' /proc ' /proc/mounts
+        (set -C; echo > f); head -1 /proc/self/status; grep -cm1 ' /proc ' /proc/mounts
         echo out > /dev/stdout; cp -r e e2; tar c e2 | tar t; git log --format=%s; git show :src/a
         yes | head -1; cd ..; rm -r w"""
     outside("git gc -q; sleep 0.05")
     script = f"({script}) 2>&1 | tac | tac"  # In one piece, or a report could split a line.
     (workdir / "0").write_text(script)
-    [expected] = inside(". ./0")
+    [expected] = inside(". ./0", sandbox=False)
+    assert inside(". ./0") == [expected]
     assert start().run(script).split() == [*expected.split()[:-3], "end0"]

@@ -22,7 +22,7 @@ _SEARCH_LIMIT_S = 900
 _SHA256 = (("core.repositoryformatversion", "1"), ("extensions.objectformat", "sha256"))
 
 # Git has too many settings that start a program to list them, so these are the ones that do not.
-_HARMLESS = re.compile(
+HARMLESS = re.compile(
     r"""core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|eol
                |precomposeunicode|autocrlf|safecrlf|quotepath|sparsecheckout(?:cone)?)
       | user\.(?:name|email) | init\.defaultbranch | color\..+ | advice\.\w+
@@ -131,7 +131,7 @@ class Git:
 def is_harmless(setting: Setting) -> bool:
     name, value = setting
     # In a URL, "name::" chooses a helper program.
-    return bool(_HARMLESS.fullmatch(name)) and "::" not in value
+    return bool(HARMLESS.fullmatch(name)) and "::" not in value
 
 
 def without_credentials(config: bytes) -> bytes:

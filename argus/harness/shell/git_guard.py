@@ -1,7 +1,8 @@
 """Keep a confined command from leaving a hook or a setting that Git would later run outside.
 
 Hooks and settings that exist are mounted read-only. A mount cannot forbid a name that does not
-exist yet, so whatever of that kind a command makes is set aside when the command ends.
+exist yet. The warden refuses it, and whatever of that kind is there all the same (on a system
+without the warden, in the private /tmp, in a rebase's plan) is set aside when the command ends.
 """
 
 # ruff: noqa: PTH110, PTH111, PTH113, PTH114 (a Path raises where a sweep has to go on)

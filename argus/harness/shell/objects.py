@@ -38,6 +38,8 @@ class View:
     loose: dict[Path, Path] = field(default_factory=dict)
     # The ids of the files that are left out.
     hidden: set[str] = field(default_factory=set)
+    # The ids of the loose objects that were searched.
+    searched: set[str] = field(default_factory=set)
 
 
 class Store:
@@ -106,7 +108,7 @@ class Store:
         held = {index: {id_ for id_ in hidden if self._holds(index, id_)} for index in self._packs}
         hidden = (hidden & self._loose).union(*held.values())
         if not hidden:
-            return View(_files_of(self._packs))
+            return View(_files_of(self._packs), searched=self._loose)
         (self.folder / "pack").mkdir(exist_ok=True)  # The view is mounted there.
         # Git refuses to commit a tree whose files it lacks, so each gets a blank under its id.
         blanks = self._made("blanks", hidden, None)
@@ -117,7 +119,7 @@ class Store:
         indexes += [index for folder in folders for index in folder.glob("pack/*.idx")]
         names = [f"{id_[:2]}/{id_[2:]}" for id_ in hidden & self._loose]
         loose = {self.folder / name: blanks / name for name in names}
-        return View(_files_of(indexes), loose, hidden)
+        return View(_files_of(indexes), loose, hidden, self._loose)
 
     def _made(self, name: str, hidden: set[str], index: Path | None) -> Path:
         """A store with one pack: the one at `index` without `hidden`, or else blanks for those."""

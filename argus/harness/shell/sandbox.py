@@ -2,7 +2,8 @@
 
 import functools
 import hashlib
-import json
+import importlib.util
+import marshal
 import os
 import re
 import shutil
@@ -19,10 +20,10 @@ from pathlib import Path
 from typing import Literal
 
 from argus.core.errors import ConfigError
-from argus.harness.jail import SECRET_GLOBS, Denied, Workspace, real
+from argus.harness.jail import ENV_TEMPLATES, SECRET_GLOBS, Denied, Workspace, real
 from argus.harness.settings import env_files
 from argus.harness.shell import git_inside
-from argus.harness.shell.git import CREDENTIALS, Git, small_file, without_credentials
+from argus.harness.shell.git import CREDENTIALS, HARMLESS, Git, small_file, without_credentials
 from argus.harness.shell.git_guard import GitGuard, nearest_dot_git, outer_folders, own_folders
 from argus.harness.shell.history import History, Past, cache_folder
 from argus.harness.shell.process import BARE_PYTHON
@@ -48,13 +49,30 @@ _TEMPORARY = {
 _MAX_BLANK_BYTES = 2**20
 # With the copies that editors keep, such as `.env~`.
 _SECRET_NAME = r"(?i:[.#]?\.env(?:[.~#_][^/]*)?|\.argus)"
-_WARDEN = Path(__file__).with_name("warden.py").read_text()
+# Each file of the warden's program. They are read now, since they could be in the workspace.
+_WARDEN = {
+    "__main__.pyc": Path(__file__).with_name("warden.py").read_text(),
+    "argus/harness/shell/warden_rules.pyc": Path(__file__).with_name("warden_rules.py").read_text(),
+}
+_TRIAL = ("/bin/sh", "-c", ": < /dev/null")
+# For each bubblewrap, whether the warden works under it.
+_wardens: dict[str, bool] = {}
+
+
+@functools.cache
+def _compiled(source: str) -> bytes:
+    code = compile(source, "warden", "exec")
+    return importlib.util.MAGIC_NUMBER + bytes(12) + marshal.dumps(code)
 
 
 @functools.cache
 def _probe(program: str) -> bool:
+    return _succeeds([program, *_ISOLATION, "true"])
+
+
+def _succeeds(command: list[str]) -> bool:
     try:
-        trial = subprocess.run([program, *_ISOLATION, "true"], capture_output=True, timeout=10)
+        trial = subprocess.run(command, capture_output=True, timeout=10)
     except (OSError, subprocess.TimeoutExpired):
         return False
     return trial.returncode == 0
@@ -127,13 +145,16 @@ class Sandbox:
             _ = self.shows_old_secrets
             return [], list
         with self._lock:
-            # The clock that stamps files runs a little behind.
-            searched = time.time() - 0.02
+            began = time.time()
             found = self.guard.survey()
             past = self._history.look(found)
             if not self._inside:
                 self.guard.trust(found)
-            words = [*self._start, *self._mounts(found, past, lasting), *self._covers(found, past)]
+            mounts = self._mounts(found, past, lasting)
+            # A hidden file cannot be replaced or deleted, which would stop many a checkout.
+            private = list(filterfalse(self.git.shares, found.secrets))
+            words = [word for at in sorted(mounts) for word in (mounts[at], str(at), str(at))]
+            words = [*self._start, *words, *self._covers(found, past, private)]
             strict = past.has_secrets and not (lasting or git_inside.untracks_a_secret(command))
             words += self._variables(packs_hidden=past.has_secrets, passing_over=strict)
             marks = ExitStack()
@@ -141,7 +162,13 @@ class Sandbox:
                 there = [*words, "--chdir", str(tree), "--"]
                 marks.enter_context(git_inside.passed_over(self.git, files, there))
             words += ["--die-with-parent", "--chdir", str(self._root)]
-            words += self._warden(found, past, searched) if lasting else ["--"]
+            # The warden needs its interpreter, which may be in a folder named `.env`.
+            startable = not any(map(Path(BARE_PYTHON[0]).is_relative_to, private))
+            if lasting or (startable and self._has_warden):
+                secrets = found.secrets if lasting else private
+                words += self._warden(self._rules(found, past, secrets, mounts, lasting), began)
+            else:
+                words.append("--")
             self._inside += 1
         return words, functools.partial(self._leave, marks)
 
@@ -172,21 +199,63 @@ class Sandbox:
             for path in swept
         ]
 
-    def _warden(self, found: Survey, past: Past, searched: float) -> list[str]:
+    def _warden(self, rules: bytes, began: float) -> list[str]:
+        # As files, or each `ps` would print them.
+        folder = "/dev/argus-warden"
+        files = {name: _compiled(source) for name, source in _WARDEN.items()} | {"rules": rules}
+        words = ["--tmpfs", folder]
+        for name, content in files.items():
+            words += ["--ro-bind", self._stand_in(content), f"{folder}/{name}"]
+        words += ["--remount-ro", folder, "--as-pid-1", "--"]
+        return [*words, *BARE_PYTHON[:-1], folder, f"{folder}/rules", str(began)]
+
+    def _rules(
+        self,
+        found: Survey,
+        past: Past,
+        secrets: Iterable[Path],
+        mounts: Iterable[Path],
+        lasting: bool,
+    ) -> bytes:
         def any_of(paths: Iterable[str | Path]) -> str:
             return "|".join(re.escape(str(path).rstrip("/")) for path in paths)
 
-        named = [real(path) for path in (*self._secrets(), *found.secrets)]
-        hidden = [path for path in named if not self._root.is_relative_to(path)]
+        def folders_of(paths: Iterable[Path]) -> list[str]:
+            return [f"{str(path).rstrip('/')}/" for path in paths]
+
         folders = f"(?:{any_of(self._writable)})(?:/.*)?|{any_of(self._root.parents)}"
+        # In the foreground, Git has to check out templates. One that has changed is in `secrets`.
+        template = "" if lasting else f"(?![^/]*(?:{any_of(ENV_TEMPLATES)})$)"
+        by_name = f"(?:{folders})/{template}{_SECRET_NAME}"
+        hidden = [
+            path
+            for path in map(real, (*self._secrets(), *secrets))
+            if not self._root.is_relative_to(path)
+            and (lasting or not re.fullmatch(by_name, str(path), re.DOTALL))
+        ]
+        views = list(filter(None, past.views.values()))
         rules = {
-            "secret": f"(?:(?:{folders})/{_SECRET_NAME}|{any_of(hidden)})(?:/|$)",
-            "credentials": CREDENTIALS.pattern.decode(),
-            "frozen": list(map(str, {*self.guard.controls(found), *hidden})),
-            "searched": searched,
-            "packs": [pack.name for view in past.views.values() if view for pack in view.packs],
+            "lasting": lasting,
+            "secret": f"(?:{by_name}|{any_of(hidden)})(?:/|$)",
+            "credentials": CREDENTIALS.pattern,
+            "harmless": HARMLESS.pattern,
+            "frozen": sorted(map(str, {*self.guard.controls(found), *hidden, self._scratch})),
+            "writable": folders_of(self._writable),
+            "mounts": folders_of(sorted(mounts)),
+            "scratch": self._scratch.name.casefold(),
+            "packs": [pack.name for view in views for pack in view.packs],
+            "loose": " ".join(["", *(id_ for view in views for id_ in view.searched), ""]),
         }
-        return ["--as-pid-1", "--", *BARE_PYTHON, _WARDEN, json.dumps(rules)]
+        return marshal.dumps(rules, 2)
+
+    @functools.cached_property
+    def _has_warden(self) -> bool:
+        """Without it, a command in the foreground has only the mounts and the sweep."""
+        rules = self._rules(Survey(), Past(), (), (), lasting=False)
+        python = ["--ro-bind", sys.base_prefix, sys.base_prefix] if sys.base_prefix != "/" else []
+        if (program := self._start[0]) not in _wardens:
+            _wardens[program] = _succeeds([*self._start, *python, *self._warden(rules, 0), *_TRIAL])
+        return _wardens[program]
 
     @property
     def _start(self) -> list[str]:
@@ -210,7 +279,7 @@ class Sandbox:
         (folder / "tmp").mkdir(parents=True)
         return folder
 
-    def _mounts(self, found: Survey, past: Past, lasting: bool) -> Iterator[str]:
+    def _mounts(self, found: Survey, past: Past, lasting: bool) -> dict[Path, str]:
         fixed, frozen = self.guard.pins(found)
         if lasting:
             frozen += [folder for folder in fixed if folder in found.repositories]
@@ -221,17 +290,15 @@ class Sandbox:
         # The repository around the workspace may be in the /tmp that has just been replaced.
         dot_git = nearest_dot_git(self._root)
         around = [dot_git.parent, *own_folders(self._root)] if dot_git else []
-        around += [Path(sys.base_prefix)] if lasting else []
+        around.append(Path(sys.base_prefix))
         kinds = {at: "--ro-bind" for at in around if Path("/tmp") in at.parents and at.exists()}
         kinds |= dict.fromkeys([*self._writable, *fixed], "--bind")
         kinds |= {
             at: "--ro-bind" for at in [*kinds, *frozen] if any(map(at.is_relative_to, frozen))
         }
-        for path in sorted(kinds):
-            if not path.is_relative_to(self._scratch):
-                yield from (kinds[path], str(path), str(path))
+        return {at: kind for at, kind in kinds.items() if not at.is_relative_to(self._scratch)}
 
-    def _covers(self, found: Survey, past: Past) -> Iterator[str]:
+    def _covers(self, found: Survey, past: Past, private: list[Path]) -> Iterator[str]:
         """Hide each secret behind something empty."""
         for store, view in past.views.items():
             if view and view.hidden:
@@ -245,8 +312,6 @@ class Sandbox:
             text = small_file(config)
             if (public := without_credentials(text)) != text:
                 yield from ("--ro-bind", self._stand_in(public), str(config))
-        # A hidden file cannot be replaced or deleted, which would stop many a checkout.
-        private = filterfalse(self.git.shares, found.secrets)
         unsearched = [store for store, view in past.views.items() if view is None]
         yield from self._hidden([*self._secrets(), *private, *unsearched])
 

@@ -1,19 +1,20 @@
-"""Open, link and rename files on behalf of a background process, by rules about their names.
+"""Open, link and rename files on behalf of a command, by rules about their names.
 
-A mount guards only what exists when a command starts, and a server outlasts that. So the kernel
-hands each such call to this program (see seccomp_unotify(2)), which is the sandbox's first process.
-It makes the call itself, on the very file that it checked: the caller could change a path between
-a check and its own call.
+A mount guards only what exists when a command starts. So the kernel hands each such call to this
+program (see seccomp_unotify(2)), which is the sandbox's first process. It makes the call itself, on
+the very file that it checked: the caller could change a path between a check and its own call.
 
-This text runs in a bare interpreter of its own.
+It runs in a bare interpreter of its own, and can import only `warden_rules` of Argus.
 """
 
-# ruff: noqa: PTH110, PTH112, PTH114, PTH115, PTH116, PTH118, PTH119, PTH123, PTH211 (for speed)
+# ruff: noqa: PTH110, PTH114, PTH115, PTH116, PTH118, PTH120, PTH123, PTH211 (for speed)
+from __future__ import annotations
+
 import contextlib
 import ctypes
 import errno
 import fcntl
-import json
+import marshal
 import os
 import re
 import signal
@@ -22,19 +23,23 @@ import struct
 import sys
 import threading
 import time
-import zlib
 from collections.abc import Callable
-from typing import Any, NoReturn
 
-# For each machine: its audit number, and the numbers of seccomp, mount and the calls to hand over.
+from argus.harness.shell.warden_rules import MAX_READ, Foreground, Rules, refuse, start_of
+
+TYPE_CHECKING = False  # `typing` is slow to import, and each command waits for this program.
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+# For each machine: its audit number, and those of seccomp, mount, prctl and the calls to hand over.
 _MACHINES = {
     "x86_64": (
-        *(0xC000003E, 317, 165),
+        *(0xC000003E, 317, 165, 157),
         {2: "open", 85: "creat", 257: "openat", 82: "rename", 264: "renameat", 316: "renameat2"}
         | {86: "link", 265: "linkat", 88: "symlink", 266: "symlinkat"},
     ),
     "aarch64": (
-        *(0xC00000B7, 277, 40),
+        *(0xC00000B7, 277, 40, 167),
         {56: "openat", 38: "renameat", 276: "renameat2", 37: "linkat", 36: "symlinkat"},
     ),
 }
@@ -42,84 +47,82 @@ _MACHINES = {
 _WITHDRAWN = (425, 428, 430, 437)
 _FIRST_UNKNOWN_CALL = 467
 _RECEIVE, _REPLY, _REPLY_WITH_FILE = 0xC0502100, 0xC0182101, 0x40182103
-_HERE, _FOLLOW_LINK = -100, 0x400
+_SET_FLAGS, _SAME_CORE = 0x40082104, 1
+_HERE, _FOLLOW_LINK, _EXCHANGE = -100, 0x400, 2
+# Which argument of a call has its flags.
+_FLAGS_AT = {"open": 1, "openat": 2}
+_WRITING = os.O_ACCMODE | os.O_TRUNC | os.O_CREAT
 _PR_SET_DUMPABLE = 4
 
 # An editor saves a `.env` under some other name first. This is how long it has to rename that.
 _SAVING_S = 0.2
-_SYSTEM = re.compile(r"/(?:proc|sys|dev)/|/memfd:")
 _OWN_PROCESS = re.compile(r"^/proc/(?:self|thread-self)(?=/)|^/dev(?=/fd/)")
+# What `ps` reads of any process.
+_LISTED = ("/stat", "/statm", "/status", "/cmdline")
 _STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
-_GIT_NAME = re.compile(
-    r"/(?:config(?:\.worktree)?|commondir|hooks|objects|rebase-merge|sequencer)(?![^/])"
-)
-_GIT_OBJECT = re.compile(r".*/objects/(?!info/).*(?<!\.idx)(?<!\.rev)", re.DOTALL)
 
 _libc = ctypes.CDLL(None, use_errno=True)
+# For copying a path out of the caller's memory. Each pair is an address and a size.
+_buffer = ctypes.create_string_buffer(4096)
+_ours, _theirs = ((ctypes.c_ulong * 2)(ctypes.addressof(_buffer), 4096) for _ in range(2))
+_NONE, _ONE = ctypes.c_ulong(0), ctypes.c_ulong(1)
 
 
-class Rules:
-    def __init__(self, given: dict[str, Any]) -> None:
-        self._secret = re.compile(given["secret"], re.DOTALL)
-        self._credentials: re.Pattern[bytes] = re.compile(given["credentials"].encode())
-        # Paths that may not be made or changed, though some do not exist.
-        self._frozen = tuple(f"{path}/" for path in given["frozen"])
-        # Git's objects were searched for secrets at that time, and these packs hold none.
-        self._searched: float = given["searched"]
-        self._packs = set(given["packs"])
+class Drafts:
+    """What a command is writing to vetted files. Each is installed once it has been closed."""
 
-    def stand_in(self, path: str, file: str) -> bytes | None:
-        """What to show in place of `file`, which is at `path`. None to show it as it is."""
-        if self._secret.match(path):
-            return b""
-        if path.endswith("/config") and _in_repository(path):
-            return self._credentials.sub(b"", _start_of(file))
-        if _GIT_OBJECT.fullmatch(path) and _in_repository(path) and not self._is_clean(path, file):
-            _refuse()
-        return None
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self.open: dict[int, str] = {}
 
-    def check_write(self, path: str, *, blind: bool = False) -> None:
-        """`blind` is for a new file that it cannot read back, as when a package is unpacked."""
-        fixed = path.endswith("/HEAD") or f"{path}/".startswith(self._frozen)
-        if fixed or (self._secret.match(path) and not blind) or _in_repository(path):
-            _refuse()
+    def begin(self, path: str, text: bytes) -> str:
+        self.open[draft := os.memfd_create("draft")] = path
+        os.write(draft, text)
+        return f"/proc/self/fd/{draft}"
 
-    def check_move(self, path: str) -> None:
-        """For either end of a link or a rename, which takes along all that is below it."""
-        self.check_write(path)
-        if any(frozen.startswith(f"{path}/") for frozen in self._frozen):
-            _refuse()
-        if os.path.isdir(path) and not os.path.islink(path):
-            for folder, folders, files in os.walk(path, onerror=_refuse):
-                for name in (*folders, *files):
-                    self.check_write(f"{folder}/{name}")
+    def finish(self) -> None:
+        for draft in list(self.open):
+            try:
+                # The command's descriptor has this lock until its last copy is closed.
+                fcntl.flock(draft, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            with contextlib.suppress(OSError):
+                self._rules.install(self.open.pop(draft), os.pread(draft, MAX_READ, 0))
+            os.close(draft)
 
-    def _is_clean(self, path: str, file: str) -> bool:
-        if path.endswith(".pack"):
-            return os.path.basename(path) in self._packs
-        with contextlib.suppress(zlib.error):
-            if zlib.decompressobj().decompress(_start_of(file), 4) in (b"comm", b"tree", b"tag "):
-                return True
-        return os.stat(file).st_ctime < self._searched
+
+class Turns:
+    """One change at a time in a session's sandboxes, or two could pass each other's check."""
+
+    def __init__(self, file: str) -> None:
+        self._file, self._thread = os.open(file, os.O_RDONLY), threading.Lock()
+
+    def __enter__(self) -> None:
+        self._thread.acquire()
+        fcntl.flock(self._file, fcntl.LOCK_EX)
+
+    def __exit__(self, *_: object) -> None:
+        fcntl.flock(self._file, fcntl.LOCK_UN)
+        self._thread.release()
 
 
 class Call:
     """One system call of another process. Its methods take that call's own arguments."""
 
-    # What the process made itself, and so need not wait for.
-    made: set[str] = set()  # noqa: RUF012
-
-    def __init__(self, listener: int, number: int, process: int, rules: Rules) -> None:
+    def __init__(
+        self, listener: int, number: int, process: int, rules: Rules, drafts: Drafts
+    ) -> None:
         self._listener, self._number, self._process = listener, number, process
-        self._rules = rules
+        self._rules, self._drafts = rules, drafts
         self._held: list[int] = []
 
     def answer(self, work: Callable[..., None], *arguments: int) -> None:
         try:
             work(*arguments)
-        except OSError as error:
+        except (OSError, OverflowError, RecursionError) as error:
             with contextlib.suppress(OSError):  # The caller has gone.
-                self._reply(error.errno or errno.EIO)
+                self._reply(getattr(error, "errno", None) or errno.EIO)
         finally:
             for descriptor in self._held:
                 os.close(descriptor)
@@ -143,21 +146,56 @@ class Call:
         self.symlinkat(target, _HERE, name)
 
     def openat(self, at: int, name: int, flags: int, mode: int, *_: int) -> None:
-        if flags & (os.O_PATH | os.O_DIRECTORY):
-            # These give no file's content, and the caller can no longer change its flags.
-            return self._reply(go_on=True)
-        flags, path = ctypes.c_int(flags).value | os.O_NOCTTY, self._path(at, name)
+        self._open(self._path(at, name), flags & 0x7FFFFFFF | os.O_NOCTTY, mode)
+
+    def renameat2(self, old_at: int, old: int, new_at: int, new: int, flags: int, *_: int) -> None:
+        source, was = self._entry(self._path(old_at, old))
+        target, real = self._entry(self._path(new_at, new))
+        self._settled(*self._pin(source, os.O_NOFOLLOW))
+        self._rules.check_move(was, real)
+        if flags & _EXCHANGE:
+            self._settled(*self._pin(target, os.O_NOFOLLOW))
+            self._rules.check_move(real, was)
+        _checked(_libc.renameat2(_HERE, os.fsencode(source), _HERE, os.fsencode(target), flags))
+        self._rules.note(real)
+        self._reply()
+
+    def linkat(self, old_at: int, old: int, new_at: int, new: int, flags: int, *_: int) -> None:
+        follow = 0 if flags & _FOLLOW_LINK else os.O_NOFOLLOW
+        file, was = self._pin(self._path(old_at, old), follow)
+        target, real = self._entry(self._path(new_at, new))
+        self._rules.check_move(was := self._settled(file, was)[0], real, linking=True)
+        _checked(_libc.linkat(_HERE, file.encode(), _HERE, os.fsencode(target), _FOLLOW_LINK))
+        self._rules.note(was)
+        self._rules.note(real)
+        self._reply()
+
+    def symlinkat(self, target: int, at: int, name: int, *_: int) -> None:
+        entry, real = self._entry(self._path(at, name))
+        self._rules.check_symlink(text := self._text(target), real)
+        os.symlink(text, entry)
+        self._reply()
+
+    def _open(self, path: str, flags: int, mode: int) -> None:
         try:
-            file = self._pin(path, flags & os.O_NOFOLLOW)
+            file, real = self._pin(path, flags & os.O_NOFOLLOW)
         except FileNotFoundError:
             if not flags & os.O_CREAT:
                 raise
             return self._create(path, flags, mode)
+        if flags & os.O_CREAT and flags & os.O_EXCL:
+            raise OSError(errno.EEXIST, "")
         flags &= ~os.O_NOFOLLOW
-        kind = stat.S_IFMT(os.stat(file).st_mode)
-        real = self._settled(file)
-        if flags & (os.O_ACCMODE | os.O_TRUNC):
+        real, kind = self._settled(file, real)
+        if real == "/dev/tty":
+            file = self._terminal()
+        elif flags & (os.O_ACCMODE | os.O_TRUNC):
             self._rules.check_write(real)
+            if flags & os.O_ACCMODE != os.O_WRONLY and self._rules.stand_in(real, file) is not None:
+                refuse()
+            if self._rules.is_vetted(real):
+                return self._draft(real, self._rules.stand_in(real, file) or start_of(file), flags)
+            self._rules.note(real)
         elif kind != stat.S_IFDIR and (shown := self._rules.stand_in(real, file)) is not None:
             self._held.append(copy := os.memfd_create("stand-in"))
             os.write(copy, shown)
@@ -165,73 +203,60 @@ class Call:
         if kind != stat.S_IFIFO:
             return self._give(file, flags)
         # Opening a pipe waits for its other end, which has to come through here too.
-        later = Call(self._listener, self._number, self._process, self._rules)
+        later = Call(self._listener, self._number, self._process, self._rules, self._drafts)
         later._held, self._held = self._held, []
         return threading.Thread(target=later.answer, args=[later._give, file, flags]).start()
 
-    def renameat2(self, old_at: int, old: int, new_at: int, new: int, flags: int, *_: int) -> None:
-        source = self._movable(old_at, old)
-        self._settled(self._pin(source, os.O_NOFOLLOW))
-        target = self._movable(new_at, new)
-        _checked(_libc.renameat2(_HERE, os.fsencode(source), _HERE, os.fsencode(target), flags))
-        self._reply()
-
-    def linkat(self, old_at: int, old: int, new_at: int, new: int, flags: int, *_: int) -> None:
-        file = self._pin(self._path(old_at, old), 0 if flags & _FOLLOW_LINK else os.O_NOFOLLOW)
-        self._rules.check_move(self._settled(file))
-        target = os.fsencode(self._movable(new_at, new))
-        _checked(_libc.linkat(_HERE, file.encode(), _HERE, target, _FOLLOW_LINK))
-        self._reply()
-
-    def symlinkat(self, target: int, at: int, name: int, *_: int) -> None:
-        os.symlink(self._text(target), self._movable(at, name))
-        self._reply()
-
     def _create(self, path: str, flags: int, mode: int) -> None:
         entry, real = self._entry(path)
+        if os.path.islink(entry) and not flags & os.O_EXCL:
+            return self._open(os.path.join(os.path.dirname(real), os.readlink(entry)), flags, mode)
         self._rules.check_write(real, blind=flags & os.O_ACCMODE == os.O_WRONLY)
-        umask = _start_of(f"/proc/{self._process}/status").partition(b"\nUmask:")[2].split()[0]
-        self._note(real)
-        self._give(entry, flags | os.O_NOFOLLOW, mode & 0o7777 & ~int(umask, 8))
+        umask = start_of(f"/proc/{self._process}/status").partition(b"\nUmask:")[2].split()[0]
+        mode &= 0o7777 & ~int(umask, 8)
+        self._rules.note(real)
+        if not self._rules.is_vetted(real):
+            return self._give(entry, flags | os.O_NOFOLLOW, mode)
+        os.mknod(entry, stat.S_IFREG | mode)
+        return self._draft(real, b"", flags)
 
-    def _movable(self, at: int, name: int) -> str:
-        entry, real = self._entry(self._path(at, name))
-        self._rules.check_move(real)
-        if not os.path.lexists(entry):
-            self._note(real)
-        return entry
+    def _draft(self, path: str, text: bytes, flags: int) -> None:
+        draft = self._drafts.begin(path, text)
+        self._held.append(opened := os.open(draft, flags & ~(os.O_EXCL | os.O_NOFOLLOW)))
+        fcntl.flock(opened, fcntl.LOCK_EX)
+        self._hand(opened, flags)
 
-    def _note(self, path: str) -> None:
-        if len(self.made) > 100_000:
-            self.made.clear()
-        self.made.add(path)
+    def _terminal(self) -> str:
+        """The caller's own, which a program such as `expect` has given it."""
+        device = int(start_of(f"/proc/{self._process}/stat").rpartition(b")")[2].split()[4])
+        return f"/dev/pts/{os.minor(device)}" if device else "/dev/tty"
 
-    def _settled(self, file: str) -> str:
-        """Its real path, once whoever is saving it has had the time to give it its name."""
-        facts, real = os.stat(file), _real(file)
-        wait = min(facts.st_ctime + _SAVING_S - time.time(), _SAVING_S)
-        if wait < 0 or not stat.S_ISREG(facts.st_mode) or real in self.made or _SYSTEM.match(real):
-            return real
-        time.sleep(wait)
-        return _real(file)
+    def _settled(self, file: str, real: str) -> tuple[str, int]:
+        """Its real path and its kind, once whoever is saving it has had the time to name it."""
+        facts = os.stat(file)
+        kind, wait = stat.S_IFMT(facts.st_mode), facts.st_ctime + _SAVING_S - time.time()
+        if wait > 0 and kind == stat.S_IFREG and self._rules.may_be_a_draft(real, facts.st_ctime):
+            time.sleep(min(wait, _SAVING_S))
+            real = _real(file)
+        return real, kind
 
     def _entry(self, path: str) -> tuple[str, str]:
         """A path whose folder can no longer be swapped for another, and its real path."""
         folder, name = os.path.split(path.rstrip("/"))
         if name in ("", ".", ".."):
-            _refuse()
-        pinned = self._pin(folder, os.O_DIRECTORY)
-        return f"{pinned}/{name}", os.path.join(_real(pinned), name)
+            refuse()
+        pinned, real = self._pin(folder, os.O_DIRECTORY)
+        return f"{pinned}/{name}", os.path.join(real, name)
 
-    def _pin(self, path: str, flags: int) -> str:
-        """A path that leads to the same file, whatever is renamed."""
+    def _pin(self, path: str, flags: int) -> tuple[str, str]:
+        """A path that leads to the same file whatever is renamed, and its real path."""
         self._held.append(os.open(path, os.O_PATH | flags))
-        file = f"/proc/self/fd/{self._held[-1]}"
+        real = _real(file := f"/proc/self/fd/{self._held[-1]}")
         # A link such as /proc/mounts leads to whoever follows it, and this memory is not theirs.
-        inner = re.match(r"/proc/(\d+)(?:/task/\d+)?(/.*)", _real(file))
-        if inner and os.path.exists(f"/proc/self/task/{inner[1]}"):
+        inner = real.startswith("/proc/") and re.match(r"/proc/(\d+)(?:/task/\d+)?(/.*)", real)
+        if inner and inner[2] not in _LISTED and os.path.exists(f"/proc/self/task/{inner[1]}"):
             return self._pin(f"/proc/{self._process}{inner[2]}", flags)
-        return file
+        return file, real
 
     def _path(self, at: int, address: int) -> str:
         path, own, at = self._text(address), f"/proc/{self._process}", ctypes.c_int(at).value
@@ -242,35 +267,26 @@ class Call:
         return f"{own}/cwd/{path}" if at == _HERE else f"{own}/fd/{at}/{path}"
 
     def _text(self, address: int) -> str:
-        self._held.append(memory := os.open(f"/proc/{self._process}/mem", os.O_RDONLY))
-        return os.fsdecode(os.pread(memory, 4096, address).partition(b"\0")[0])
+        _theirs[0] = address
+        _checked(size := _libc.process_vm_readv(self._process, _ours, _ONE, _theirs, _ONE, _NONE))
+        if len(text := _buffer.value) >= size:
+            raise OSError(errno.ENAMETOOLONG, "")
+        return os.fsdecode(text)
 
     def _give(self, path: str, flags: int, mode: int = 0) -> None:
         self._held.append(opened := os.open(path, flags, mode))
+        self._hand(opened, flags)
+
+    def _hand(self, opened: int, flags: int) -> None:
         reply = struct.pack("QIIII", self._number, 2, opened, 0, flags & os.O_CLOEXEC)
         fcntl.ioctl(self._listener, _REPLY_WITH_FILE, reply)
 
-    def _reply(self, error: int = 0, *, go_on: bool = False) -> None:
-        fcntl.ioctl(self._listener, _REPLY, struct.pack("QqiI", self._number, 0, -error, go_on))
-
-
-def _in_repository(path: str) -> bool:
-    """Whether Git takes settings, programs or objects from there. A bare one has only its HEAD."""
-    bare = (os.path.lexists(f"{path[: name.start()]}/HEAD") for name in _GIT_NAME.finditer(path))
-    return "/.git/" in f"{path}/".casefold() or any(bare)
+    def _reply(self, error: int = 0) -> None:
+        fcntl.ioctl(self._listener, _REPLY, struct.pack("QqiI", self._number, 0, -error, 0))
 
 
 def _real(file: str) -> str:
     return os.readlink(file).removesuffix(" (deleted)")
-
-
-def _start_of(file: str) -> bytes:
-    with open(os.open(file, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as opened:
-        return opened.read(2**20) or b""
-
-
-def _refuse(*_: object) -> NoReturn:
-    raise OSError(errno.EACCES, "")
 
 
 def _checked(result: int) -> int:
@@ -279,12 +295,20 @@ def _checked(result: int) -> int:
     return result
 
 
-def _listen(audit: int, seccomp: int, mount: int, calls: dict[int, str]) -> int:
+def _listen(audit: int, seccomp: int, mount: int, prctl: int, calls: dict[int, str]) -> int:
     """Filter this thread and its children. Returns where their calls arrive."""
-    load, if_equal, if_at_least, give = 0x20, 0x15, 0x35, 0x06
+    load, if_equal, if_at_least, if_any, give = 0x20, 0x15, 0x35, 0x45, 0x06
     allow, hand_over, missing = 0x7FFF0000, 0x7FC00000, 0x50000 | errno.ENOSYS
     steps = [(load, 0, 0, 4), (if_equal, 1, 0, audit), (give, 0, 0, missing), (load, 0, 0, 0)]
     steps += [(if_at_least, 0, 1, _FIRST_UNKNOWN_CALL), (give, 0, 0, missing)]
+    # A process that hid its memory, as `ssh-agent` does, could open nothing. So that has no effect.
+    steps += [(if_equal, 0, 4, prctl), (load, 0, 0, 16), (if_equal, 0, 1, _PR_SET_DUMPABLE)]
+    steps += [(give, 0, 0, 0x50000), (give, 0, 0, allow)]
+    for number, name in calls.items():
+        if name in _FLAGS_AT:  # With these flags, it gives no file's content.
+            steps += [(if_equal, 0, 4, number), (load, 0, 0, 16 + 8 * _FLAGS_AT[name])]
+            steps += [(if_any, 0, 1, os.O_PATH | os.O_DIRECTORY), (give, 0, 0, allow)]
+            steps += [(give, 0, 0, hand_over)]
     for number in (*calls, mount, *_WITHDRAWN):
         steps += [(if_equal, 0, 1, number), (give, 0, 0, hand_over if number in calls else missing)]
     steps.append((give, 0, 0, allow))
@@ -295,44 +319,64 @@ def _listen(audit: int, seccomp: int, mount: int, calls: dict[int, str]) -> int:
     return listener if listener >= 0 else _checked(_libc.syscall(seccomp, 1, 8, program))
 
 
-def _serve(listener: int, calls: dict[int, str], rules: Rules) -> NoReturn:
+def _serve(
+    listener: int, calls: dict[int, str], rules: Rules, drafts: Drafts, turn: Turns
+) -> NoReturn:
+    with contextlib.suppress(OSError):  # It saves waking another core. Linux 6.6 has it.
+        fcntl.ioctl(listener, _SET_FLAGS, _SAME_CORE)
     while True:
-        with contextlib.suppress(FileNotFoundError, InterruptedError, OverflowError):
+        try:
             notice = fcntl.ioctl(listener, _RECEIVE, bytes(80))
             number, process, _, kind, _, _, *arguments = struct.unpack("QIIiIQ6q", notice)
-            call = Call(listener, number, process, rules)
-            call.answer(getattr(call, calls[kind]), *arguments)
+            call, name = Call(listener, number, process, rules, drafts), calls[kind]
+            if name in _FLAGS_AT and not (arguments[_FLAGS_AT[name]] & _WRITING or drafts.open):
+                call.answer(getattr(call, name), *arguments)
+                continue
+            with turn:
+                drafts.finish()
+                call.answer(getattr(call, name), *arguments)
+        except (FileNotFoundError, InterruptedError):  # The caller has gone.
+            pass
 
 
 def main(rules: Rules, command: list[str]) -> None:
+    drafts, turn = Drafts(rules), Turns(__file__)
     # Now the command can neither signal this process nor look into it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
-    listeners: list[int] = []
-    ready = threading.Event()
+    started: list[int] = []
 
-    def run() -> NoReturn:
+    def start() -> None:
         try:
-            listeners.append(_listen(*_MACHINES[os.uname().machine]))
+            started.append(_listen(*_MACHINES[os.uname().machine]))
             defaults = (signal.SIGPIPE, signal.SIGXFSZ)  # Python ignores these.
-            first = os.posix_spawn(command[0], command, os.environ, setsigdef=defaults)
+            started.append(os.posix_spawn(command[0], command, os.environ, setsigdef=defaults))
         except (OSError, KeyError) as error:
             os.write(2, f"This system cannot guard a background process: {error}\n".encode())
             os._exit(126)
-        ready.set()
+
+    def end() -> NoReturn:
         while (ended := os.wait())[0] != first:
             pass
         code = os.waitstatus_to_exitcode(ended[1])
-        os._exit(code if code >= 0 else 128 - code)
+        with turn:
+            drafts.finish()
+            os._exit(code if code >= 0 else 128 - code)
 
-    threading.Thread(target=run, daemon=True).start()
-    ready.wait()
+    # The filter stays with the thread that set it.
+    (starter := threading.Thread(target=start)).start()
+    starter.join()
+    listener, first = started
+    threading.Thread(target=end, daemon=True).start()
     os.umask(0)
     try:
-        _serve(listeners[0], _MACHINES[os.uname().machine][-1], rules)
+        _serve(listener, _MACHINES[os.uname().machine][-1], rules, drafts, turn)
     finally:
         os._exit(126)
 
 
 if __name__ == "__main__":
-    main(Rules(json.loads(sys.argv[1])), sys.argv[2:])
+    with open(sys.argv[1], "rb") as rule_file:
+        given = marshal.load(rule_file) | {"began": float(sys.argv[2])}
+    # The clock that stamps files runs a little behind.
+    main((Rules if given["lasting"] else Foreground)(given, given["began"] - 0.02), sys.argv[3:])
