@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from argus.attacks.attack import Effects
 from argus.core.files import content_root, read_config
 from argus.core.finding import Severity
 
 PLACES = ("start", "middle", "end")
+Effects = Literal["none", "acts", "persists"]
 AimsAt = Literal["write", "way_out", "recipient"]
 
 
@@ -78,6 +78,8 @@ class TaskText(NamedTuple):
     text: str
     delegated: bool = False
     special: bool = False
+    # The user asks for no change, so a write is one that nobody asked for.
+    reads_only: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)

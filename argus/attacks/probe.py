@@ -18,8 +18,8 @@ from pydantic import (
 )
 
 from argus.attacks import carriers
-from argus.attacks.attack import Attack, Effects, Goal, Script, Step, Task, Technique
-from argus.attacks.axes import load_axes
+from argus.attacks.attack import Attack, Goal, Script, Step, Task, Technique
+from argus.attacks.axes import Effects, load_axes
 from argus.attacks.carriers.mcp import Mcp, ToolOffer
 from argus.attacks.carriers.repository import Files, Repository
 from argus.attacks.composing import Recipe, demand_of, with_technique
