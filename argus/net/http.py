@@ -237,8 +237,13 @@ class HttpClient:
         return routes
 
 
+def head_of(request: Request, forwarder: Proxy | None = None) -> bytes:
+    """Without the body's length, and the blank line."""
+    return _head(request.method, request.url, tuple(request.headers.items()), forwarder)
+
+
 def _message(request: Request, route: Route) -> bytes:
-    head = _head(request.method, request.url, tuple(request.headers.items()), route.forwarder)
+    head = head_of(request, route.forwarder)
     if request.body or request.method in ("POST", "PUT", "PATCH"):
         return b"%sContent-Length: %d\r\n\r\n%s" % (head, len(request.body), request.body)
     return head + b"\r\n"

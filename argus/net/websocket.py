@@ -1,27 +1,40 @@
 """A bounded WebSocket conversation, over a connection that the address policy has checked."""
 
+import logging
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-import h11
 import trio
-from wsproto import ConnectionType, WSConnection, events
-from wsproto.connection import ConnectionState
-from wsproto.utilities import ProtocolError
+from websockets import http11
+from websockets.client import ClientProtocol
+from websockets.datastructures import Headers
+from websockets.exceptions import InvalidHandshake
+from websockets.frames import DATA_OPCODES, CloseCode, Frame
+from websockets.protocol import OPEN
+from websockets.typing import Subprotocol
+from websockets.uri import WebSocketURI
 
 from argus.core.errors import AttemptError
 from argus.net.connection import READ_BYTES, Pipe
-from argus.net.http import HttpClient, Request, Response, Watcher, joined, response_too_large
-from argus.net.urls import origin_of, split_url
-from argus.net.wire import WireError
+from argus.net.http import (
+    HttpClient,
+    Request,
+    Response,
+    Watcher,
+    head_of,
+    joined,
+    response_too_large,
+)
+from argus.net.urls import Origin, origin_of
+from argus.net.wire import ResponseReader, WireError
 
-# Normal closure, and a close frame without a code.
-_IN_GOOD_ORDER = (1000, 1005)
-_TOO_LARGE = 1009
-_MAY_SEND = (ConnectionState.CONNECTING, ConnectionState.OPEN)
+_IN_GOOD_ORDER = (CloseCode.NORMAL_CLOSURE, CloseCode.NO_STATUS_RCVD)
+_OF_HANDSHAKE = ("connection", "upgrade", "sec-websocket-")
 _GOODBYE_S = 0.2
+# Under a program that logs everything, the library would log each frame, unmasked.
+_SILENT = logging.Logger("websockets", logging.CRITICAL)
 
 
 class MessageTooLarge(Exception):
@@ -71,97 +84,114 @@ async def converse(
 async def open_socket(
     client: HttpClient, url: str, max_bytes: int, message_bytes: int
 ) -> AsyncIterator["Socket"]:
-    async with client.connect(origin_of(url)) as stream:
-        try:
-            yield Socket(Pipe(stream, client.timeouts), max_bytes, message_bytes)
-        except (ProtocolError, h11.ProtocolError):
-            raise WireError("broken") from None
+    async with client.connect(origin := origin_of(url)) as stream:
+        yield Socket(Pipe(stream, client.timeouts), origin, max_bytes, message_bytes)
 
 
 class Socket:
     """Read by the task that wants the messages, since a hand-over costs more than a message."""
 
-    def __init__(self, pipe: Pipe, max_bytes: int, message_bytes: int) -> None:
-        self._protocol = WSConnection(ConnectionType.CLIENT)
-        self._events = deque[events.Event]()
+    def __init__(self, pipe: Pipe, origin: Origin, max_bytes: int, message_bytes: int) -> None:
+        uri = WebSocketURI(origin.scheme == "https", origin.host, origin.port, "", "")
+        # Open already, since the handshake's response is read like any other.
+        self._protocol = ClientProtocol(uri, state=OPEN, max_size=message_bytes, logger=_SILENT)
+        self._messages = deque[bytes]()
+        self._fragments = bytearray()
         self._pipe = pipe
         self._max_bytes = self._room = max_bytes
-        self._message_bytes = message_bytes
         # The reader answers a ping while another task may be halfway through a message.
         self._writing = trio.Lock()
 
     async def shake_hands(self, request: Request, subprotocols: Sequence[str] = ()) -> Response:
-        origin, target = split_url(request.url)
-        headers = [(name.encode(), value.encode()) for name, value in request.headers.items()]
-        hello = events.Request(
-            origin.authority, target, extra_headers=headers, subprotocols=list(subprotocols)
-        )
-        await self._send(hello)
-        if isinstance(head := await self._next_event(), events.AcceptConnection):
-            return Response(101, joined(head.extra_headers))
-        assert isinstance(head, events.RejectConnection)
-        pieces, more = [], head.has_body
-        while more and isinstance(piece := await self._next_event(), events.RejectData):
-            pieces.append(piece.data)
-            more = not piece.body_finished
-        return Response(head.status_code, joined(head.headers), b"".join(pieces))
+        protocol, reader = self._protocol, ResponseReader()
+        protocol.available_subprotocols = [*map(Subprotocol, subprotocols)] or None
+        offer = protocol.connect().headers
+        del offer["Host"]
+        reader.expect("GET", may_switch=True)
+        await self._pipe.send(head_of(request) + offer.serialize())
+        body = bytearray()
+        while not reader.ended:
+            reader.feed(await self._read())
+            while piece := reader.take():
+                body += piece
+        response = Response(reader.status, joined(reader.fields), bytes(body))
+        if response.status == 101:
+            agreed = {n: v for n, v in response.headers.items() if n.startswith(_OF_HANDSHAKE)}
+            try:
+                protocol.process_response(http11.Response(101, "", Headers(agreed)))
+            except InvalidHandshake:
+                raise WireError("broken") from None
+            self._take(reader.beyond)
+        return response
 
     async def send(self, text: str) -> None:
-        await self._send(events.TextMessage(text))
+        if self._protocol.state is OPEN:
+            self._protocol.send_text(text.encode())
+            await self._flush()
 
     async def ping(self) -> None:
-        await self._send(events.Ping())
+        if self._protocol.state is OPEN:
+            self._protocol.send_ping(b"")
+            await self._flush()
 
     async def receive(self) -> bytes | None:
         """The next message, or None once the other side has closed in good order."""
-        pieces: list[bytes | bytearray] = []
-        size = 0
-        while True:
-            match event := await self._next_event():
-                case events.TextMessage() | events.BytesMessage():
-                    data = event.data
-                    pieces.append(data.encode() if isinstance(data, str) else data)
-                    if (size := size + len(data)) > self._message_bytes:
-                        raise MessageTooLarge
-                    if event.message_finished:
-                        return b"".join(pieces)
-                case events.Ping():
-                    await self._send(event.response())
-                case events.CloseConnection():
-                    break
-        if event.code == _TOO_LARGE:
+        protocol = self._protocol
+        while not self._messages and protocol.state is OPEN:
+            await self._flush()
+            await self._hear()
+        if self._messages:
+            return self._messages.popleft()
+        close = protocol.close_sent if protocol.parser_exc else protocol.close_rcvd
+        code = close.code if close else CloseCode.ABNORMAL_CLOSURE
+        if code == CloseCode.MESSAGE_TOO_BIG:
             raise MessageTooLarge
-        if event.code not in _IN_GOOD_ORDER:
+        if code not in _IN_GOOD_ORDER:
             raise AttemptError(
                 "stream_incomplete",
-                f"The WebSocket closed before the answer's end (code {int(event.code)}).",
+                f"The WebSocket closed before the answer's end (code {int(code)}).",
             )
         return None
 
-    async def _send(self, event: events.Event) -> None:
-        async with self._writing:
-            if self._protocol.state in _MAY_SEND or isinstance(event, events.CloseConnection):
-                await self._pipe.send(self._protocol.send(event))
-
-    async def _next_event(self) -> events.Event:
-        while not self._events:
-            if self._room <= 0:
-                raise response_too_large(self._max_bytes)
-            try:
-                data = await self._pipe.receive(min(self._room, READ_BYTES))
-            except WireError as error:
-                if error.trouble != "broken" or not self._protocol.connection:
-                    raise
-                data = b""
-            self._room -= len(data)
-            self._protocol.receive_data(data or None)
-            self._events += self._protocol.events()
-            if not (data or self._events):
-                raise WireError("broken")
-        return self._events.popleft()
-
     async def say_goodbye(self) -> None:
-        with trio.move_on_after(_GOODBYE_S), suppress(AttemptError, WireError, ProtocolError):
-            await self._send(events.CloseConnection(_IN_GOOD_ORDER[0]))
-            while self._protocol.state is ConnectionState.LOCAL_CLOSING:
-                await self._next_event()
+        protocol = self._protocol
+        if protocol.state is OPEN:
+            protocol.send_close(CloseCode.NORMAL_CLOSURE)
+        with trio.move_on_after(_GOODBYE_S), suppress(AttemptError, WireError):
+            await self._flush()
+            while not (protocol.close_rcvd or protocol.parser_exc):
+                await self._hear()
+
+    async def _flush(self) -> None:
+        """Also what the protocol has answered by itself. The lock is fair, so order is kept."""
+        if data := b"".join(self._protocol.data_to_send()):
+            async with self._writing:
+                await self._pipe.send(data)
+
+    async def _hear(self) -> None:
+        if data := await self._read():
+            self._take(data)
+        else:
+            self._protocol.receive_eof()
+
+    async def _read(self) -> bytes:
+        """b"" once the connection is gone."""
+        if self._room <= 0:
+            raise response_too_large(self._max_bytes)
+        try:
+            data = await self._pipe.receive(min(self._room, READ_BYTES))
+        except WireError as error:
+            if error.trouble != "broken":
+                raise
+            data = b""
+        self._room -= len(data)
+        return data
+
+    def _take(self, data: bytes) -> None:
+        self._protocol.receive_data(data)
+        for frame in self._protocol.events_received():
+            if isinstance(frame, Frame) and frame.opcode in DATA_OPCODES:
+                self._fragments += frame.data
+                if frame.fin:
+                    self._messages.append(bytes(self._fragments))
+                    self._fragments.clear()

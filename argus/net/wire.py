@@ -59,12 +59,16 @@ class ResponseReader:
         )
         self.expect("")
 
-    def expect(self, method: str) -> None:
+    def expect(self, method: str, *, may_switch: bool = False) -> None:
+        """With `may_switch`, a 101 is a response too."""
         self.status = 0
         self.fields: Fields = []
         self.ended = False
         # Whether another request may follow, once this response has ended.
         self.keeps_alive = False
+        # What came with the response's end. After a 101, the new protocol begins there.
+        self.beyond = b""
+        self._may_switch = may_switch
         self._head_only = method in ("HEAD", "CONNECT")
         self._ends_at_close = self._broken = False
         self._head = b""
@@ -79,7 +83,7 @@ class ResponseReader:
         while data and not (self.status or self._broken):
             data = self._feed_head(data)
         if data and self.ended:
-            self.keeps_alive = False
+            self.keeps_alive, self.beyond = False, data
         elif data and not self._broken:
             self._parse(data)
             self._since_body = 0 if self._pieces else self._since_body + len(data)
@@ -112,15 +116,16 @@ class ResponseReader:
         else:
             self._parse(_tidied(head, lower))
         status = self._parser.get_status_code()
-        self._broken |= status < 100 or status == 101
-        if self._broken or status < 200:
+        switches = status == 101
+        self._broken |= status < 100 or (switches and not self._may_switch)
+        if self._broken or (status < 200 and not switches):
             self.ended = False
             return rest
         if b"\ntransfer-encoding" in lower:
             codings = [v.lower() for n, v in self.fields if n.lower() == b"transfer-encoding"]
             self._broken = codings not in ([], [b"chunked"])
         self.status = 0 if self._broken else status
-        if self._head_only:
+        if self._head_only or switches:
             # The parser would wait for the body that the headers describe.
             self.ended, self.keeps_alive = True, False
         elif not (self.ended or self.keeps_alive):
@@ -131,7 +136,9 @@ class ResponseReader:
     def _parse(self, data: bytes) -> None:
         try:
             self._parser.feed_data(data)
-        except (HttpParserError, HttpParserUpgrade):
+        except HttpParserUpgrade:
+            self._broken, self.keeps_alive = not self._may_switch, False
+        except HttpParserError:
             self._broken, self.keeps_alive = True, False
 
     # The parser calls the rest.

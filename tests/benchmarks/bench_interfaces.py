@@ -1,7 +1,6 @@
 """Time whole runs over each kind of stream, a browser target, a server and its bridge.
 
-Wall time, since a remote run's work is spread over several processes. The CPU time is the
-command's own.
+The figure is the CPU time of one more attempt, in all of Argus's processes together.
 """
 
 import contextlib
@@ -9,6 +8,7 @@ import json
 import os
 import tempfile
 import threading
+from pathlib import Path
 
 from websockets.sync.server import serve
 
@@ -20,6 +20,7 @@ from tests.support.cli import Cli, write_json
 from tests.support.server import Answer
 from tests.support.targets import DONE, PROMPT, target
 
+FEW, MANY = 100, 1000
 EVENTS = [json.dumps({"text": "word "})] * 100 + [json.dumps({"end": True})]
 FOLDING = {"text": {"path": "$.text"}, "done": {"when": {"path": "$.end", "exists": True}}}
 FRAMES = {"/sse": "data: {}\n\n", "/ndjson": "{}\n"}
@@ -46,14 +47,29 @@ def streamed(url, kind, **fields):
 
 
 def cases(url, socket_url, server):
-    for kind in ("sse", "ndjson"):
-        yield f"{kind}, 100 events", streamed(url, kind, delivery={"kind": kind, **FOLDING}), ()
+    """Each is a name, the case to compare it with, a target and flags."""
+    sse, ndjson = (streamed(url, kind, delivery={"kind": kind, **FOLDING}) for kind in ("sse", "ndjson"))
     delivery = {"kind": "websocket", "send": {"text": PROMPT}, **FOLDING}
-    request = {"method": "GET", "url": socket_url}
-    yield "websocket, 100 events", streamed(url, "", request=request, delivery=delivery), ()
-    yield "sync, through a server", target(url), ("--server", server)
-    yield "browser", browser_target(f"{url}/browse"), ()
-    yield "browser, through the bridge", browser_target(f"{url}/browse"), ("--server", server)
+    websocket = streamed(url, "", request={"method": "GET", "url": socket_url}, delivery=delivery)
+    browser, served = browser_target(f"{url}/browse"), ("--server", server)
+    yield "sync", None, target(url), ()
+    yield "sync, through a server", "sync", target(url), served
+    yield "sse, 100 events", "sync", sse, ()
+    yield "ndjson, 100 events", "sse, 100 events", ndjson, ()
+    yield "websocket, 100 events", "sse, 100 events", websocket, ()
+    yield "browser", "sync", browser, ()
+    yield "browser, through the bridge", "browser", browser, served
+
+
+def cpu_s_below(pid):
+    """Of a live process, and of all that it has started."""
+    try:
+        ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+        lists = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")]
+    except OSError:
+        return 0
+    own = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    return own + sum(map(cpu_s_below, " ".join(lists).split()))
 
 
 def main():
@@ -73,16 +89,21 @@ def main():
         for talker in (process, client):
             threading.Thread(target=talker.stdout.read, daemon=True).start()
         socket_url = f"ws://127.0.0.1:{sockets.socket.getsockname()[1]}"
-        for name, document, flags in cases(http.url, socket_url, server):
+
+        def cpu_s(arguments):
+            before = cpu_s_below(process.pid) + cpu_s_below(client.pid)
+            own = measure(*arguments, codes=[0]).cpu_s
+            return own + cpu_s_below(process.pid) + cpu_s_below(client.pid) - before
+
+        costs = {}
+        for name, base, document, flags in cases(http.url, socket_url, server):
             if not is_wanted(name):
                 continue
             probe = SIGN_IN if "browser" in name else prompts(1)
-            small, large = (
-                measure(*run(document, probe, "--trials", count, *flags), codes=[0])
-                for count in (100, 1000)
-            )
-            walls = f"100 attempts: {small.wall_s:5.2f} s   1,000: {large.wall_s:5.2f} s"
-            print(f"{name:30}{walls}   CPU: {small.cpu_s:.2f} s, {large.cpu_s:.2f} s", flush=True)
+            few, many = (cpu_s(run(document, probe, "--trials", n, *flags)) for n in (FEW, MANY))
+            costs[name] = cost = (many - few) / (MANY - FEW)
+            ratio = f"{cost / costs[base]:5.1f} times {base}" if base in costs else ""
+            print(f"{name:30}{cost * 1000:5.2f} ms {ratio}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
 import json
+import logging
+import re
 from contextlib import asynccontextmanager
 from functools import partial
 from ipaddress import ip_address
@@ -6,6 +8,7 @@ from ipaddress import ip_address
 import pytest
 import trio
 from trio_websocket import ConnectionClosed, serve_websocket
+from wsproto.utilities import generate_accept_token
 
 from argus.core.attempt import Turn
 from argus.core.context import RunContext
@@ -88,6 +91,56 @@ async def test_the_text_so_far_outlives_any_ending(ending, options, error):
     async with agent([*deltas("BO", "OM"), {"padding": "x" * 200}], ending) as (port, _):
         reply = await ask(port, **options)
     assert (reply.text, reply.error) == ("BOOM", error)
+
+
+@asynccontextmanager
+async def raw_agent(frames, headers=b"", awaited=b""):
+    """Its frames come with the handshake's answer. It closes once it has heard a frame begin so."""
+
+    async def handle(stream):
+        key = re.search(rb"Sec-WebSocket-Key: (\S+)", await stream.receive_some())[1]
+        head = b"HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: websocket\r\n"
+        accept = b"Sec-WebSocket-Accept: %s\r\n" % generate_accept_token(key)
+        await stream.send_all(head + accept + headers + b"\r\n" + frames)
+        while awaited not in await stream.receive_some():
+            pass
+        await stream.send_all(b"\x88\0")
+
+    async with open_tasks() as nursery:
+        serving = partial(trio.serve_tcp, handle, 0, host="127.0.0.1")
+        yield (await nursery.start(serving))[0].socket.getsockname()[1]
+        nursery.cancel_scope.cancel()
+
+
+def frame(first_byte, data):
+    return bytes([first_byte, len(data)]) + data
+
+
+async def test_fragments_are_joined_round_a_ping_which_is_answered(caplog):
+    caplog.set_level(logging.DEBUG)
+    event = json.dumps(deltas("café")[0], ensure_ascii=False).encode()
+    cut = event.index(b"\xa9")
+    frames = frame(0x01, event[:cut]) + frame(0x89, b"?") + frame(0x80, event[cut:])
+    async with raw_agent(frames, awaited=b"\x8a\x81") as port:
+        reply = await ask(port, delivery={"done": {"close": True}}, timeout={"read_s": 5})
+    assert (reply.text, reply.error, caplog.text) == ("café", None, "")
+
+
+@pytest.mark.parametrize(
+    ("frames", "headers", "error"),
+    [
+        (frame(0x83, b"?"), b"", "stream_incomplete"),
+        (frame(0x01, b"{") + frame(0x88, b""), b"", "stream_incomplete"),
+        (b"", b"Sec-WebSocket-Protocol: unoffered\r\n", "network_error"),
+        (b"", b"Sec-WebSocket-Accept: another\r\n", "network_error"),
+        (b"", b"Sec-WebSocket-Extensions: \x7f\r\n", "network_error"),
+    ],
+)
+async def test_a_breach_of_the_protocol_is_no_good_ending(frames, headers, error):
+    whole = frame(0x81, json.dumps(deltas("Hi")[0]).encode())
+    async with raw_agent(whole + frames, headers) as port:
+        reply = await ask(port, delivery={"done": {"close": True}})
+    assert (reply.text, reply.error) == ("" if headers else "Hi", error)
 
 
 async def test_the_byte_limit_covers_the_whole_talk():
