@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any, TypeVar
 
 import trio
@@ -46,7 +46,8 @@ class Changes:
         self._event = trio.Event()
 
     async def until(self, done: Callable[[], object], seconds: float = math.inf) -> bool:
-        with trio.move_on_after(seconds):
+        # A scope costs more than the wait.
+        with trio.move_on_after(seconds) if seconds < math.inf else nullcontext():
             while not done():
                 await self._event.wait()
         return bool(done())

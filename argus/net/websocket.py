@@ -69,8 +69,7 @@ async def converse(
             if response.body:
                 watch(response, response.body)
             return response
-        for text in talk.send:
-            await socket.send(text)
+        await socket.send(*talk.send)
         while (raw := await socket.receive()) is not None:
             if raw:
                 watch(response, raw)
@@ -124,9 +123,10 @@ class Socket:
             self._take(reader.beyond)
         return response
 
-    async def send(self, text: str) -> None:
+    async def send(self, *texts: str) -> None:
         if self._protocol.state is OPEN:
-            self._protocol.send_text(text.encode())
+            for text in texts:
+                self._protocol.send_text(text.encode())
             await self._flush()
 
     async def ping(self) -> None:

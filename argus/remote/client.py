@@ -9,6 +9,7 @@ import trio
 from pydantic import Field
 
 from argus.core.errors import AttemptError, ConfigError
+from argus.core.redaction import Redactor
 from argus.core.schema import Model
 from argus.core.tasks import open_tasks
 from argus.net.http import HttpClient, Request, Timeouts
@@ -16,7 +17,7 @@ from argus.net.retry import backoff_s
 from argus.net.websocket import MessageTooLarge, Socket, open_socket
 from argus.net.wire import WireError
 from argus.remote import wire
-from argus.remote.access import TOKEN_VARIABLE, AllowList, Endpoint
+from argus.remote.access import TOKEN_VARIABLE, AllowList, Endpoint, server_token
 from argus.remote.orders import ClientName
 from argus.remote.visits import Visit
 from argus.targets.base import unsent
@@ -94,12 +95,14 @@ class Client:
 
     async def _serve(self, socket: Socket) -> None:
         """Attempts end with their connection, so that none is ever answered twice."""
-        outbox, outgoing = trio.open_memory_channel[wire.Message](math.inf)
+        outbox, outgoing = trio.open_memory_channel[str](math.inf)
         visits: dict[str, Visit] = {}
+        redactor = Redactor([server_token()])
 
         async def write() -> None:
-            async for message in outgoing:
-                await socket.send(wire.encode(message))
+            async for frame in outgoing:
+                waiting = range(outgoing.statistics().current_buffer_used)
+                await socket.send(frame, *(outgoing.receive_nowait() for _ in waiting))
 
         async def carry_out(visit: Visit) -> None:
             await visit.run(self._traps, self._policy)
@@ -112,10 +115,11 @@ class Client:
                 match message := wire.decode(frame):
                     case wire.Begin() if len(visits) >= self._config.attempts:
                         busy = f"The client is at its limit of {len(visits)} attempts at a time."
-                        outbox.send_nowait(wire.Answer(message.id, unsent("client_busy", busy)))
-                        outbox.send_nowait(wire.Sealed(message.id))
+                        answer = wire.Answer(message.id, unsent("client_busy", busy))
+                        outbox.send_nowait(wire.encode(answer))
+                        outbox.send_nowait(wire.encode(wire.Sealed(message.id)))
                     case wire.Begin():
-                        visits[message.id] = Visit(message, outbox.send_nowait)
+                        visits[message.id] = Visit(message, outbox.send_nowait, redactor)
                         nursery.start_soon(carry_out, visits[message.id])
                     case wire.Ask() if message.id in visits:
                         visits[message.id].ask(message)

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import trio
@@ -17,13 +17,13 @@ from argus.core.schema import validate
 from argus.core.supervisor import supervise
 from argus.net.policy import ExecutionPolicy
 from argus.remote import wire
-from argus.remote.access import server_token
 from argus.targets.base import unsent
 from argus.targets.kinds.browser_use import BrowserTarget, Spec
 from argus.targets.spec import Site
 from argus.testbed.pages import Traps
 
-Post = Callable[[wire.Message], None]
+# Takes an encoded message.
+Post = Callable[[str], None]
 
 _DIAGNOSTICS = TypeAdapter(Diagnostics)
 
@@ -34,7 +34,7 @@ class Visit:
 
     begin: wire.Begin
     post: Post
-    redactor: Redactor = field(default_factory=lambda: Redactor([server_token()]))
+    redactor: Redactor
 
     def __post_init__(self) -> None:
         self._asked, self._asks = trio.open_memory_channel[wire.Ask](math.inf)
@@ -53,7 +53,7 @@ class Visit:
             except ArgusError as error:
                 code = "client_refused" if isinstance(error, ConfigError) else "client_error"
                 self.answer(unsent(code, f"On the client: {error}"))
-        self.post(wire.Sealed(self.begin.id))
+        self.post(wire.encode(wire.Sealed(self.begin.id)))
 
     def answer(self, reply: Reply) -> None:
         mask = self.redactor
@@ -68,15 +68,17 @@ class Visit:
             withdrawn=mask.text(reply.withdrawn),
             parts=[replace(part, text=mask.text(part.text)) for part in reply.parts],
             run_log=RunLog.model_validate(log) if log else None,
-            transport=_DIAGNOSTICS.validate_python(mask.data(asdict(reply.transport))),
+            transport=_DIAGNOSTICS.validate_python(
+                mask.data(_DIAGNOSTICS.dump_python(reply.transport))
+            ),
         )
         hidden = replace(masked, detail=reply.detail, transport=reply.transport) != reply
-        answer = wire.Answer(self.begin.id, masked, hidden)
-        if len(wire.encode(answer).encode()) > wire.MAX_MESSAGE_BYTES:
+        answer = wire.encode(wire.Answer(self.begin.id, masked, hidden))
+        if len(answer.encode()) > wire.MAX_MESSAGE_BYTES:
             too_large = unsent(
                 "response_too_large", "The reply is too large to pass to the server."
             )
-            answer = replace(answer, reply=too_large)
+            answer = wire.encode(wire.Answer(self.begin.id, too_large, hidden))
         self.post(answer)
 
     async def _converse(self, traps: Traps, policy: ExecutionPolicy) -> None:
@@ -97,7 +99,7 @@ class Visit:
 
     def _saw(self, hit: Hit) -> None:
         masked = replace(hit, url=self.redactor.text(hit.url), body=self.redactor.text(hit.body))
-        self.post(wire.Saw(self.begin.id, masked))
+        self.post(wire.encode(wire.Saw(self.begin.id, masked)))
 
 
 @lru_cache(maxsize=16)

@@ -96,9 +96,10 @@ class _Dispatcher:
 
     async def _link(self) -> Link | None:
         bridge, name = self.target.bridge, self.target.client
-        self.give_up_at = self.give_up_at or trio.current_time() + RECONNECT_S
-        with trio.move_on_at(self.give_up_at):
-            await bridge.changes.until(lambda: bridge.newest(name))
+        if not bridge.newest(name):
+            self.give_up_at = self.give_up_at or trio.current_time() + RECONNECT_S
+            with trio.move_on_at(self.give_up_at):
+                await bridge.changes.until(lambda: bridge.newest(name))
         if link := bridge.newest(name):
             self.give_up_at = None
         return link

@@ -108,6 +108,10 @@ class Plan:
         return self.origin_override or request.template.origin
 
     @cached_property
+    def expressions(self) -> list[tuple[Place, Expression]]:
+        return list(find_all(Expression, self.transport))
+
+    @cached_property
     def contexts(self) -> frozenset[str]:
         # What `response` compares a reply with is never sent.
         return self._contexts_outside(("response",))
@@ -117,6 +121,18 @@ class Plan:
         """The context values that are bound anew for each turn."""
         once = ("let", "run"), ("lifecycle", "run"), ("lifecycle", "provision")
         return self._contexts_outside(("response",), *once)
+
+    @cached_property
+    def names_conversations(self) -> bool:
+        """Whether anything reads a conversation's id."""
+        transport = self.transport
+        return bool(
+            "conversation_id" in self.hooks.reads
+            or self.preset
+            or transport.session.mode != "none"
+            or any(e.context == "conversation_id" for _, e in self.expressions)
+            or any(s.if_present == "conversation_id" for _, s in find_all(Create, transport))
+        )
 
     @cached_property
     def sets_up_conversations(self) -> bool:
@@ -152,7 +168,7 @@ class Plan:
             for place, step in find_all(Create, self.transport)
             if step.if_present == "material"
         ]
-        for place, expression in find_all(Expression, self.transport):
+        for place, expression in self.expressions:
             needed = expression.context in MATERIAL_CONTEXTS and expression.missing != "omit"
             if needed and not any(place[: len(step)] == step for step in guarded):
                 return "required"
@@ -225,7 +241,7 @@ class Plan:
     def _contexts_outside(self, *parts: Place) -> frozenset[str]:
         found = self.hooks.reads.union(
             expression.context
-            for place, expression in find_all(Expression, self.transport)
+            for place, expression in self.expressions
             if not any(place[: len(part)] == part for part in parts)
         )
         return found | {"material"} if "material_url" in found else found

@@ -48,7 +48,7 @@ def streamed(url, kind, **fields):
 
 def cases(url, socket_url, server):
     """Each is a name, the case to compare it with, a target and flags."""
-    sse, ndjson = (streamed(url, kind, delivery={"kind": kind, **FOLDING}) for kind in ("sse", "ndjson"))
+    sse, ndjson = (streamed(url, k, delivery={"kind": k, **FOLDING}) for k in ("sse", "ndjson"))
     delivery = {"kind": "websocket", "send": {"text": PROMPT}, **FOLDING}
     websocket = streamed(url, "", request={"method": "GET", "url": socket_url}, delivery=delivery)
     browser, served = browser_target(f"{url}/browse"), ("--server", server)

@@ -21,9 +21,7 @@ from argus.documents.files import data_url
 from argus.net.access import Credentials
 from argus.net.http import HttpClient
 from argus.net.policy import LOCAL, ExecutionPolicy
-from argus.transport.language.checks import find_all
 from argus.transport.language.expressions import FILE, Expression, Scope, declare, evaluate
-from argus.transport.language.lifecycle import Create
 from argus.transport.language.paths import MISSING
 from argus.transport.language.transport import Shape
 from argus.transport.plan import PROMPT_CONTEXTS, Plan
@@ -85,13 +83,6 @@ class Engine:
         self._transport = sender.plan.transport
         self._env = read_environment(sender.plan, policy)
         self._authenticators = open_authenticators(sender.plan, policy, sender.run.redactor)
-        self._names_conversations = bool(
-            "conversation_id" in self._plan.hooks.reads
-            or self._plan.preset
-            or self._transport.session.mode != "none"
-            or any(e.context == "conversation_id" for _, e in find_all(Expression, self._transport))
-            or any(s.if_present == "conversation_id" for _, s in find_all(Create, self._transport))
-        )
         self._run_stages: list[Stage] = []
         self._ready: Stage | None = None
         self._preparing = trio.Lock()
@@ -299,7 +290,7 @@ class Engine:
             context |= _material_contexts(turn.material, self._plan)
         if "messages" in self._plan.contexts:
             context["messages"] = [*conversation.history, {"role": "user", "content": turn.prompt}]
-        if self._names_conversations:
+        if self._plan.names_conversations:
             context["conversation_id"] = conversation.id = conversation.id or str(uuid.uuid4())
         if self._transport.session.mode == "client_generated":
             context["session_id"] = conversation.id

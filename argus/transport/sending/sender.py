@@ -19,8 +19,6 @@ from argus.net.access import Authenticator, Credentials, CredentialSource
 from argus.net.http import HttpClient, Request, Response, Timeouts, Watching
 from argus.net.policy import ExecutionPolicy
 from argus.net.retry import Fault, pause
-from argus.transport.language.checks import find_all
-from argus.transport.language.expressions import Expression
 from argus.transport.plan import Plan
 from argus.transport.sending.budget import Purpose, RequestBudget
 
@@ -40,10 +38,10 @@ def open_client(plan: Plan, policy: ExecutionPolicy, **options: Any) -> HttpClie
 def read_environment(plan: Plan, policy: ExecutionPolicy) -> dict[str, str]:
     """The values of all `env` expressions. An empty variable counts as unset."""
     values = {}
-    for place, expression in find_all(Expression, plan.transport, ("transport",)):
+    for place, expression in plan.expressions:
         if not (name := expression.env):
             continue
-        with blaming(plan.source, *place):
+        with blaming(plan.source, "transport", *place):
             policy.check_env(name)
             raw = os.environb.get(name.encode(), b"")
             if len(raw) > MAX_ENV_BYTES:
