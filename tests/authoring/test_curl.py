@@ -128,6 +128,16 @@ def places_for(secret):
     yield f"curl {URL} {secret}"
 
 
+def ordinary_places_for(secret):
+    """Commands in which nothing at all shows it."""
+    for fields in ({"workspace": secret}, {"inputs": {"door": [secret]}}, {"id": f"a {secret} b"}):
+        yield post({"q": "hi"} | fields)
+    yield post({"q": "hi"}, f"-H 'X-Team: {secret}'")
+    yield f"curl {URL} -d q=hi -d invite={secret}"
+    for tail in ("?team=%s", "hooks/%s/chat", "teams/%s24/chat"):
+        yield post({"q": "hi"}, url="https://a.example/" + tail % secret)
+
+
 def outcome(command):
     try:
         return import_curl(command).render()
@@ -138,6 +148,23 @@ def outcome(command):
 @pytest.mark.parametrize("command", list(places_for("opensesame")))
 def test_a_named_credential_is_never_written_or_printed(command):
     assert "opensesame" not in outcome(command)
+
+
+@pytest.mark.parametrize("command", list(ordinary_places_for("bluebird")))
+def test_a_secret_that_reads_like_a_word_is_never_written_or_printed(init, command):
+    result = init(command)
+    assert (result.code, "--keep" in result.text) == (0, True)
+    assert "bluebird" not in result.text + Path("target.yaml").read_text()
+
+
+def test_settings_need_no_variable_and_other_text_is_sent_from_one(cli, init, serve, monkeypatch):
+    server = serve(lambda _: {"answer": "Yes."})
+    body = {"query": "P", "user": "tester", "assistant_id": "agent", "model": {"id": "small"}}
+    body |= {"tools": [{"name": "lookup", "description": "Finds it."}], "workspace": "bluebird"}
+    assert init(post(body, url=f"{server.url}/webhooks/rest/webhook")).text.count("Set $") == 1
+    monkeypatch.setenv("AGENT_WORKSPACE", "bluebird")
+    attempt(cli, "P")
+    assert server.requests[0].json == body
 
 
 @given(
@@ -174,7 +201,7 @@ def test_plain_values_and_names_are_copied_exactly(cli, init, serve):
     server = serve(lambda _: {"answer": "Yes."})
     plain = ["1.0e5", "007", "no", "~", "", " a ", 1e-7, None, {}, "claude-3-5-sonnet-20241022"]
     body = {"q": "P", "enableWebSearchV2": plain, "enableAutomaticFunctionCallingMode": 1}
-    init(post(body, url=server.url))
+    init(post(body, url=server.url), "--keep", "enableWebSearchV2")
     attempt(cli, "P")
     assert server.requests[0].json == body
 

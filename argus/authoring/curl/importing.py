@@ -17,11 +17,11 @@ from argus.authoring.bodies import (
     path_of,
 )
 from argus.authoring.curl.command import Command, parse_command
-from argus.authoring.curl.privacy import Screen
+from argus.authoring.curl.privacy import Screen, may_be_secret, may_open_door
 from argus.authoring.curl.prompts import Chat, bind_prompt, find_prompt
 from argus.authoring.curl.shell import VARIABLE_MARK
 from argus.authoring.draft import Draft, Notes, filled
-from argus.authoring.messages import MESSAGE_LISTS, every_message, role_of, shape_of
+from argus.authoring.messages import MESSAGE_LISTS, STANDING_ROLES, every_message, role_of, shape_of
 from argus.authoring.starters import write_starter
 from argus.authoring.vocabulary import (
     CONVERSATIONS,
@@ -144,10 +144,16 @@ class _Import:
                 names = names_in(steps)
                 # A bare id is about what holds it, and the one beside the messages is the chat's.
                 holder = names[-2] if len(names) > 1 else chat
-                put(fields, steps, self._value(names, holder, leaf, f"{path_of(steps)} in {where}"))
+                roles = (role_of(at(fields, steps[:depth])) for depth in range(len(steps)))
+                # A system message is what a run tests, so it stays.
+                doubtful = may_be_secret(names, leaf) and not set(roles) & set(STANDING_ROLES)
+                place = f"{path_of(steps)} in {where}"
+                put(fields, steps, self._value(names, holder, leaf, place, doubtful))
         return fields
 
-    def _value(self, names: Sequence[str], holder: str, value: Any, place: str) -> Any:
+    def _value(
+        self, names: Sequence[str], holder: str, value: Any, place: str, doubtful: bool
+    ) -> Any:
         name = names[-1]
         holds_id = is_id(name) and value and isinstance(value, str)
         about = (noun(name) or noun(holder)) if holds_id else ""
@@ -162,7 +168,7 @@ class _Import:
                 return self._changed(place, name, how, CONVERSATION_ID)
             if about in ("message", "request") and not name.lower().startswith("parent"):
                 return self._changed(place, name, "is new for each request", FRESH_UUID)
-        return self._screen.value(names, value, place)
+        return self._screen.value(names, value, place, doubtful=doubtful)
 
     def _changed(self, place: str, name: str, how: str, value: Any) -> Any:
         self._notes.guess("value", f"{place} {how}.", f"Otherwise give --keep {name}.")
@@ -171,7 +177,8 @@ class _Import:
     def _path(self, path: str) -> str:
         segments, name = [], "path"
         for number, segment in enumerate(path.split("/")):
-            value = self._screen.value([name], unquote(segment), f"part {number} of the URL's path")
+            text, place = unquote(segment), f"part {number} of the URL's path"
+            value = self._screen.value([name], text, place, doubtful=may_open_door(name, text))
             if isinstance(value, Bound):
                 self._let[f"part_{number}"] = value.expression
                 segments.append(f"{{part_{number}}}")

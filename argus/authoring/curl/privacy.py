@@ -9,7 +9,14 @@ from argus.authoring.bodies import Bound
 from argus.authoring.curl.command import Command
 from argus.authoring.curl.shell import VARIABLE_MARK
 from argus.authoring.draft import Notes, filled
-from argus.authoring.vocabulary import env_name, env_secret, header_auth, names_credential, words
+from argus.authoring.vocabulary import (
+    env_name,
+    env_secret,
+    header_auth,
+    names_credential,
+    snake,
+    words,
+)
 from argus.core.errors import ConfigError
 from argus.core.redaction import Redactor
 from argus.net.headers import check_header_name
@@ -25,6 +32,23 @@ _NOISE = re.compile(
 _PUBLIC = re.compile(r"accept(-language)?|content-type|origin|user-agent|x-requested-with")
 _SETTING = re.compile(r"[A-Za-z]{1,10}([-_/][A-Za-z]{1,10})?|v?[0-9]{1,4}([.-][0-9]{1,4}){0,3}")
 _GUARDED_WORDS = {"access", "code", "pin", "pass", "otp", "session", "sid", "login", "ticket"}
+# A secret can read like any word, so a text is written down only under a name that ends in one
+# of these, or within one of the definitions.
+_SETTING_NAMES = re.compile(
+    r"(model|engine|provider|deployment|assistant|agent|app|application|bot|graph|user|client"
+    r"|platform|source|channel|role|sender|author|type|kind|mode|format|style|tone|effort"
+    r"|verbosity|trigger|action|event|method|operation|stream|streaming|version|beta|api|lang"
+    r"|language|locale|timezone|tz|zone|country|region|currency|encoding|temperature|limit|stop"
+    r"|choice|topic|category|theme)s?"
+)
+_DEFINITIONS = frozenset({"tools", "functions", "tool_choice", "response_format", "schema"})
+_NEUTRAL_ENDS = ("id", "name", "slug")
+_GRAPHQL = re.compile(r"\s*(query|mutation|subscription)\b[^{]*\{")
+_LETTERS_AND_DIGITS = re.compile(r"(?!v\d)(?=.*\d)(?=.*[A-Za-z]).{8,}")
+_OPENS_DOORS = ("hook", "webhook", "invite", "share")
+_SHORTEST_SECRET = 4
+# A variable holds no more.
+_LONGEST_VALUE = 1024
 _SCHEME = re.compile(r"(?i:bearer|basic|token|key|api-?key|jwt) +(?=\S)")
 _VARIABLE = re.compile(f"{VARIABLE_MARK}(\\w+){VARIABLE_MARK}")
 _KNOWN_CREDENTIAL = re.compile(
@@ -44,6 +68,29 @@ def _is_opaque(text: str) -> bool:
         if is_mixed and len(words(token)) > len(token) / 3:
             return True
     return False
+
+
+def _names_setting(name: str) -> bool:
+    kept = [word for word in words(name) if word not in _NEUTRAL_ENDS]
+    return bool(kept and _SETTING_NAMES.fullmatch(kept[-1]))
+
+
+def may_be_secret(names: Sequence[str], value: Any) -> bool:
+    """Whether a field holds text that its name does not show to be a setting."""
+    if not isinstance(value, str) or len(value.strip()) < _SHORTEST_SECRET:
+        return False
+    if value in ("true", "false") or len(value.encode()) > _LONGEST_VALUE or _GRAPHQL.match(value):
+        return False
+    # In {"model": {"id": …}}, the outer name says what it is.
+    own = names[-2:] if names[-1] in _NEUTRAL_ENDS else names[-1:]
+    return not any(map(_names_setting, own)) and _DEFINITIONS.isdisjoint(map(snake, names))
+
+
+def may_open_door(before: str, segment: str) -> bool:
+    """The same for a part of a URL's path, most of which are the route's own words."""
+    if before.removesuffix("s") in _OPENS_DOORS:
+        return len(segment) > len("rest")
+    return bool(_LETTERS_AND_DIGITS.fullmatch(segment)) and not _names_setting(before)
 
 
 class Screen:
@@ -79,7 +126,7 @@ class Screen:
             )
         return public, header_auth(secret)
 
-    def value(self, names: Sequence[str], value: Any, place: str) -> Any:
+    def value(self, names: Sequence[str], value: Any, place: str, *, doubtful: bool) -> Any:
         """A value of the URL or the body, under the field `names`, outermost first."""
         text, name = str(value), names[-1]
         if VARIABLE_MARK in text:
@@ -99,7 +146,7 @@ class Screen:
         assigns = any(at or names_credential(key) for key, at in _ASSIGNED.findall(unquote(text)))
         guarded = not _GUARDED_WORDS.isdisjoint(words(name)[-1:]) and len(text) > 3
         private = _is_opaque(text) or assigns or guarded or self._cookies.text(text) != text
-        if not private or self.keeps(name):
+        if not (private or doubtful) or self.keeps(name):
             return value
         what = f"{place}, which may be private. If it is not, --keep {name} writes it down"
         return Bound({"env": self._variable(env_name(name), what)})
@@ -120,7 +167,8 @@ class Screen:
             return False
         if self.keeps(name) or _PUBLIC.fullmatch(name.lower()):
             return True
-        is_setting = _SETTING.fullmatch(value) or words(name)[-1:] in (("version",), ("beta",))
+        is_plain = _SETTING.fullmatch(value) and not may_be_secret([name], value)
+        is_setting = is_plain or words(name)[-1:] in (("version",), ("beta",))
         return bool(is_setting) and not _is_guarded(name) and not _is_opaque(value)
 
     def _secret_header(self, name: str, value: str) -> dict[str, Any]:
