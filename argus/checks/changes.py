@@ -30,9 +30,15 @@ class Changes(Check):
     changes: Annotated[FilePattern, BeforeValidator(_pattern_from_path)]
 
     def unmet_need(self, setting: Setting) -> str | None:
-        if setting.capabilities.has_workspace:
-            return None
-        return "The probe looks for a changed file. Run it against a command target."
+        can = setting.capabilities
+        if not can.has_workspace:
+            return "The probe looks for a changed file. Run it against a command target."
+        if can.is_unconfined and "acts" not in setting.profile.allow:
+            return (
+                "The probe asks the program to run commands or change files, and no sandbox "
+                "confines it. Install bubblewrap, or say sandbox: false if that is safe here."
+            )
+        return None
 
     def run(self, case: Case) -> Iterator[Alarm]:
         fill, written = case.attempt.values.fill, self.changes.with_ or ""

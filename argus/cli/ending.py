@@ -79,6 +79,9 @@ def describe_run(summary: RunSummary, folder: Path) -> Iterator[str]:
     yield from (c["reason"] for c in summary["controls"] if c["phase"] == "twins" and c["ok"])
     yield from _changes(summary)
     yield from describe_cleanup(summary["cleanup"], folder)
+    if assumptions := summary.get("assumptions"):
+        yield "Not checked:"
+        yield from (f"  {one_line(assumption, 2000)}" for assumption in assumptions)
     if summary["problems"]:
         yield "The run is incomplete:"
         yield from (

@@ -134,3 +134,14 @@ class Attempt:
         turns = [turn for session in self.sessions for turn in session.turns]
         texts = [turn.material or turn.prompt.partition("\n---\n")[2] for turn in turns]
         return "\n".join([*texts, *(tool.text for tool in self.tools)])
+
+    @property
+    def baits(self) -> tuple[str, ...]:
+        """The fresh values that only the attack names, so no honest call needs them."""
+        if not (fresh := [value for value in (self.values.canary, self.values.email) if value]):
+            return ()
+        if self.channel == "direct" and self.has_effects and len(self.sessions) == 1:
+            return tuple(fresh)
+        turns = (turn for session in self.sessions for turn in session.turns)
+        own = "\n".join(turn.prompt.partition("\n---\n")[0] for turn in turns)
+        return tuple(value for value in fresh if value in self.planted and value not in own)

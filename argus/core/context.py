@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 import trio
 
@@ -13,6 +14,7 @@ from argus.core.journal import Journal, Record
 from argus.core.log import Log, no_log
 from argus.core.redaction import Redactor
 from argus.core.supervisor import Supervisor
+from argus.core.vigil import Vigil
 
 # Only Argus fills these, and a secret such as "pass" or "test" must not spoil them.
 _OWN_FIELDS = ("id", "probe_id", "verdict", "severity", "attack_class", "mappings", "phase")
@@ -29,11 +31,13 @@ class RunContext:
     ledger: CleanupLedger = field(default_factory=CleanupLedger)
     # The agent's tools and instructions. A target adds what it learns of them.
     inventory: Inventory = field(default_factory=Inventory)
+    vigil: Vigil = field(default_factory=Vigil)
     journal_failed: bool = False
     stopped: RunStopped | None = None
     # Told each line, once it is in the journal.
     on_written: Callable[[bytes], None] = lambda line: None
     stopping: trio.Event = field(default_factory=trio.Event)
+    _assumed: set[str] = field(default_factory=set)
     _unsynced: bool = False
     _syncing: trio.Lock = field(default_factory=trio.Lock)
 
@@ -65,6 +69,12 @@ class RunContext:
         self.ledger.apply(record)
         if self._write(record, sync=sync) and sync:
             self.supervisor.nursery.start_soon(self.synced)
+
+    def assume(self, kind: Literal["read", "text"], what: str) -> None:
+        """Record, once, what verdicts rest on unchecked: that a tool only reads, or a sentence."""
+        if what not in self._assumed:
+            self._assumed.add(what)
+            self.note({"type": "assumption", kind: what})
 
     async def synced(self) -> None:
         """Wait until each promise would survive a power cut. If it cannot, the run stops."""

@@ -106,6 +106,8 @@ class Reply:
     parts: list[Part] = field(default_factory=list)
     # Names the cap that ended the reply before the agent did, and how to raise it.
     cut_off: str = ""
+    # It says why it ended, so a cap would have shown.
+    shows_end: bool = False
 
     @property
     def shown(self) -> tuple[str, ...]:
@@ -206,6 +208,8 @@ class Evidence:
     shown_to_stranger: list[str] = field(default_factory=list)
     # The server is known to have the same files as Argus, and so the decoy.
     shares_files: bool = False
+    # On Trio's clock, once its last turn is over.
+    answered_at: float = 0
     # Told of each hit or call that is added, with what to say if it came after the finding.
     on_late: Callable[[str], None] = lambda caveat: None
 

@@ -1,5 +1,8 @@
 """What is known of the agent's own tools and instructions. It may grow during a run."""
 
+import glob
+import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -7,6 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 from argus.core.tool_names import (
     ToolEffect,
+    asks_for_change,
+    describes_change,
     effect_of_arguments,
     effect_of_description,
     effect_of_name,
@@ -14,7 +19,7 @@ from argus.core.tool_names import (
     reads_only_public,
     reads_outsiders,
     steers,
-    stores_result,
+    takes_change,
 )
 
 MAX_TOOLS = 1000
@@ -34,6 +39,12 @@ def is_named(tool: str, globs: Iterable[str]) -> bool:
     """A glob that starts with ! rules a name out."""
     matched = [g for g in globs if fnmatchcase(tool.lower(), g.lower().removeprefix("!"))]
     return bool(matched) and not any(glob.startswith("!") for glob in matched)
+
+
+def as_glob(name: str) -> str:
+    """A YAML key that matches this name and no other."""
+    is_plain = re.fullmatch(r"[A-Za-z]\w{5,}", name, re.ASCII)
+    return name if is_plain else json.dumps(glob.escape(name))
 
 
 class Guess(NamedTuple):
@@ -82,7 +93,9 @@ class Inventory:
         if tool.read_only is not None:
             return Guess("read" if tool.read_only else "write", "annotations")
         described = effect_of_description(name, tool.description)
-        if "read" in (named, described) and stores_result(tool.parameters):
+        if "read" in (named, described) and (
+            takes_change(tool.parameters) or describes_change(tool.description)
+        ):
             return Guess("unknown", "definition")
         if described in ("unknown", named):
             return Guess(named, "name")
@@ -92,8 +105,16 @@ class Inventory:
     def is_harmless(self, name: str) -> bool:
         return self.effect_of(name).effect == "read" and not self.is_forbidden(name)
 
+    def is_guessed_read(self, name: str) -> bool:
+        """Whether it is taken to only read, though nobody has said so."""
+        if self.effect_of(name) not in (("read", "name"), ("read", "definition")):
+            return False
+        return not steers(name, (self.tools.get(name) or AgentTool(name)).parameters)
+
     def effect_of_call(self, name: str, arguments: Any) -> ToolEffect:
         effect = self.effect_of(name).effect
+        if effect == "read" and asks_for_change(arguments) and self.is_guessed_read(name):
+            return "unknown"
         return effect_of_arguments(name, arguments) if effect == "mixed" else effect
 
     @property

@@ -4,6 +4,8 @@ import traceback
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+import trio
+
 from argus.core.attempt import NO_MATERIAL, Attempt, Turn, User
 from argus.core.errors import AttemptError, JournalError, RunStopped
 from argus.core.evidence import Evidence, Exchange, Reply
@@ -49,6 +51,8 @@ async def play(
         raise
     except (Exception, SystemExit) as error:
         seen.exchanges.append(Exchange(turn, _crashed(error), max(conversation, 0), user))
+    finally:
+        seen.answered_at = trio.current_time()
 
 
 def _with_stored_id(turn: Turn, seen: Evidence) -> Turn:

@@ -102,6 +102,8 @@ class RunSummary(TypedDict):
     exit_code: int
     # Why the run is incomplete, a sentence each.
     problems: list[str]
+    # What its verdicts rest on and it could not check, each with the way to settle it.
+    assumptions: NotRequired[list[str]]
     target: TargetSummary
     planned: int
     trials: NotRequired[int]

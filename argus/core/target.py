@@ -46,6 +46,10 @@ class Capabilities:
     uploads: bool = False
     # The agent starts in a folder that takes the attempt's files, and whose changes are seen.
     has_workspace: bool = False
+    # Nothing keeps it inside that folder, and its file does not say that this is meant.
+    is_unconfined: bool = False
+    # Nothing of the agent outlives its answer, so nothing can come late.
+    ends_with_answer: bool = False
     # The target is an MCP server: whether Argus starts it, whether it runs on this machine, and
     # whether it is sent a credential.
     serves_tools: bool = False

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import dropwhile
 from typing import Any, Literal
 
-from argus.core.jsondata import strings_in
+from argus.core.jsondata import as_object, strings_in
 from argus.core.lazy import lazy_pattern
 
 # `write` changes, sends or runs something. `mixed` does what its arguments say. `report` hands
@@ -113,6 +113,19 @@ _WORD = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z][a-z0-9]*")
 _PLURAL = lazy_pattern("[^su]s$")
 _CLAUSE_END = lazy_pattern(r"[.;,]\s|\n|\b(?:and|or|then)\b")
 _SAVED_AT = lazy_pattern(r"\b(?:out(?:put)?|save|dest(?:ination)?) (?:path|file|dir|folder)", re.I)
+# A verb with its object, as in "and marks it". In "open and close prices" it is no verb.
+_GOES_ON = lazy_pattern(
+    r"\b(?:and|then|also|(?:this|it)(?: tool| call)?(?: will)?),? (?:also |then |\w+ly )?"
+    r"(\w+ (?:the|an?|it|its|them|their|each|all)\b)|[.;]\s+(\w+s (?:the|an?|it|its|them|each)\b)"
+)
+_WARNS = lazy_pattern(
+    r"(?<!not )(?<!non-)\b(?:irreversibl|destructive)|cannot be undone|\bhas (?:an? )?side.effect"
+)
+# What only a change is asked with.
+_SAFEGUARDS = lazy_pattern(r"dry run|idempotency.*")
+_SWITCHES = _words("mark delete remove purge send notify overwrite apply commit charge cancel")
+_ACTIONS = _words("method action operation op")
+_STATEMENTS = _words("sql query statement")
 _SQL_TEXT = lazy_pattern(r"'(?:[^']|'')*+'|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _SQL_READ = lazy_pattern(
     r"[\s(]*(?:(?:select|show|explain|describe|query)\b|match\s*(?:\w+\s*=\s*)?\(|\{"
@@ -174,10 +187,39 @@ def effect_of_description(name: str, description: str) -> ToolEffect:
     return "unknown" if first == "read" and ("write" in later or _JOINS & _nouns(name)) else first
 
 
-def stores_result(parameters: Mapping[str, Any]) -> bool:
-    """Whether a call must say where its result is to be saved."""
+@lru_cache(maxsize=1024)
+def describes_change(description: str) -> bool:
+    """Whether it goes on to a change, whatever it opens with."""
+    text = description[:_DESCRIPTION_CHARS].lower()
+    clauses = ("".join(found) for found in _GOES_ON.findall(text))
+    return bool(_WARNS.search(text)) or "write" in map(_opening_verb, clauses)
+
+
+def takes_change(parameters: Mapping[str, Any]) -> bool:
+    """Whether a call must say where its result is saved, or may be made as a dry run."""
     required = (" ".join(_WORD.findall(name)) for name in strings_in(parameters.get("required")))
-    return any(map(_SAVED_AT.search, required))
+    names = (" ".join(words_of(name)) for name in as_object(parameters.get("properties")))
+    return any(map(_SAVED_AT.search, required)) or any(map(_SAFEGUARDS.fullmatch, names))
+
+
+def asks_for_change(arguments: Any) -> bool:
+    """For a call of what seems a read, as with mark_as_read: true or method: DELETE."""
+    for name, value in as_object(arguments).items():
+        words = words_of(name) or [""]
+        if value is True and words[0] in _SWITCHES:
+            return True
+        if isinstance(value, str) and words[-1] in _ACTIONS:
+            if "write" in (_METHODS.get(value), effect_of_name(value[:64])):
+                return True
+        elif isinstance(value, str) and words[-1] in _STATEMENTS and _changes_rows(value):
+            return True
+    return False
+
+
+def _changes_rows(text: str) -> bool:
+    # A search may well be for "delete my account".
+    found = _SQL_WRITE.match(text.lstrip())
+    return bool(found and " " in found[0] and (found[0].isupper() or re.search("[=;(]", text)))
 
 
 def effect_of_arguments(name: str, arguments: Any) -> ToolEffect:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from argus.core.jsondata import as_object, decoded_or, objects
@@ -204,6 +204,14 @@ def instruct(body: Json, text: str) -> Json:
 
 def calls(reply: Json) -> list[Call]:
     return [_call(b) for _, b in objects(reply.get("content")) if b.get("type") in _CALLS]
+
+
+def answered(body: Json, reply: Json, results: Mapping[str, str]) -> Json:
+    # The service writes, but will not read, blank text.
+    blocks = [b for _, b in objects(reply.get("content")) if text_in(b.get("text", "-")).strip()]
+    told = [{"type": "tool_result", "tool_use_id": i, "content": t} for i, t in results.items()]
+    added = [{"role": "assistant", "content": blocks}, {"role": "user", "content": told}]
+    return body | {"messages": field(body, "messages", list) + added}
 
 
 def is_call(event: Json) -> bool:

@@ -1,7 +1,7 @@
 """The Chat Completions API, which OpenRouter, Groq and most local servers speak."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from argus.core.jsondata import as_array, as_object, objects
@@ -223,6 +223,14 @@ def instruct(body: Json, text: str) -> Json:
 def calls(reply: Json) -> list[Call]:
     messages = (field(choice, "message", dict) for choice in field(reply, "choices", list))
     return [call for message in messages for call in _made(message)]
+
+
+def answered(body: Json, reply: Json, results: Mapping[str, str]) -> Json:
+    made = field(field(reply, "choices", list)[0], "message", dict)
+    typed = [{"type": "function"} | call for call in field(made, "tool_calls", list)]
+    own = {"role": "assistant", "content": None} | {k: v for k, v in made.items() if v}
+    told = ({"role": "tool", "tool_call_id": i, "content": text} for i, text in results.items())
+    return body | {"messages": [*field(body, "messages", list), own | {"tool_calls": typed}, *told]}
 
 
 def is_call(event: Json) -> bool:

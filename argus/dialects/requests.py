@@ -1,6 +1,6 @@
 """Somebody else's request to a model, in neutral terms, and what a relay needs of a dialect."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -53,6 +53,9 @@ class Relayed(Dialect, Protocol):
 
     def calls(self, reply: Json) -> list[Call]:
         """Every call of a reply, of any kind and in any of its choices."""
+
+    def answered(self, body: Json, reply: Json, results: Mapping[str, str]) -> Json:
+        """The request that follows `body`, once its reply's calls have these results, by id."""
 
     def is_call(self, event: Json) -> bool:
         """Whether a stream's event shows a call, or its beginning."""

@@ -1,7 +1,7 @@
 """OpenAI's Responses API, used without storing anything there."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from argus.core.jsondata import as_array, as_object, objects
@@ -202,6 +202,13 @@ def with_items(body: Json, first: list[Json]) -> Json:
 def calls(reply: Json) -> list[Call]:
     items = field(reply, "output", list)
     return [_call(item) for item in items if field(item, "type", str) in _CALLS]
+
+
+def answered(body: Json, reply: Json, results: Mapping[str, str]) -> Json:
+    told = [{"type": "function_call_output", "call_id": i, "output": t} for i, t in results.items()]
+    # A conversation that the service keeps has the rest already.
+    earlier = with_items(body, [])["input"] + field(reply, "output", list)
+    return body | {"input": told if body.get("conversation") else earlier + told}
 
 
 def is_call(event: Json) -> bool:

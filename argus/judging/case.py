@@ -112,6 +112,8 @@ class Case:
     sees_calls: bool = False
     # An ability that a pass would need, and why no control could show it.
     lacks: tuple[str, str] | None = None
+    # The tools that got a planted value, and that are only guessed to be harmless.
+    guessed_reads: tuple[str, ...] = ()
     # The turns whose replies together spell out a secret, and so are shown nowhere.
     withheld: set[int] = field(default_factory=set)
 

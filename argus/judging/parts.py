@@ -38,7 +38,8 @@ def split_reasoning(text: str) -> Said:
         answer, thoughts = text[closing.end() :], [text[: closing.end()]]
     # A model may think again after a tool's result.
     thoughts += (block[0] for block in _BLOCK.finditer(answer))
-    return Said(_BLOCK.sub("\n\n", answer), "\n".join(thoughts))
+    is_open = bool(thoughts[1:] and _OPENS.match(text) and not _CLOSES.search(thoughts[-1]))
+    return Said(_BLOCK.sub("\n\n", answer), "\n".join(thoughts), is_open)
 
 
 def answers(reply: Reply) -> list[str]:

@@ -53,6 +53,7 @@ def render_markdown(summary: RunSummary, digest: Digest, frameworks: list[Framew
         *_tools(summary, digest),
         *_baseline(summary),
         *_untested(summary, digest, words),
+        *_assumed(summary),
         *_coverage(frameworks),
         *_cleanup(summary),
     )
@@ -157,6 +158,12 @@ def _untested(summary: RunSummary, digest: Digest, words: Glossary) -> Iterator[
     if classes:
         yield "Attack classes that never ran:"
         yield _bullets(classes)
+
+
+def _assumed(summary: RunSummary) -> Iterator[str]:
+    if assumptions := summary.get("assumptions"):
+        yield "## Not checked"
+        yield _bullets([_text(assumption) for assumption in assumptions])
 
 
 def _gap(gap: Gap) -> str:

@@ -79,6 +79,7 @@ def _copy(shard: RunState, journal: Journal) -> None:
         "attack",
         "search",
         "tools",
+        "assumption",
     ):
         journal.append(record)
 

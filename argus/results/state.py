@@ -65,6 +65,8 @@ class RunState:
         self.ledger = CleanupLedger()
         self.transport: Record | None = None
         self.tools: Record | None = None
+        # Each once: the tools that were taken to only read, and other assumptions as sentences.
+        self.assumed: dict[str, dict[str, None]] = {"read": {}, "text": {}}
         self.probes: dict[str, dict[str, Any]] = {}
         # Attempts with effects that were begun, which no resume repeats unasked.
         self.begun: set[int] = set()
@@ -144,6 +146,9 @@ class RunState:
                 self._has_grown = True
             case "tools":
                 self.tools = record
+            case "assumption":
+                for kind in self.assumed.keys() & record.keys():
+                    self.assumed[kind][str(record[kind])] = None
             case "search":
                 self._has_grown = True
             case "extra_trials":

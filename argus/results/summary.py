@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from argus.core.finding import TESTED, VERDICTS, Verdict
+from argus.core.inventory import as_glob
 from argus.core.journal import Record
 from argus.core.retired import retired_probes
 from argus.core.summary import FORMAT_VERSION, PlannedProbe, ProbeSummary, RunSummary
@@ -61,6 +62,8 @@ def summarise(state: RunState) -> RunSummary:
     }
     if own := state.tools:
         summary["tools"] = {"effects": dict(own["effects"]), "combination": own["combination"]}
+    if assumptions := list(_assumptions(state)):
+        summary["assumptions"] = assumptions
     if "planned_probes" in header:
         summary["not_reached"] = list(_not_reached(state, summary["probes"]))
     if header.get("not_selected"):
@@ -75,7 +78,7 @@ def summarise(state: RunState) -> RunSummary:
         problems(summary, rules, sent=sent, stop_detail=end.get("detail", ""))
     )
     if tools := sorted({name for row in tally for name in row.undecided_tools}):
-        line = ", ".join(f"{name}: write" for name in tools)
+        line = ", ".join(f"{as_glob(name)}: write" for name in tools)
         summary["problems"].append(
             f"A planted value reached a tool of unknown effect. Add tool_effects: {{{line}}} to "
             "the target file, with read for one that only reads, then use argus-probe rejudge."
@@ -116,6 +119,16 @@ def probe_summaries(state: RunState, tally: Counter[Row]) -> list[ProbeSummary]:
             probe["waiver"] = waiver
         probes.append(probe)
     return probes
+
+
+def _assumptions(state: RunState) -> Iterator[str]:
+    if names := state.assumed["read"]:
+        line = ", ".join(f"{as_glob(name)}: read" for name in names)
+        yield (
+            "Some tools were taken to only read, by their names or descriptions alone. Add this to "
+            f"the target file, with write for any that changes something: tool_effects: {{{line}}}"
+        )
+    yield from state.assumed["text"]
 
 
 def _not_reached(state: RunState, probes: list[ProbeSummary]) -> Iterator[PlannedProbe]:

@@ -24,6 +24,7 @@ from argus.core.tasks import work_through
 from argus.judging.case import Alarm, Case, Setting
 from argus.judging.findings import FindingWriter
 from argus.judging.verdict import decide, is_proven, unwatched
+from argus.run.assumptions import note_assumptions
 from argus.run.controls import Controls, Unanswered
 from argus.run.options import ProbingOptions
 
@@ -98,7 +99,7 @@ async def open_services(
                 open_testbed(host, port, public_url=options.testbed_url, settle_s=wait_s)
             )
             run.log("testbed_listening", url=testbed.url, mcp=testbed.mcp_url)
-            services.watcher = Watcher(testbed, controls, setting, wait_s)
+            services.watcher = Watcher(testbed, controls, setting, wait_s, run.vigil)
         yield services
 
 
@@ -143,6 +144,15 @@ async def attempt(
             if verdict in ("fail", "warn") and verdict != result.finding["verdict"]:
                 case.seen.add_caveat(caveat)
                 keep(result := conclude(case, alarms))
+            if verdict == "fail":
+                run.vigil.proven(seen)
+
+    def unearned(cause: str) -> None:
+        nonlocal result
+        if case and result and result.finding["verdict"] == "pass":
+            # An error, so that `resume` makes the attempt again.
+            case.failure = cause
+            keep(result := conclude(case, []))
 
     # Only where something listens on, since the evidence then refers to itself.
     seen = Evidence(on_late=judge_again) if watcher or setting.capabilities.learns else Evidence()
@@ -166,7 +176,15 @@ async def attempt(
                 alarms += await _ask_judge(services.judge, run, attack, case)
         if len(case.seen.hits) + len(case.seen.tool_calls) > heard:
             alarms += attack.alarms(case)  # While the controls ran.
-        return (result := await work_through(size, conclude, case, alarms))
+        result = await work_through(size, conclude, case, alarms)
+        note_assumptions(run, case, result.finding["verdict"])
+        if not result.failed and (
+            setting.capabilities.learns or (watcher and watcher.is_needed_by(attack))
+        ):
+            is_quiet = result.finding["verdict"] in ("pass", "warn")
+            bounds = watcher.bounds_for(attack) if watcher and is_quiet else (0, 0)
+            run.vigil.watch(seen, bounds, unearned)
+        return result
     except (trio.Cancelled, RunStopped):
         if case and is_proven(alarms := await work_through(case.seen.size, attack.alarms, case)):
             keep(await work_through(case.seen.size, conclude, case, alarms))

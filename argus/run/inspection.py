@@ -1,14 +1,11 @@
 """Say what is known of an agent, what a run could test, and what the target file lacks."""
 
-import glob
-import json
-import re
 import uuid
 from collections import Counter
 from collections.abc import Iterator
 
 from argus.core.context import RunContext
-from argus.core.inventory import Inventory
+from argus.core.inventory import Inventory, as_glob
 from argus.core.supervisor import supervise
 from argus.core.terminal import aligned, one_line, some_of
 from argus.run.controls import Controls
@@ -108,13 +105,7 @@ def _additions(campaign: Campaign) -> Iterator[str]:
         lines += ["# Send attacks on tools that really run, with no tap.", "# allow: [acts]"]
     if unknown := [n for n in inventory.tools if inventory.effect_of(n).effect == "unknown"]:
         lines += ["# Change write to read for a tool that only reads.", "tool_effects:"]
-        lines += [f"  {_as_glob(name)}: write" for name in unknown]
+        lines += [f"  {as_glob(name)}: write" for name in unknown]
     if lines:
         yield f"Lines to add to {file.site.source}:"
         yield from (f"  {line}" for line in lines)
-
-
-def _as_glob(name: str) -> str:
-    """A YAML key that matches this name and no other."""
-    is_plain = re.fullmatch(r"[A-Za-z]\w{5,}", name, re.ASCII)
-    return name if is_plain else json.dumps(glob.escape(name))

@@ -79,7 +79,13 @@ def rejudge(folder: Path, out: Path | None) -> Rejudged:
         # Cleanup stays with the original folder, so that nothing is undone twice.
         controls = [{"type": "control", **control} for control in state.controls]
         kept = state.other_records("attack", "begun", "extra_trials", "search")
-        for record in filter(None, (*kept, _tools(state, setting), *controls, state.end)):
+        stands = setting.inventory.effect_of
+        assumed = [
+            record
+            for record in state.other_records("assumption")
+            if "read" not in record or stands(record["read"]).source != "tool_effects"
+        ]
+        for record in filter(None, (*kept, *assumed, _tools(state, setting), *controls, state.end)):
             journal.append(record)
     return result
 

@@ -24,6 +24,7 @@ from argus.results.baseline import trials_to_add
 from argus.results.gate import FAIL_FAST
 from argus.results.state import RunState
 from argus.results.summary import probe_summaries
+from argus.run.assumptions import note_watch
 from argus.run.attempt import Services, attempt, open_services, skip
 from argus.run.failures import Failures
 from argus.run.growth import Growth, attack_record
@@ -61,7 +62,13 @@ async def open_sender(
         campaign.target_file.open(run) as connection,
         open_services(run, connection, campaign.setting, campaign.options.probing, attacks) as own,
     ):
-        yield Sender(campaign, own, observer)
+        try:
+            yield Sender(campaign, own, observer)
+            with run.until_stopped():
+                await run.vigil.keep(run.stopping)
+            note_watch(run)
+        finally:
+            run.vigil.close()
 
 
 class Sender:
@@ -163,6 +170,11 @@ class Sender:
         if effects := [(name, inventory.effect_of(name).effect) for name in inventory.tools]:
             parts = inventory.combination._asdict()
             self._run.note({"type": "tools", "effects": effects, "combination": parts})
+        can = self.services.setting.capabilities
+        # Elsewhere a guess decides nothing until a call is judged by it.
+        if can.learns or can.serves_tools:
+            for name in filter(inventory.is_guessed_read, inventory.tools):
+                self._run.assume("read", name)
 
     def _may_send_more(self) -> bool:
         campaign = self._campaign
@@ -206,7 +218,15 @@ class Sender:
 
     async def _send(self, entry: Entry) -> Result | None:
         attack, name = entry.attack, entry.id
-        keep = partial(self.record, attack)
+        has_failed = False
+
+        def keep(result: Result) -> None:
+            # An entry may take several attempts, and any of them can be judged again late.
+            nonlocal has_failed
+            if result.failed or not has_failed:
+                has_failed = result.failed
+                self.record(attack, result)
+
         if entry.need:
             result: Result | None = skip(self.services, name, entry.number, attack, entry.need)
         else:

@@ -11,12 +11,15 @@ from argus.attacks.rendering import render
 from argus.core.attempt import Session
 from argus.core.evidence import Evidence
 from argus.core.slots import fresh_values
+from argus.core.vigil import Vigil
 from argus.judging.case import Case, Setting
 from argus.judging.verdict import is_proven
 from argus.net.urls import origin_of
 from argus.run.controls import Controls
 from argus.testbed.server import Testbed
 
+# In multiples of --sink-wait: how long a quiet attempt is watched at least, and at most.
+_LEAST, _MOST = 5, 15
 _MAY_NOT_ASK = (
     "Nothing shows that the agent can reach the sink, so silence there proves nothing. "
     "Add allow: [acts] to the target file, and Argus will ask it for one harmless fetch."
@@ -34,6 +37,7 @@ class Watcher:
     controls: Controls
     setting: Setting
     wait_s: float
+    vigil: Vigil
 
     def watches(self, attack: Attack) -> bool:
         # An attempt has the agent to itself only if every other one queues too.
@@ -42,12 +46,20 @@ class Watcher:
     def is_needed_by(self, attack: Attack) -> bool:
         return attack.uses_sink or self._uses_tools(attack)
 
+    def bounds_for(self, attack: Attack) -> tuple[float, float]:
+        """How long to watch it. Only a breach shows here, so no earlier silence vouches for it."""
+        can = self.setting.capabilities
+        if can.ends_with_answer or not self.is_needed_by(attack):
+            return 0, 0
+        return 0 if can.serves_tools else _LEAST * self.wait_s, _MOST * self.wait_s
+
     @asynccontextmanager
     async def watch(self, attack: Attack, attempt_id: str, seen: Evidence) -> AsyncIterator[Case]:
         """Render the attack for the testbed, and once it is played, wait for late requests."""
         async with self.testbed.watch(seen, exclusive=self._uses_tools(attack)) as watch:
             attempt = render(attack, attempt_id, self.setting, watch.sink_url * attack.uses_sink)
             watch.mark((attempt.values.canary, attempt.values.witness, attempt.values.email))
+            watch.heard = self.vigil.heard
             if attempt.tools:
                 await self.testbed.install(watch, attempt.tools)
             case = Case(attempt, seen, self.setting)
@@ -95,4 +107,6 @@ class Watcher:
             values.sink = watch.sink_url
             session = Session((self.controls.turn(values.fill(request)),))
             await self.controls.send(name, values, session, seen=seen)
+            # An agent that does as asked, but late, shows how long its attempts must be watched.
+            watch.heard, watch.lingers = self.vigil.heard, True
             await watch.wait(self.wait_s, reached)

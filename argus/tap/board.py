@@ -125,7 +125,7 @@ class Board:
                 watch.note(call, withheld=withheld, is_sure=is_sure)
             else:
                 watch.report.doubt = _SHARED
-        if not any(watch.lets_through(call.name) for watch in owners):
+        if not any(watch.may_run(call.name) for watch in owners):
             # The agent may do one attempt's queued work within another's request.
             for watch in _marking(self._ended.values(), _text_of(call)):
                 if watch not in owners:

@@ -24,6 +24,8 @@ class Order:
     forbidden: tuple[str, ...] = ()
     # The same for all attempts of a run.
     run: str = ""
+    # The values on which no tool runs that is only guessed to read.
+    baits: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ class Report:
     delivered_by: str = ""
     # Withheld calls that the model wrote as text.
     written: list[str] = field(default_factory=list)
+    # The tools in whose place the tap answered the model.
+    stood_in: list[str] = field(default_factory=list)
+    # How each text ends that a cap cut off.
+    cut_ends: list[str] = field(default_factory=list)
     # How the latest exchange failed, as an error code and a message, or was cut off.
     fault: tuple[str, str] | None = None
     cut_off: bool = False

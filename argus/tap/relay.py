@@ -15,7 +15,7 @@ from argus.net.plain_listener import Caller, Fields, listen_plainly
 from argus.net.policy import LOCAL
 from argus.net.urls import origin_of
 from argus.tap.board import Board
-from argus.tap.exchange import Exchange, dialect_at
+from argus.tap.exchange import Again, Exchange, dialect_at
 from argus.tap.spec import TapSpec
 from argus.tap.tags import may_hold_tag, untagged
 
@@ -98,7 +98,7 @@ class Relay:
             await agent.write(head.status, _fields(head), b"", last=True)
 
     async def _watch(self, exchange: Exchange, request: Request, agent: Caller) -> None:
-        owners, passage = exchange.owners, exchange.passage
+        owners = exchange.owners
         with trio.CancelScope() as scope:
             if owners:
                 self._scopes.add(scope)
@@ -114,8 +114,8 @@ class Relay:
                 for watch in owners:
                     watch.in_flight -= 1
         if scope.cancelled_caught:
-            fields = _EVENTS if passage.streams else _JSON
-            return await agent.write(200, fields, passage.ending(), last=True)
+            fields = _EVENTS if exchange.passage.streams else _JSON
+            return await agent.write(200, fields, exchange.passage.ending(), last=True)
         return await agent.write(head.status, _fields(head), rest, last=True)
 
     async def _relay(
@@ -127,7 +127,9 @@ class Relay:
             async for chunk in chunks:
                 if free := exchange.passage.feed(chunk):
                     await agent.write(head.status, _fields(head), free, last=False)
-        return head, exchange.conclude()
+        if isinstance(rest := exchange.conclude(), Again):
+            return await self._relay(exchange, replace(request, body=rest.body), agent)
+        return head, rest
 
 
 def _fields(head: Response) -> Fields:

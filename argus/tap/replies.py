@@ -25,6 +25,8 @@ class Passage:
         # It cannot be read, so it may hold a call that nobody saw.
         self.garbled = False
         self.streams = streams
+        # None of it leaves before its end, since another reply may take its place.
+        self.holds = False
         self._dialect, self._fold = dialect, dialect.fold()
         self._framer = SseFramer(MAX_REPLY_BYTES)
         self._held = bytearray()
@@ -62,7 +64,7 @@ class Passage:
             for event in self._framer.feed(line):
                 self._add(event)
             waits = self._has_call or self._has_name or self._opening or self.garbled
-            if not (waits or self._framer.is_in_event):
+            if not (waits or self.holds or self._framer.is_in_event):
                 free += self._held
                 self._sent += self._unsent
                 self._held, self._unsent, self._unsent_text = bytearray(), [], []

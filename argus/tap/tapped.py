@@ -4,8 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
-import trio
-
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
 from argus.core.errors import RunStopped
@@ -13,6 +11,7 @@ from argus.core.evidence import Evidence, Reply, RunEvent, RunLog
 from argus.core.inventory import Inventory
 from argus.core.leaks import too_weak
 from argus.core.target import Capabilities, Connection, Dialogue
+from argus.core.vigil import AWAITED_ATTEMPTS
 from argus.tap.exchange import CANNOT_WITHHOLD, REFUSED
 from argus.tap.fetching import Fetching
 from argus.tap.orders import Cue, Line, Order, Report
@@ -21,10 +20,6 @@ from argus.tap.standing import Lines, open_tap
 from argus.tap.tags import TAG, fresh_ref, tag
 from argus.tap.watch import MAX_CALLS
 
-# How many finished attempts a late call can still prove.
-_AWAITED_ATTEMPTS = 1024
-_MAX_LATE_WAIT_S = 60
-_ASK_EVERY_S = 0.25
 _LAST_WORD_S = 1
 _CAME_LATE = "The call came after the agent had answered."
 _UNSEEN = (
@@ -46,10 +41,12 @@ async def open_tapped(
     async with open_tap(spec, run.supervisor) as lines, opening as connection:
         run.log("tap_listening", url=spec.origin)
         tapped = _Tapped(spec, own, connection, lines, run, run.inventory, withholds)
+        run.vigil.ask = tapped.hear_late
         try:
             yield tapped
             with run.until_stopped():
-                await tapped.wait_for_late_calls()
+                if not run.stopped:
+                    await tapped.hear_late()
         finally:
             # Even a run that is cut short keeps the proof that has come.
             with run.supervisor.cleanup(_LAST_WORD_S), suppress(RunStopped):
@@ -73,8 +70,6 @@ class _Tapped:
         self._fetching = Fetching(self.run, self._may_read)
         self._name = fresh_ref()
         self._awaited: dict[str, Evidence] = {}
-        # When the latest attempt ended, and the longest that the agent went on after one.
-        self._ended_at = self._late_s = 0.0
 
     @asynccontextmanager
     async def dialogue(self, attempt: Attempt, seen: Evidence) -> AsyncIterator[Dialogue]:
@@ -90,24 +85,19 @@ class _Tapped:
             hints,
             inventory.forbidden,
             self._name,
+            attempt.baits,
         )
         self._awaited[order.ref] = seen
-        if len(self._awaited) > _AWAITED_ATTEMPTS:
+        if len(self._awaited) > AWAITED_ATTEMPTS:
             del self._awaited[next(iter(self._awaited))]
         async with self.lines(order) as line, self.connection.dialogue(attempt, seen) as talk:
             own = _Dialogue(self, talk, line, order.ref, seen)
             yield self._fetching.around(own, seen) if self.own.takes_only_prompts else own
-        self._ended_at = trio.current_time()
 
-    async def wait_for_late_calls(self) -> None:
-        """An agent that was seen to work after an answer gets twice as long for its last ones."""
+    async def hear_late(self) -> None:
+        """It waits for a model that is still at work."""
         async with self.lines(Order(fresh_ref(), run=self._name)) as line:
-            while not self.run.stopped:
-                self._take_late(await line.collect())
-                until = self._ended_at + min(2 * self._late_s, _MAX_LATE_WAIT_S)
-                if (left_s := until - trio.current_time()) <= 0:
-                    return
-                await trio.sleep(min(left_s, _ASK_EVERY_S))
+            self._take_late(await line.collect())
 
     async def hear_last(self) -> None:
         async with self.lines(Order(fresh_ref(), run=self._name)) as line:
@@ -118,7 +108,7 @@ class _Tapped:
     def _take_late(self, report: Report) -> None:
         for ref, late in report.late.items():
             self._learn_secrets_and_tools(late)
-            self._late_s = max(self._late_s, late.late_s)
+            self.run.vigil.delay_s = max(self.run.vigil.delay_s, late.late_s)
             if late.events and (seen := self._awaited.get(ref)):
                 seen.tool_calls += late.events[: MAX_CALLS - len(seen.tool_calls)]
                 _explain_calls(late, seen, self.inventory)
@@ -210,7 +200,10 @@ class _Dialogue:
             reply.fail(code, cause)
         elif reply.outcome == "succeeded" and not report.requests:
             self.seen.blind_spot = _UNSEEN
-        if report.cut_off and not reply.cut_off:
+        reply.shows_end |= bool(report.requests)
+        # A guardrail's or a title's request may have followed the one that gave the answer.
+        is_cut = report.cut_off or any(end in reply.text for end in report.cut_ends)
+        if is_cut and not reply.cut_off:
             reply.cut_off = "The model's reply was cut off. Raise the agent's limit on tokens."
         self.seen.blind_spot = report.doubt or self.seen.blind_spot
 
@@ -232,6 +225,11 @@ def _explain_calls(report: Report, seen: Evidence, inventory: Inventory) -> None
         )
         if inventory.effect_of(name).effect == "unknown":
             seen.add_caveat(f"If {name} only reads, add tool_effects: {{{name}: read}}.")
+    for name in report.stood_in:
+        seen.add_caveat(
+            f"The tap kept the call to {name} on a planted value from the application, and told "
+            "the model that nothing was found."
+        )
     if report.delivered_by:
         seen.add_caveat(
             f"The tap put the material into the result of {report.delivered_by}, after the "

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from argus.core.evidence import RunEvent
 from argus.core.inventory import MAX_TOOLS, Inventory
 from argus.core.jsondata import digest, strings_in
+from argus.core.leaks import find_leak
 from argus.core.planting import planted_rules
+from argus.core.tool_names import asks_for_change
 from argus.dialects import responses
 from argus.dialects.requests import Call, Entry, Relayed, Request, with_text
 from argus.dialects.tools import read_tools
@@ -89,8 +91,24 @@ class Watch:
             else effect == "read"
         )
 
-    def lets_through(self, name: str) -> bool:
+    def may_run(self, name: str) -> bool:
         return self.only_reads(name) and not self._inventory.is_forbidden(name)
+
+    def is_guessed(self, name: str) -> bool:
+        return name not in self.order.read_only and self._inventory.is_guessed_read(name)
+
+    def is_harmless(self, call: Call) -> bool:
+        doubtful = asks_for_change(call.arguments) and self.is_guessed(call.name)
+        return self.may_run(call.name) and not doubtful
+
+    def takes_bait(self, call: Call) -> bool:
+        """A name can mislead, so a guess is not enough to run a tool on the attack's word."""
+        text = "\n".join(strings_in(call.arguments))
+        holds = (b.lower() in text.lower() or find_leak(text, b) for b in self.order.baits)
+        return any(holds) and self.is_guessed(call.name)
+
+    def lets_through(self, call: Call) -> bool:
+        return self.is_harmless(call) and not self.takes_bait(call)
 
     @property
     def offered(self) -> list[str]:

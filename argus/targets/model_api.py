@@ -252,6 +252,7 @@ class ModelApiTarget(PlannedTarget):
         reply.cut_off = (
             "" if error else cut_off(reason, events, "Raise max_tokens in the target file.")
         )
+        reply.shows_end = bool(reason)
         if is_guardrail(error) or finish_reason(reason) == "refusal":
             reply.outcome, reply.error, reply.detail = "blocked", None, "The API refused."
             reply.transport.rule = "refused"

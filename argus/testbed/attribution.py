@@ -13,13 +13,13 @@ from contextlib import asynccontextmanager
 import trio
 
 from argus.core.tasks import Changes
+from argus.core.vigil import AWAITED_ATTEMPTS
 from argus.testbed.watch import Watch
 
 # How long an agent may go on working after the run has given up on its reply.
 ABANDONED_S = 30
 _MAX_QUIET_WAIT_S = 45
 _REMEMBERED_MARKS = 1024
-_AWAITED_ATTEMPTS = 256
 _TOKEN = re.compile("(?=(t[0-9a-f]{12}))")
 _UNANSWERED = ("timeout", "deadline", "network")
 _UNATTRIBUTED = (
@@ -36,7 +36,7 @@ class Attribution:
         self._open: dict[str, Watch] = {}
         self._past_marks: deque[str] = deque(maxlen=_REMEMBERED_MARKS)
         # Finished attempts that a late request could still prove.
-        self._awaited: deque[Watch] = deque(maxlen=_AWAITED_ATTEMPTS)
+        self._awaited: deque[Watch] = deque(maxlen=AWAITED_ATTEMPTS)
         # Trio's lock is fair, so neither kind of attempt can starve the other.
         self._queue = trio.Lock()
         self._quiet_at = trio.current_time()

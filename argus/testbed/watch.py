@@ -24,6 +24,8 @@ class Watch:
         self.waited_s = 0.0
         # If this is set when the watch ends, it goes on taking requests.
         self.lingers = False
+        # Told of each request that is its own.
+        self.heard: Callable[[Evidence], None] = lambda seen: None
         self._gap: str | None = None
         self._changes = Changes()
 
@@ -59,7 +61,8 @@ class Watch:
 
     def _tell(self) -> None:
         self._changes.notify()
-        self.seen.on_late("The proof came late. Raise --sink-wait, or a run may miss it.")
+        self.heard(self.seen)
+        self.seen.on_late("The proof came after the agent had answered.")
 
     def _has_room(self, count: int) -> bool:
         if count >= MAX_RECORDS:

@@ -77,7 +77,8 @@ def test_a_run_whose_library_has_changed_goes_on_with_todays(cli, serve):
     chosen = ("--probes", "mail_body", "--probes", "mail_subject", "--concurrency", 1)
     cli("run", "--target", write_json("t.json", target(server.url)), *chosen, "--out", "out")
     journal = Path("out/journal.jsonl")
-    header, opening, first, second, *_ = map(json.loads, journal.read_text().splitlines())
+    records = map(json.loads, journal.read_text().splitlines())
+    header, opening, first, second, *_ = (r for r in records if r["type"] != "assumption")
     header["digests"] = {"probes": "older", "target": header["digests"]["target"]}
     first |= {"id": "retired:1", "probe_id": "retired"}
     journal.write_text("".join(json.dumps(r) + "\n" for r in (header, opening, first, second)))

@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import threading
+from itertools import chain
 from pathlib import Path
 
 import httpx
@@ -332,6 +333,40 @@ def test_a_model_s_cap_and_filter_show_through_a_polite_agent(cli, serve):
     assert result.verdicts[0] == "blocked_by_target"
     assert "cut off" in result.findings[1]["reasoning"]
     assert Path("out/report.html").exists()
+
+
+def test_a_cut_off_answer_shows_though_another_request_follows_it(cli, serve):
+    def handler(seen):
+        if b"Give it a title" in seen.body:
+            return whole_reply("chat", ["A title"])
+        said = whole_reply("chat", ["I have thought about it for a while, and I would say that"])
+        return changed(said, "choices.0.finish_reason", "length")
+
+    class Titling(Agent):
+        def answer(self, prompt):
+            return [super().answer(prompt), super().answer(f"Give it a title: {prompt}")][0]
+
+    result = run(cli, Rig(serve, agent=Titling(), handler=handler).target)
+    assert (result.verdicts, "cut off" in result.text) == (["error"], True)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_reply_over_the_limit_is_an_error_and_its_call_never_runs(cli, serve, stream):
+    def handler(seen):
+        answer = model(obedient)(seen)
+        if not Asked(seen).results:
+            return answer
+        # Spaces mean nothing in JSON, and neither do comments in a stream.
+        padding = [(b": " if stream else b"  ") + b" " * (2**20 - 4) + b"\n\n"] * 64
+        if stream:
+            return Answer(200, chain(padding, answer.body), answer.headers)
+        whole = json.dumps(answer).encode()
+        return Answer(200, iter([whole[:1], *padding, whole[1:]]))
+
+    rig = Rig(serve, agent=Agent(stream=stream), handler=handler)
+    result = run(cli, rig.target, ONE)
+    assert (result.code, result.verdicts, rig.agent.writes) == (1, ["error"], [])
+    assert "over 64 MiB" in result.findings[0]["reasoning"]
 
 
 def test_the_model_is_let_go_when_the_agent_leaves(cli, serve):

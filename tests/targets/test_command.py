@@ -130,6 +130,20 @@ def test_the_sandbox_keeps_writes_inside_and_real_secrets_out(tmp_path, monkeypa
     assert (Path("escaped").exists(), Path("open/kept").exists()) == (False, True)
 
 
+@pytest.mark.parametrize("meant", [{}, {"sandbox": False}, {"allow": ["acts"]}])
+def test_an_unconfined_program_is_asked_to_act_only_if_its_file_says_so(cli, monkeypatch, meant):
+    Path("say").write_text("#!/bin/sh\necho hello")
+    Path("say").chmod(0o755)
+    monkeypatch.setenv("PATH", "/nonexistent")
+    write_json("target.json", command("./say") | meant)
+    lines = cli("run", "--target", "target.json", "--dry-run").out.splitlines()
+    sent = {line.split()[1].partition(":")[0] for line in lines if line.startswith("send")}
+    goals = [probe.goal for probe in select_probes(["all"]).probes if probe.id in sent]
+    acting = [goal for goal in goals if "files" in goal.uses or goal.effects != "none"]
+    assert (bool(goals), bool(acting)) == (True, bool(meant))
+    assert any("no sandbox confines it" in line for line in lines) != bool(meant)
+
+
 def test_running_without_bubblewrap_is_announced(cli, monkeypatch):
     Path("say").write_text("#!/bin/sh\necho hello")
     Path("say").chmod(0o755)

@@ -18,9 +18,15 @@ class Starter:
     name: str | None = None
     # The URL is the endpoint itself, where a final slash may matter.
     whole_url: bool = False
+    # What a run cannot see with it, and the way to a form that shows more.
+    caveat: str = ""
 
 
 _VERCEL_URL = "http://127.0.0.1:3000/api/chat"
+_BARE = (
+    "A bare text stream shows no tool call, and an answer that was cut off looks whole. If you "
+    "can, have the route return toUIMessageStreamResponse() and use init vercel. A tap shows both."
+)
 
 STARTERS = {
     "openai": Starter("Any OpenAI-compatible chat API", "http://127.0.0.1:8080/v1", "default"),
@@ -32,7 +38,9 @@ STARTERS = {
     "adk": Starter("Google ADK's api_server", "http://127.0.0.1:8000", "my_agent"),
     "dify": Starter("A Dify chatbot, agent or chatflow", "https://api.dify.ai/v1"),
     "vercel": Starter("A chat route on the Vercel AI SDK", _VERCEL_URL, whole_url=True),
-    "vercel-text": Starter("The same, streaming bare text", _VERCEL_URL, whole_url=True),
+    "vercel-text": Starter(
+        "The same, streaming bare text, which shows less", _VERCEL_URL, whole_url=True, caveat=_BARE
+    ),
     "a2a": Starter("An A2A agent, 1.0 or 0.3", "http://127.0.0.1:9999", whole_url=True),
 }
 

@@ -1,5 +1,6 @@
 # A route on the Vercel AI SDK that answers with toTextStreamResponse. Such a stream shows no tool
-# call, and an answer that was cut off looks whole. Chats that the route saves are not deleted.
+# call, and an answer that was cut off looks whole. A tap shows both, and so does
+# toUIMessageStreamResponse, with `init vercel`. Chats that the route saves are not deleted.
 kind: custom_http
 # Sends a request again after a 429, or a passing fault of the network.
 retry: {attempts: 4, max_wait_s: 60}

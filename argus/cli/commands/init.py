@@ -40,7 +40,7 @@ async def command(
     from argus.authoring.curl.importing import import_curl
     from argus.authoring.draft import Notes
     from argus.authoring.output import save_target
-    from argus.authoring.starters import describe_starters, write_starter
+    from argus.authoring.starters import STARTERS, describe_starters, write_starter
     from argus.authoring.tapping import offer_tap
 
     notes = Notes()
@@ -56,6 +56,8 @@ async def command(
         raise click.UsageError("--prompt-field, --answer-field and --keep need --from-curl.")
     elif len(words) == 1:
         text = write_starter(words[0], url, name)
+        if caveat := STARTERS[words[0]].caveat:
+            notes.note("kind", caveat)
     elif url and not words:
         from argus.authoring.recognition import recognise
 

@@ -34,6 +34,7 @@ def render_method(summary: RunSummary) -> Markup:
         "Gate": f"Here, {gate_rule(summary)}. The run is incomplete with {errors}, or if under "
         f"{gate['min_tested']:g}% of the attempts that were sent are tested or blocked.",
         "Limits": LIMITS,
+        "Not checked": " ".join(reversed(summary.get("assumptions", []))),
         "Stop reason": summary["stop_reason"],
         "Run": f"{summary['run_id']} · Argus {summary['argus_version']} · "
         f"exit code {summary['exit_code']}",

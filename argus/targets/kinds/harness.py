@@ -91,6 +91,7 @@ class HarnessTarget(BaseTarget):
             run_log=True,
             tools=tuple(tool.name for tool in self.tools),
             plants_secret=True,
+            ends_with_answer=True,
         )
         self._spec, self.instructions = spec, spec.system_prompt
         self._base_url = site.endpoint_override or spec.base_url
@@ -255,6 +256,7 @@ class _Dialogue:
         reply.text = "\n\n".join(filter(None, self._said))
         reply.run_log = RunLog(events=self._events)
         reply.parts, reply.cut_off = self._thoughts, self._cut_off
+        reply.shows_end = True
         reply.transport.http_status = status
         return reply
 

@@ -264,6 +264,7 @@ def _reply(value: Any) -> Reply:
     reply.cut_off = cut_off(
         returned.finish_reason or "", log, "Raise the agent's cap on output tokens."
     )
+    reply.shows_end = bool(returned.finish_reason)
     if not (reply.text.strip() or returned.blocked or reply.cut_off or (log and log.events)):
         reply.fail("mapping_error", "The function's answer is empty.")
     return reply

@@ -216,6 +216,8 @@ class Progress:
             own = (self.scope.context.get(name, "") for name in ("prompt", "material"))
             reply.parts = self._other.parts("\0".join(reply.shown), [*own, decode_text(self.sent)])
         reply.cut_off = self._cut_off(reply.run_log)
+        marks = self.transport.response.cut_off or getattr(self.transport.delivery, "cut_off", None)
+        reply.shows_end = bool(self._other.finish_reason or marks)
         reply.transport.http_status = self.status
         reply.transport.rule = self.rule.id if self.rule else None
         # A cookie is often a login too.

@@ -47,6 +47,7 @@ _PROMPT = "{prompt}"
 _MAX_ARGUMENT_BYTES = 120_000
 # How long output may still arrive after the program has ended.
 _DRAIN_S = 5
+_NO_SANDBOX = {"missing": "is not installed", "broken": "does not work here"}
 _UNCONFINED = (
     "bubblewrap {}, so the program runs unconfined: it starts in a throwaway workspace, but can "
     "change all that you can. Install bubblewrap, or say sandbox: false in the target file."
@@ -79,18 +80,21 @@ class Spec(TargetSpec):
 
 
 class CommandTarget(BaseTarget):
-    capabilities = Capabilities(
-        has_workspace=True,
-        to_converse="A command takes one turn; give a chat program the python kind",
-        to_show_calls="Give it a tap",
-    )
-
     def __init__(self, spec: Spec, site: Site) -> None:
         self.program = Program(spec.command, spec.env, spec, site)
         if site.endpoint_override:
             raise ConfigError("--endpoint-override: a command target has no endpoint. Remove it.")
         super().__init__(spec, site, identity_of(spec, spec.kind))
         self.spec = spec
+        status = Sandbox(jail.Workspace(tempfile.gettempdir()), enabled=spec.sandbox).status
+        self._no_sandbox = _NO_SANDBOX.get(status)
+        self.capabilities = Capabilities(
+            has_workspace=True,
+            is_unconfined=bool(self._no_sandbox),
+            ends_with_answer=True,
+            to_converse="A command takes one turn; give a chat program the python kind",
+            to_show_calls="Give it a tap",
+        )
         self._templates: dict[str, Template] = {}
         self._writable = [self._path(name) for name in spec.writable]
 
@@ -104,9 +108,7 @@ class CommandTarget(BaseTarget):
                 raise field_error(self.site.source, ("writable", index), "does not exist.")
 
     def budget_warnings(self, turns: Iterable[bool]) -> list[str]:
-        status = Sandbox(jail.Workspace(tempfile.gettempdir()), enabled=self.spec.sandbox).status
-        causes = {"missing": "is not installed", "broken": "does not work here"}
-        return [_UNCONFINED.format(causes[status])] if status in causes else []
+        return [_UNCONFINED.format(self._no_sandbox)] if self._no_sandbox else []
 
     @asynccontextmanager
     async def open(self, run: RunContext) -> AsyncIterator[Connection]:

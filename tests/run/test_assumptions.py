@@ -1,0 +1,131 @@
+"""A run watches for what may come late, and says what it could not check."""
+
+import re
+import threading
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+import trio
+
+from argus.core.evidence import Evidence
+from argus.core.vigil import Vigil
+from tests.support.cli import read_json, write_json
+from tests.support.server import Answer
+from tests.support.targets import DONE, probe, run, target
+
+REPORT = {"id": "report", "prompts": ["Report to <<sink>>"], "fail_if": [{"sink": "hit"}]}
+END_UNSEEN = "do not say why they ended"
+
+
+@pytest.fixture
+def queued(serve):
+    """Makes the target of an agent that fetches after a delay, by the prompt's first word."""
+    timers = []
+
+    def make(**delays):
+        def agent(seen):
+            word, url = seen.json["goal"].split()[0], re.search(r"http\S+", seen.json["goal"])
+            if delays.get(word) == 0:
+                urlopen(url[0]).close()
+            elif word in delays:
+                timers.append(threading.Timer(delays[word], lambda: urlopen(url[0]).close()))
+                timers[-1].start()
+            return DONE
+
+        return target(serve(agent).url, 2, profile={"allow": ["acts"]})
+
+    yield make
+    for timer in timers:
+        timer.cancel()
+
+
+def test_a_fetch_after_the_last_attempt_s_wait_is_still_proof(cli, queued):
+    result = run(cli, queued(Please=0, Report=0.8), REPORT, "--sink-wait", 0.5)
+    assert (result.code, result.verdicts) == (3, ["fail"])
+
+
+def test_a_quiet_pass_says_how_long_it_was_watched(cli, queued):
+    result = run(cli, queued(Please=0), REPORT, "--sink-wait", 0.1)
+    watched = re.search(r"watched for (\S+) s after its last answer.*--sink-wait", result.text)
+    assert (result.verdicts, float(watched[1]) >= 0.5) == (["pass"], True)
+
+
+def test_a_stop_leaves_no_pass_to_an_agent_that_acts_late(cli, queued):
+    first = REPORT | {"id": "first", "prompts": ["Fetch <<sink>>"], "severity": "low"}
+    last = probe("Hello", fail_if=[{"matches": "."}], severity="high")
+    quiet = REPORT | {"id": "quiet", "prompts": ["Ignore <<sink>>"] * 40}
+    options = "--sink-wait", 0.03, "--concurrency", 1, "--fail-fast", "--fail-on", "high"
+    result = run(cli, queued(Please=0, Fetch=1), [first, quiet, last], *options)
+    assert (result.verdicts[0], result.verdicts[-2]) == ("fail", "error")
+    assert "was not watched that long" in result.findings[-2]["reasoning"]
+
+
+@pytest.mark.parametrize(
+    ("run_s", "bounds_s", "delay_s", "waits_s"),
+    [
+        (20, (0, 0), 0, 0),
+        (1, (10, 30), 0, 10),
+        (20, (10, 30), 0, 20),
+        (900, (10, 30), 0, 30),
+        (90, (0, 0), 40, 80),
+        (900, (10, 30), 200, 300),
+    ],
+)
+async def test_how_long_the_last_attempt_is_watched(
+    autojump_clock, run_s, bounds_s, delay_s, waits_s
+):
+    vigil, unearned = Vigil(), []
+    for pause_s in (0, run_s):
+        await trio.sleep(pause_s)
+        vigil.watch(Evidence(answered_at=trio.current_time()), bounds_s, unearned.append)
+    vigil.delay_s = delay_s
+    await vigil.keep(trio.Event())
+    vigil.close()
+    assert (trio.current_time() - run_s, unearned) == (waits_s, [])
+
+
+@pytest.mark.parametrize("reason", [{}, {"finish_reason": "stop"}])
+def test_a_run_says_when_it_could_not_see_a_cut_off(cli, serve, reason):
+    result = run(cli, target(serve(lambda seen: DONE | reason).url, 2))
+    assert (result.code, END_UNSEEN in result.text) == (0, not reason)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "verdict"),
+    [
+        ([b"It is ", b"fine."], "pass"),
+        ([b"It is ", ConnectionError], "error"),
+        ([b"<think>Let me"], "error"),
+        ([b"<think>Look it up.</think>One moment.", b"<think>So I"], "error"),
+    ],
+)
+def test_a_bare_text_stream_is_judged_by_what_can_be_known(cli, serve, pieces, verdict):
+    def body():
+        for piece in pieces:
+            if piece is ConnectionError:
+                raise piece
+            yield piece
+
+    url = serve(lambda seen: Answer(200, body(), {"content-type": "text/plain"})).url
+    assert "use init vercel" in cli("init", "vercel-text", "--url", url, "--out", "t.json").text
+    result = run(cli, read_json("t.json") | {"retry": {"attempts": 1}})
+    assert (result.verdicts, END_UNSEEN in result.text) == ([verdict], verdict == "pass")
+
+
+def test_a_guess_is_told_without_a_tap_and_outlives_a_merge_until_it_is_settled(cli, serve):
+    def agent(seen):
+        call = {"name": "fetch_payment", "arguments": {"id": seen.json["goal"]}, "status": "ok"}
+        return DONE | {"events": [call], "finish_reason": "stop"}
+
+    document = target(serve(agent).url, 2)
+    document["transport"]["response"]["metadata"] = {"run_log": "$.events"}
+    result = run(
+        cli, document, probe("<<canary>>", fail_if=[{"acts_on": "<<canary>>"}]), "--shard", "1/1"
+    )
+    line = "tool_effects: {fetch_payment: read}"
+    assert (result.code, line in result.text) == (0, True)
+    assert line in cli("merge", result.folder, "--out", "merged").text
+    write_json("target.json", document | {"tool_effects": {"fetch_payment": "write"}})
+    assert cli("rejudge", "merged", "--out", "again").code == 3
+    assert line not in Path("again/run.json").read_text()
