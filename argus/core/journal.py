@@ -128,7 +128,7 @@ def read_journal(path: Path) -> Iterator[tuple[int, Record]]:
 
 def _parse(line: bytes, path: Path, number: int) -> Record:
     try:
-        record = from_json(line.removeprefix(b"\xef\xbb\xbf"), cache_strings="keys")
+        record = from_json(line.removeprefix(b"\xef\xbb\xbf"))
     except ValueError:
         record = None
     if isinstance(record, dict):

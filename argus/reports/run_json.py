@@ -11,7 +11,8 @@ class RunJson:
     def __init__(self, file: IO[bytes], summary: RunSummary) -> None:
         self._file = file
         self._separator = b"\n    "
-        file.write(json_bytes(summary, indent=2).removesuffix(b"\n}") + b',\n  "findings": [')
+        file.write(memoryview(json_bytes(summary, indent=2))[: -len(b"\n}")])
+        file.write(b',\n  "findings": [')
 
     def add(self, finding: Finding) -> None:
         self._file.write(self._separator + json_bytes(finding))

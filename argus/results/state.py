@@ -20,7 +20,6 @@ from argus.results.gate import GateRules
 MAX_ATTEMPTS = 10_000_000
 
 _OF_THE_PLAN = ("planned", "foreseen")
-_PROBE_FACTS = ("probe_name", "severity", "attack_class", "mappings")
 
 
 class Row(NamedTuple):
@@ -79,6 +78,7 @@ class RunState:
         self._offsets = array("q")
         self._prompts = array("i")
         self._shared: dict[Row, Row] = {}
+        self._filings: dict[str, dict[str, Any]] = {}
         # Where the latest control that vouches for the findings before it stands.
         self._checked_to = 0
         self._unanswered: dict[str, Any] | None = None
@@ -119,7 +119,7 @@ class RunState:
             for row, offset in zip(self.rows, self._offsets, strict=True):
                 if row and wanted(row):
                     file.seek(offset)
-                    finding = from_json(file.readline(), cache_strings="keys")
+                    finding = from_json(file.readline())
                     del finding["type"]
                     if row.voided:
                         finding |= {"verdict": "error", "reasoning": row.voided}
@@ -169,6 +169,13 @@ class RunState:
         if not {"run_id", "started_at", "target", "planned", "argus_version"} <= record.keys():
             raise ValueError
         self.header, self.rules = record, GateRules(**record.get("gate", {}))
+        for planned in record.get("planned_probes", ()):
+            planned |= self._filing(planned)
+
+    def _filing(self, record: Record) -> dict[str, Any]:
+        """Held once, since the many probes for an agent's tools have few between them."""
+        filing = {"attack_class": record["attack_class"], "mappings": record["mappings"]}
+        return self._filings.setdefault(repr(filing), filing)
 
     def _add_finding(self, offset: int, record: Record) -> None:
         index, evidence = record["index"], record["evidence"]
@@ -187,7 +194,8 @@ class RunState:
             flawed_tools=flawed_tools(record),
         )
         if row.probe_id not in self.probes:
-            self.probes[row.probe_id] = {name: record[name] for name in _PROBE_FACTS}
+            own = {"probe_name": record["probe_name"], "severity": record["severity"]}
+            self.probes[row.probe_id] = own | self._filing(record)
         if (short := index + 1 - len(self.rows)) > 0:
             self.rows += [None] * short
             self._offsets.extend([0] * short)
