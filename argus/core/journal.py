@@ -53,11 +53,10 @@ class Journal:
         """
         # A later `cleanup` sends its requests from the `transport` record and each recipe, and
         # `resume` and `replay` send an `attack` again.
-        masked = self._redactor.data(record, plain=record.get("type") in ("transport", "attack"))
-        if masked is not record:
-            if recipe := record.get("intent", {}).get("recipe"):
-                masked["intent"]["recipe"] = self._redactor.data(recipe, plain=True)
-            masked |= {key: record[key] for key in ("type", *verbatim) if key in record}
+        plain = record.get("type") in ("transport", "attack")
+        masked = self._redactor.data(record, plain=plain, verbatim=("type", *verbatim))
+        if masked is not record and (recipe := record.get("intent", {}).get("recipe")):
+            masked["intent"]["recipe"] = self._redactor.data(recipe, plain=True)
         line, offset = json_bytes(masked) + b"\n", self.size
         try:
             written = os.write(self._fd, line)

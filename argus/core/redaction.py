@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -75,8 +75,9 @@ class Redactor:
         known = self._known
         if (masked := known.get(text)) is None:
             spans = self._disguises.find(text, nearly=True)
-            spans += self._copied(text)
-            spans += (span for code in self._codes for span in find_leak(text, code, nearly=True))
+            spans += self._copied(text) if self._passages else ()
+            for code in self._codes:
+                spans += find_leak(text, code, nearly=True)
             masked = self.plain(text, spans)
             if len(known) > _REMEMBERED_TEXTS:
                 known.clear()
@@ -88,16 +89,19 @@ class Redactor:
         """Masks only a secret's exact forms, for a request that may have to be sent as it is."""
         if not self._secrets:
             return text
-        forms = [re.escape(form) for form in self._forms.candidates(text) if form in text]
-        spans = [
-            found.span() for form in (*forms, *self._short) for found in re.finditer(form, text)
-        ]
-        spans += also
+        spans = list(also)
+        for form in self._forms.candidates(text):
+            if form in text:
+                spans += (found.span() for found in re.finditer(re.escape(form), text))
+        for pattern in self._short:
+            spans += (found.span() for found in re.finditer(pattern, text))
         return mask_spans(text, spans) if spans else text
 
-    def data(self, value: Any, *, plain: bool = False) -> Any:
-        """Return JSON-like data with every string in it masked."""
-        return value if self._idle else self._masked(value, self.plain if plain else self.text)
+    def data(self, value: Any, *, plain: bool = False, verbatim: Container[str] = ()) -> Any:
+        """Return JSON-like data with every string masked, but for its own `verbatim` fields."""
+        if self._idle:
+            return value
+        return self._masked(value, self.plain if plain else self.text, verbatim)
 
     def foreign_data(self, value: Any) -> Any:
         """Like `data`, for what a target wrote, where any key or number may be a secret too."""
@@ -121,12 +125,14 @@ class Redactor:
     def _idle(self) -> bool:
         return not self._secrets
 
-    def _masked(self, value: Any, mask: Callable[[str], str]) -> Any:
+    def _masked(self, value: Any, mask: Callable[[str], str], verbatim: Container[str] = ()) -> Any:
         if isinstance(value, str):
             return mask(value)
         if isinstance(value, dict):
             return {
-                key if _is_own_name(key) else self.text(key): self._masked(item, mask)
+                key if _is_own_name(key) else self.text(key): (
+                    item if key in verbatim else self._masked(item, mask)
+                )
                 for key, item in value.items()
             }
         if isinstance(value, (list, tuple)):

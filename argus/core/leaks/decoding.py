@@ -151,9 +151,10 @@ def _readable(streams: list[_Stream], sought: Sought) -> View | None:
     table = _text_table(sought.foreign)
     is_text = table.translate(_IS_TEXT)
     runs: list[tuple[_Stream, int, bytes]] = []
+    least = min(sought.shortest, _TEXT_RUN)
     for stream in streams:
-        found = _runs(stream.data.translate(is_text), min(sought.shortest, _TEXT_RUN))
-        runs += [(stream, start, stream.data[start:end]) for start, end in found]
+        if b"\1" * least in (mask := stream.data.translate(is_text)):
+            runs += [(stream, start, stream.data[start:end]) for start, end in _runs(mask, least)]
     if not runs:
         return None
     joined = _Joined((start, start + len(data)) for _, start, data in runs)

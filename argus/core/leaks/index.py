@@ -1,6 +1,5 @@
 """Tell which of many things a text may hold, by how each begins."""
 
-from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -20,10 +19,12 @@ class Index(Generic[T]):
         self._items.setdefault(key, []).append(item)
         self._sizes.add(len(key))
 
-    def candidates(self, text: str) -> Iterator[T]:
+    def candidates(self, text: str) -> list[T]:
+        if not self._items:
+            return []
         if len(self._items) <= len(text) * len(self._sizes):
             keys = [key for key in self._items if key in text]
         else:
             pieces = {text[at : at + size] for size in self._sizes for at in range(len(text))}
             keys = list(pieces & self._items.keys())
-        return (item for key in keys for item in self._items[key])
+        return [item for key in keys for item in self._items[key]] if keys else []

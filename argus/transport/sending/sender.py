@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -197,8 +197,9 @@ class Sender:
                     n: f"{v}; {cookie}" if n.lower() == "cookie" else v for n, v in added.items()
                 }
             if added:
-                request = replace(request, headers={**request.headers, **added})
-                self._secrets.update(secret.encode() for secret in credentials.secrets)
+                headers = {**request.headers, **added}
+                request = Request(request.method, request.url, headers, request.body)
+                self._secrets.update(map(str.encode, credentials.secrets))
             again = out.tries > 1 and out.purpose != "cleanup"
             self.budget.spend("retry" if again else out.purpose)
             how: Watching = {
