@@ -1,6 +1,6 @@
 """Time the built-in attacks through `run`, at a usual size and at ten times that.
 
-The figures are CPU time and peak memory of the whole process, and of any that it starts.
+The figures are those of `runs`, and count any process that a command starts.
 """
 
 import contextlib

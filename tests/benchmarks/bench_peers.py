@@ -2,7 +2,7 @@
 
 Each sends the same prompts to one agent on loopback, looks for one substring in every reply, and
 writes its reports. A peer takes part if its command is on PATH. ARGUS_OTHER may name another
-`argus-probe`, such as an earlier release. Arguments pick jobs.
+`argus-probe`, such as an earlier release. Arguments pick jobs, and ROUNDS says how often each runs.
 """
 
 import json
@@ -22,7 +22,7 @@ from tests.support.targets import probe, target
 
 # How many prompts, how many at once, and the seconds that the agent takes for each.
 JOBS = {"one": (1, 1, 0), "batch": (2000, 16, 0), "slow": (2000, 200, 0.2), "long": (20_000, 16, 0)}
-ROUNDS = 3
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 
 # garak loads probes only from its own package, so its test probe is given ours. The detector is
 # one of its own that looks for a single substring.

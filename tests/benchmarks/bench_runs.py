@@ -1,7 +1,7 @@
 """Time the commands around a run, on a usual input and on one ten times larger.
 
-The figures are CPU time and peak memory of the whole process. A growth above 10 would mean a cost
-that rises faster than its input.
+The figures are the whole process's peak memory, and its CPU time as a multiple of a run with one
+prompt. That is measured before and after each command, so that a busy machine slows both alike.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import itertools
 import os
 import random
 import shutil
+import statistics
 import tempfile
 from pathlib import Path
 
@@ -98,6 +99,7 @@ def cases(url, quick_url):
         return run(plain, many, "--trials", 10, "--baseline", finished(plain, many, "--trials", 10))
 
     polled = target(url, path="/submit", delivery=polling(url))
+    yield from ((name, None, [name]) for name in ("--help", "list-probes", "quickstart"))
     yield "validate-target, steps", 3, validate
     yield "list-probes, probes", 200, library
     yield "run, sync attempts", 2000, lambda n: run(plain, prompts(n))
@@ -128,14 +130,29 @@ def cases(url, quick_url):
 
 
 def at_two_sizes(cases):
-    for name, usual, command in cases:
-        if not is_wanted(name):
-            continue
-        small, large = (measure(*command(size)) for size in (usual, usual * 10))
-        growth = large.cpu_s / small.cpu_s
-        print(f"{name:35}{usual:7,}{small}   ten times:{large}   growth {growth:.1f}", flush=True)
-        for run_folder in filter(Path.is_dir, Path().iterdir()):
-            shutil.rmtree(run_folder)
+    """A case without a size is measured once."""
+    with quick_agent(0) as quick:
+
+        def unit_s():
+            return measure(*run(target(quick.url), prompts(1))).cpu_s
+
+        def relative(arguments):
+            cost = measure(*arguments)
+            units.append(unit_s())
+            return f"{cost.cpu_s / statistics.mean(units[-2:]):7.1f} {cost.peak_mb:4.0f} MB"
+
+        units = [unit_s(), unit_s()]  # The first fills caches.
+        print(f"A run with one prompt takes {units[-1]:.2f} s.", flush=True)
+        for name, usual, command in cases:
+            if not is_wanted(name):
+                continue
+            if usual:
+                small, large = (relative(command(size)) for size in (usual, usual * 10))
+                print(f"{name:35}{usual:7,}{small}   ten times:{large}", flush=True)
+            else:
+                print(f"{name:42}{relative(command)}", flush=True)
+            for run_folder in filter(Path.is_dir, Path().iterdir()):
+                shutil.rmtree(run_folder)
 
 
 def main():
@@ -145,9 +162,6 @@ def main():
         forgetful_server(agent) as server,
         quick_agent(0) as quick,
     ):
-        for name in filter(is_wanted, ("--help", "list-probes", "quickstart")):
-            best = min((measure(name) for _ in range(3)), key=lambda cost: cost.cpu_s)
-            print(f"{name:42}{best}   wall {best.wall_s:.2f} s", flush=True)
         at_two_sizes(cases(server.url, quick.url))
 
 
