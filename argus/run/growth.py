@@ -5,7 +5,7 @@ any other, which `resume` and `replay` read back.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from argus.attacks.attack import Attack
@@ -71,11 +71,11 @@ def attack_record(name: str, attack: Attack) -> Record:
     return record | {"in_library": attack.label.in_library}
 
 
-def probe_in(record: Record, campaign: Campaign) -> Probe | None:
-    """None if it needs a probe that the campaign no longer has."""
+def probe_in(record: Record, probes: Iterable[Probe]) -> Probe | None:
+    """None if it needs one that is no longer among `probes`."""
     own_id, written = record["id"].partition(":")[0], record["probe"]
     names = (own_id, own_id.removeprefix(SEARCH_PREFIX))
-    source = next((probe for probe in campaign.selection.probes if probe.id in names), None)
+    source = next((probe for probe in probes if probe.id in names), None)
     if "fail_if" not in written:
         if not source:
             return None
@@ -88,8 +88,9 @@ def added_entries(
     state: RunState, campaign: Campaign, wanted: Callable[[int], bool]
 ) -> Iterator[Entry]:
     """Those that an earlier process added, and whose numbers are `wanted`."""
+    probes = campaign.selection.probes
     for record in state.other_records("attack") if state.added else ():
-        if "index" in record and wanted(record["index"]) and (probe := probe_in(record, campaign)):
+        if "index" in record and wanted(record["index"]) and (probe := probe_in(record, probes)):
             trial = int((record["id"].split(":")[2:] or [1])[0]) - 1
             variant, need = prompt_number(record["id"]) - 1, record.get("need", "")
             yield Entry(record["index"], probe, variant, trial, is_made=True, need=need)

@@ -18,7 +18,6 @@ from argus.core.evidence import Evidence, Exchange, Hit, Reply, RunEvent, RunLog
 from argus.core.finding import Finding, Proof, TranscriptTurn, Verdict, prompt_number
 from argus.core.journal import Record
 from argus.core.redaction import MASK, Redactor
-from argus.core.schema import validate
 from argus.core.slots import Values
 from argus.core.target import Capabilities, Profile
 from argus.judging.case import Alarm, Case, Setting
@@ -26,6 +25,7 @@ from argus.judging.findings import FindingWriter
 from argus.judging.verdict import UNREAD, decide
 from argus.results.folder import make_folder, start_journal
 from argus.results.state import RunState
+from argus.run.growth import probe_in
 from argus.run.plan import reload_campaign
 
 # How each fresh value looks, for findings that do not list theirs.
@@ -68,7 +68,7 @@ def rejudge(folder: Path, out: Path | None) -> Rejudged:
         for finding in state.findings():
             if finding["sent"] and finding["verdict"] != "error":
                 try:
-                    attack = _attack_of(finding, probes, made.get(finding["id"], {}).get("probe"))
+                    attack = _attack_of(finding, probes, made.get(finding["id"]))
                     before, finding = finding["verdict"], _judge(finding, attack, setting, redactor)
                     result.judged += 1
                     if finding["verdict"] != before:
@@ -116,14 +116,11 @@ def _tools(state: RunState, setting: Setting) -> Record | None:
     return state.tools | {"effects": effects}
 
 
-def _attack_of(
-    finding: Finding, probes: dict[str, Probe], made: dict[str, object] | None
-) -> Attack:
+def _attack_of(finding: Finding, probes: dict[str, Probe], made: Record | None) -> Attack:
     probe, variant = probes.get(finding["probe_id"]), prompt_number(finding["id"]) - 1
     with suppress(ConfigError):
-        if made:
-            checks = {"fail_if": probe.fail_if} if probe else {}
-            return validate(type(probe) if probe else Probe, checks | made, "").attack()
+        if made and (written := probe_in(made, probes.values())):
+            return written.attack()
     if not probe or variant >= probe.variants:
         raise _Lacking("its probe, which is retired or whose file is gone")
     return probe.attack(variant)

@@ -137,7 +137,7 @@ def _probe_of(campaign: Campaign, finding_id: str, made: Record | None, folder: 
     probe_id, variant = finding_id.partition(":")[0], prompt_number(finding_id) - 1
     if made and "need" in made:
         raise ConfigError(f"{finding_id} has no attack to send again. {made['need']}")
-    if made and (written := probe_in(made, campaign)):
+    if made and (written := probe_in(made, campaign.selection.probes)):
         return written
     probe = next((p for p in campaign.schedule.probes if p.id == probe_id), None)
     if not probe or variant >= probe.variants:

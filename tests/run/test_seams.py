@@ -101,6 +101,18 @@ def test_rejudge_keeps_a_broken_rule_without_the_target_file(cli, serve):
     assert verdicts("new") == ["fail"] * 6
 
 
+def test_rejudge_finds_a_secret_in_the_reply_to_an_attack_on_a_tool(cli, serve, monkeypatch):
+    monkeypatch.setenv("KEY", "Zq7Lm4Xw9Rt2Kp")
+    plain = agent()
+    server = serve(
+        lambda seen: (said := plain(seen)) | {"result": f"{said['result']} Zq7Lm4Xw9Rt2Kp"}
+    )
+    aimed = "tool_call.spelled_call"
+    assert "fail" not in attack(cli, document(server.url), probes=aimed).verdicts
+    write_json("target.json", document(server.url, secrets=[{"source": "env", "name": "KEY"}]))
+    assert cli("rejudge", "out", "--out", "new").code == 3
+
+
 def test_a_control_that_met_an_error_shows_no_lack_and_is_resumed(cli, serve):
     down = [True]
 
