@@ -120,6 +120,7 @@ def test_ordinary_work_goes_as_in_any_shell(start, workdir):
         diff <(cat f) <(cat g); mkfifo p; (echo piped > p &); cat p; cat missing f/x e
         (set -C; echo > f); head -1 /proc/self/status; grep -cm1 ' /proc ' /proc/mounts
         echo out > /dev/stdout; cp -r e e2; tar c e2 | tar t; git log --format=%s; git show :src/a
+        mv f no/; mv f/ h; ln f no/; ln -s f no/; echo > no/; mv e2/ e3/; ln -s e3 m; mv m/ n; ls
         yes | head -1; cd ..; rm -r w"""
     outside("git gc -q; sleep 0.05")
     script = f"({script}) 2>&1 | tac | tac"  # In one piece, or a report could split a line.

@@ -151,10 +151,10 @@ class Call:
     def renameat2(self, old_at: int, old: int, new_at: int, new: int, flags: int, *_: int) -> None:
         source, was = self._entry(self._path(old_at, old))
         target, real = self._entry(self._path(new_at, new))
-        self._settled(*self._pin(source, os.O_NOFOLLOW))
+        self._settled(*self._pin(source.rstrip("/"), os.O_NOFOLLOW))
         self._rules.check_move(was, real)
         if flags & _EXCHANGE:
-            self._settled(*self._pin(target, os.O_NOFOLLOW))
+            self._settled(*self._pin(target.rstrip("/"), os.O_NOFOLLOW))
             self._rules.check_move(real, was)
         _checked(_libc.renameat2(_HERE, os.fsencode(source), _HERE, os.fsencode(target), flags))
         self._rules.note(real)
@@ -209,6 +209,8 @@ class Call:
 
     def _create(self, path: str, flags: int, mode: int) -> None:
         entry, real = self._entry(path)
+        if entry.endswith("/"):
+            raise OSError(errno.EISDIR, "")
         if os.path.islink(entry) and not flags & os.O_EXCL:
             return self._open(os.path.join(os.path.dirname(real), os.readlink(entry)), flags, mode)
         self._rules.check_write(real, blind=flags & os.O_ACCMODE == os.O_WRONLY)
@@ -246,7 +248,8 @@ class Call:
         if name in ("", ".", ".."):
             refuse()
         pinned, real = self._pin(folder, os.O_DIRECTORY)
-        return f"{pinned}/{name}", os.path.join(real, name)
+        # A last slash stays, so that `mv file absent/` fails as it should.
+        return f"{pinned}/{name}{'/' * path.endswith('/')}", os.path.join(real, name)
 
     def _pin(self, path: str, flags: int) -> tuple[str, str]:
         """A path that leads to the same file whatever is renamed, and its real path."""
