@@ -23,6 +23,7 @@ def run_command(command: click.Command, name: str) -> int:
     # Wherever click is installed, httpx imports a command line of its own, at 0.1 s.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # pydantic would search every installed package for plug-ins, which would see all that it reads.
+    # PYDANTIC_DISABLE_PLUGINS still imports the search, at 10 ms, and an agent would inherit it.
     no_plugins = SimpleNamespace(get_plugins=tuple)
     sys.modules.setdefault("pydantic.plugin._loader", no_plugins)  # type: ignore[arg-type]
     # What start-up builds lives to the end, so searching it for garbage, then or at exit, is waste.
