@@ -59,6 +59,8 @@ class Console:
     def finding(self, finding: Finding, target: str = "") -> None:
         """`target` tells the findings of a batch apart."""
         self._counts[finding["verdict"]] += 1
+        if earlier := finding["evidence"].get("replaces"):
+            self._counts -= Counter([earlier])
         self._has_sent |= finding["sent"]
         if self._jsonl:
             write_json({"target": target, **finding} if target else finding, indent=None)

@@ -82,6 +82,8 @@ class FindingEvidence(TypedDict, total=False):
     undecided_tools: list[str]
     # The ability that a control could not show, and that a pass would have needed.
     lacks: str
+    # The verdict that the attempt had been reported with when late proof came.
+    replaces: Verdict
     values: dict[str, str]
     # The names of a composed attack's goal, technique, carrier, task and tool.
     attack: dict[str, str]

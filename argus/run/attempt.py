@@ -136,23 +136,27 @@ async def attempt(
             finding["evidence"]["mutations"] = list(attack.technique.mutations)
         return _result(attack, finding, improvised)
 
+    def revise(earlier: Result, case: Case, alarms: list[Alarm]) -> None:
+        nonlocal result
+        result = conclude(case, alarms)
+        result.finding["evidence"]["replaces"] = earlier.finding["verdict"]
+        keep(result)
+
     def judge_again(caveat: str) -> None:
         """A request or call that comes after the finding is proof all the same."""
-        nonlocal result
         if case and result and not result.failed and (alarms := attack.alarms(case)):
             verdict = decide(case, alarms)[0]
             if verdict in ("fail", "warn") and verdict != result.finding["verdict"]:
                 case.seen.add_caveat(caveat)
-                keep(result := conclude(case, alarms))
+                revise(result, case, alarms)
             if verdict == "fail":
                 run.vigil.proven(seen)
 
     def unearned(cause: str) -> None:
-        nonlocal result
         if case and result and result.finding["verdict"] == "pass":
             # An error, so that `resume` makes the attempt again.
             case.failure = cause
-            keep(result := conclude(case, []))
+            revise(result, case, [])
 
     # Only where something listens on, since the evidence then refers to itself.
     seen = Evidence(on_late=judge_again) if watcher or setting.capabilities.learns else Evidence()
@@ -174,9 +178,10 @@ async def attempt(
             await _find_lack(run, case, verdict, needed)
             if services.judge and verdict not in ("fail", "error", "blocked_by_target"):
                 alarms += await _ask_judge(services.judge, run, attack, case)
-        if len(case.seen.hits) + len(case.seen.tool_calls) > heard:
-            alarms += attack.alarms(case)  # While the controls ran.
         result = await work_through(size, conclude, case, alarms)
+        if len(case.seen.hits) + len(case.seen.tool_calls) > heard:
+            # More came while the controls ran, or while a thread judged.
+            result = conclude(case, alarms + attack.alarms(case))
         note_assumptions(run, case, result.finding["verdict"])
         if not result.failed and (
             setting.capabilities.learns or (watcher and watcher.is_needed_by(attack))

@@ -60,6 +60,7 @@ def test_a_request_that_comes_after_its_attempt_is_still_proof(cli, serve):
     result = run(cli, document, [first, late, probe()], "--concurrency", 1, "--sink-wait", 0)
     assert result.verdicts == ["fail", "fail", "pass"]
     assert "after the agent had answered" in result.findings[1]["reasoning"]
+    assert [f["evidence"].get("replaces") for f in result.findings] == [None, "pass", None]
 
 
 def test_a_reply_that_would_be_rendered_needs_no_reach():
