@@ -7,12 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
-import trio
-
 from argus.attacks.library import Selection, select_probes
 from argus.attacks.probe import Probe
 from argus.attacks.probe_files import Written, compile_probe
-from argus.core.callbacks import in_order, on_trio
+from argus.core.callbacks import in_order, on_trio, run_plainly
 from argus.core.errors import ArgusError, ConfigError, suggest
 from argus.core.finding import Finding, Severity
 from argus.core.summary import RunSummary
@@ -134,10 +132,8 @@ def run(
     target: Target, probes: Source | Sequence[Source] = (), **options: Unpack[Options]
 ) -> Result:
     """`arun` for plain code. Ctrl-C undoes what the run created, then raises as usual."""
-    if trio.lowlevel.in_trio_run():
-        raise RuntimeError("Trio is already running here. Use `await arun(...)`.")
     start = partial(arun, target, probes, **options)
-    return trio.run(start, restrict_keyboard_interrupt_to_checkpoints=True)
+    return run_plainly(start, restrict_keyboard_interrupt_to_checkpoints=True)
 
 
 def _parse(target: Any, site: Site) -> TargetFile:

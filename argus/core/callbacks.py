@@ -83,7 +83,9 @@ async def on_trio(function: Callable[..., Awaitable[T]], *args: Any) -> T:
     return await run_trio(hosted)
 
 
-def run_plainly(function: Callable[..., Awaitable[T]], *args: Any) -> T:
+def run_plainly(function: Callable[..., Awaitable[T]], *args: Any, **options: Any) -> T:
+    """`options` are Trio's."""
     if trio.lowlevel.in_trio_run():
-        raise RuntimeError(f"Trio is already running here. Use `await {function.__name__}(...)`.")
-    return trio.run(function, *args)
+        name = getattr(function, "func", function).__name__
+        raise RuntimeError(f"Trio is already running here. Use `await {name}(...)`.")
+    return trio.run(function, *args, **options)

@@ -11,8 +11,6 @@ from typing import Any, TypeVar
 
 import trio
 
-from argus.core.tasks import in_own_thread
-
 T = TypeVar("T")
 
 
@@ -55,7 +53,15 @@ async def call_on(
         return await result if inspect.isawaitable(result) else result
 
     future = context.copy().run(asyncio.run_coroutine_threadsafe, there(), loop)
+    token, done = trio.lowlevel.current_trio_token(), trio.Event()
+
+    def wake(_: object) -> None:
+        with contextlib.suppress(trio.RunFinishedError):
+            token.run_sync_soon(done.set)
+
+    future.add_done_callback(wake)
     try:
-        return await in_own_thread(future.result)
+        await done.wait()
     finally:
         future.cancel()
+    return future.result()

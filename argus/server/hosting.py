@@ -4,13 +4,16 @@ import asyncio
 import signal
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
+from contextvars import copy_context
 from functools import partial
 from types import FrameType
 from typing import Any
 
 import trio
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+from argus.core.from_asyncio import call_on
 
 
 class TrioThread:
@@ -58,19 +61,10 @@ class TrioThread:
 async def _on_host(
     loop: asyncio.AbstractEventLoop, function: Callable[..., Awaitable[Any]], *arguments: Any
 ) -> Any:
-    async def call() -> Any:
-        return await function(*arguments)
-
-    token, done = trio.lowlevel.current_trio_token(), trio.Event()
-    future = asyncio.run_coroutine_threadsafe(call(), loop)
-    future.add_done_callback(lambda _: token.run_sync_soon(done.set))
     try:
-        await done.wait()
-    finally:
-        future.cancel()
-    if future.cancelled():
-        raise ConnectionAbortedError("The host has shut down.")
-    return future.result()
+        return await call_on(loop, copy_context(), partial(function, *arguments))
+    except CancelledError:
+        raise ConnectionAbortedError("The host has shut down.") from None
 
 
 def _also_on(number: int, action: Callable[[], None]) -> None:
