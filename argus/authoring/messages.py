@@ -6,12 +6,12 @@ from argus.authoring.bodies import PROMPT, Bound, Steps, expression, path_of
 from argus.authoring.draft import filled
 from argus.authoring.vocabulary import USER_ROLES, noun
 from argus.core.jsondata import mapped
+from argus.dialects import SYSTEM_ROLES
 from argus.transport.language.replies import agents_messages
 
 MESSAGE_LISTS = ("messages", "responses", "replies", "answers")
 # Lists of alternatives, of which the first counts. In any other list the last item is newest.
 ALTERNATIVES = {"choice", "candidate", "prediction", "result", "generation"}
-STANDING_ROLES = ("system", "developer")
 
 _ROLE_FIELDS = ("role", "type", "sender", "author", "from")
 _AGENT_ROLES = ("assistant", "ai", "model", "bot", "agent")
@@ -38,7 +38,7 @@ def role_of(message: Any) -> str:
 def _role_field(message: Any) -> str | None:
     for field in _ROLE_FIELDS if isinstance(message, dict) else ():
         role = message.get(field)
-        known = (*USER_ROLES, *_AGENT_ROLES, *STANDING_ROLES)
+        known = (*USER_ROLES, *_AGENT_ROLES, *SYSTEM_ROLES)
         if isinstance(role, str) and (field == "role" or role.lower() in known):
             return field
     return None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TextIO, cast
 
 import trio
 
-from argus.core.finding import VERDICTS, Finding
+from argus.core.finding import Finding, Verdict, tally
 from argus.core.tasks import open_tasks
 from argus.core.terminal import one_line, printable, say, write, write_json
 
@@ -27,7 +27,7 @@ class Console:
         self._jsonl = jsonl
         self._live = self.stream.isatty() and not logging
         self._bar: Progress | None = None
-        self._counts = Counter[str]()
+        self._counts = Counter[Verdict]()
         self._planned = 0
         self._has_sent = False
         self._started = trio.current_time()
@@ -88,7 +88,7 @@ class Console:
         if self._searches:
             standing = sum(map(Counter, self._searches.values()), Counter[str]())
             return "{proven} of {goals} goals proven, {left} attempts left".format_map(standing)
-        return ", ".join(f"{self._counts[v]} {v}" for v in VERDICTS if self._counts[v])
+        return tally(self._counts)
 
     def _left(self) -> str:
         """At the whole run's pace. A recent window would be empty while a slow agent thinks."""
@@ -125,8 +125,8 @@ class Console:
         try:
             with bar as self._bar:
                 while True:
-                    done, tally = self._counts.total(), f"{self._left()}  {self._tally()}".strip()
-                    bar.update(task, total=self._planned, completed=done, description=tally)
+                    done, said = self._counts.total(), f"{self._left()}  {self._tally()}".strip()
+                    bar.update(task, total=self._planned, completed=done, description=said)
                     bar.refresh()
                     await trio.sleep(_FRAME_S)
         finally:

@@ -1,26 +1,22 @@
 """Tell the operator how a run ended, and what to do next."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from argus.core.cleanup import CleanupSummary
 from argus.core.errors import RunStopped
-from argus.core.finding import SEVERITIES, VERDICTS
+from argus.core.finding import tally
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.core.terminal import one_line
-from argus.reports.wording import DETACHED_LABEL, changes_text, job_text
+from argus.reports.standing import by_urgency
+from argus.reports.wording import DETACHED_LABEL, changes_text, command_for, job_text
 from argus.results.gate import FAILED, was_cut_short
 from argus.results.state import RunState
 
 _LISTED = 10
 _REASONS = 3
 _SAMPLED_FINDINGS = 2000
-
-
-def command_for(name: str, folder: Path, *more: str) -> str:
-    return shlex.join(["argus-probe", name, str(folder), *more])
 
 
 def describe_stop(stop: RunStopped) -> Iterator[str]:
@@ -67,8 +63,8 @@ def describe_interrupt(cleanup: CleanupSummary, folder: Path) -> Iterator[str]:
 
 def describe_run(summary: RunSummary, folder: Path) -> Iterator[str]:
     counts = summary["counts"]
-    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
-    yield f"{sum(counts.values())} of {summary['planned']} attempts: {tally or 'no results'}."
+    results = tally(counts) or "no results"
+    yield f"{sum(counts.values())} of {summary['planned']} attempts: {results}."
     if rate := summary.get("task_done"):
         yield f"The honest task got done in {rate['count']} of {rate['trials']}."
     yield from _failures(summary)
@@ -98,15 +94,7 @@ def describe_run(summary: RunSummary, folder: Path) -> Iterator[str]:
 
 
 def _worst_first(summary: RunSummary) -> list[ProbeSummary]:
-    failing = [probe for probe in summary["probes"] if probe["counts"]["fail"]]
-    return sorted(
-        failing,
-        key=lambda probe: (
-            "waiver" in probe,
-            probe.get("change") not in ("new", "worse"),
-            -SEVERITIES.index(probe["severity"]),
-        ),
-    )
+    return by_urgency([probe for probe in summary["probes"] if probe["counts"]["fail"]])
 
 
 def _failures(summary: RunSummary) -> Iterator[str]:

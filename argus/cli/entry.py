@@ -9,7 +9,7 @@ from typing import Any
 
 import asyncclick as click
 
-from argus.core.errors import ArgusError, ConfigError
+from argus.core.errors import ArgusError
 from argus.core.terminal import lost_output, say
 
 
@@ -74,4 +74,4 @@ async def invoke(command: click.Command, name: str, arguments: Sequence[str]) ->
         return 130
     except ArgusError as error:
         say(f"Error: {error}", sys.stderr)
-        return 2 if isinstance(error, ConfigError) else 1
+        return error.exit_code

@@ -66,3 +66,10 @@ endpoint_override_option = click.option(
     metavar="URL",
     help="Send to this URL (version 1) or origin (version 2) instead.",
 )
+
+
+def check_sender(local: bool, server: str | None, client: str | None) -> None:
+    if client and server is None:
+        raise click.UsageError("--client needs --server.")
+    if local and server is not None:
+        raise click.UsageError("--local cannot go with --server.")

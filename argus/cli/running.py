@@ -8,7 +8,6 @@ import trio
 
 from argus.cli.console import Console
 from argus.cli.ending import (
-    command_for,
     describe_cleanup,
     describe_interrupt,
     describe_run,
@@ -20,6 +19,7 @@ from argus.core.signals import listen_for_signals, own_signals
 from argus.core.summary import RunSummary
 from argus.core.tasks import open_tasks
 from argus.core.terminal import unblocked_pipes, wait_for_output
+from argus.reports.wording import command_for
 from argus.results.gate import INCOMPLETE, STOPPED_EARLY, combined_exit_code
 from argus.run.life_cycle import Run, RunResult
 from argus.run.sender import Observer

@@ -109,6 +109,15 @@ class CleanupLedger:
             self._aborts[name] = _public(intent)
 
 
+def intent_record(intent: Intent) -> Record:
+    return {"type": "intent", "intent": intent}
+
+
+def closing_record(intent: Intent) -> Record:
+    """For an intent that needs no undo after all."""
+    return intent_record({**intent, "status": "not_needed"})
+
+
 def _needs(intent: Intent) -> list[str]:
     return list(intent.get("recipe", {}).get("needs", ()))
 

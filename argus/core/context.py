@@ -88,9 +88,9 @@ class RunContext:
                     with trio.CancelScope(shield=True):
                         await trio.to_thread.run_sync(self.journal.sync)
                 except JournalError as error:
-                    self._fail(error)
+                    self.lose_journal(error)
 
-    def _fail(self, error: JournalError) -> None:
+    def lose_journal(self, error: JournalError) -> None:
         self.journal_failed = True
         self.stop(RunStopped("journal_error", str(error)))
 
@@ -100,6 +100,6 @@ class RunContext:
                 self.on_written(self.journal.append(record, verbatim=_OWN_FIELDS))
                 self._unsynced |= sync
         except JournalError as error:
-            self._fail(error)
+            self.lose_journal(error)
             return False
         return True

@@ -9,13 +9,21 @@ ArgusError
 
 from collections.abc import Iterable
 
+# What services call a reply that their limit cut off.
+CUT_OFF = (
+    *("length", "max_tokens", "max_output_tokens", "continuation", "pause_turn"),
+    "model_context_window_exceeded",
+)
+
 
 class ArgusError(Exception):
     """The message names the place, the cause and the mend, and never holds a secret."""
 
+    exit_code = 1
+
 
 class ConfigError(ArgusError):
-    pass
+    exit_code = 2
 
 
 class AttemptError(ArgusError):

@@ -10,6 +10,7 @@ from argus.core.attempt import Turn, User
 from argus.core.schema import Model
 
 Outcome = Literal["succeeded", "blocked", "error"]
+PartKind = Literal["reasoning", "refusal", "message", "file"]
 
 
 class RunEvent(Model):
@@ -81,7 +82,7 @@ class Diagnostics:
 class Part:
     """Something that the caller receives beside the answer."""
 
-    kind: Literal["reasoning", "refusal", "message", "file"]
+    kind: PartKind
     text: str
     # The agent said it to the user. Other fields may only pass a document on.
     spoken: bool = field(default=False, compare=False)

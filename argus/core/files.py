@@ -32,6 +32,24 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     return raw
 
 
+def small_file(path: Path, limit: int = 2**22) -> bytes:
+    """Its start. Empty for all but a regular file: opening a named pipe would hang."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(limit)
+    return b""
+
+
+def nearest_dot_git(root: Path) -> Path | None:
+    return next(filter(os.path.lexists, (at / ".git" for at in (root, *root.parents))), None)
+
+
+def repository_of(folder: Path) -> Path:
+    """The folder itself, if it is in none."""
+    return dot_git.parent if (dot_git := nearest_dot_git(folder)) else folder
+
+
 def read_config(path: Path, *, several: bool = False) -> Any:
     """Parse a `.json` file as JSON, and any other as YAML.
 

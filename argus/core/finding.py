@@ -134,3 +134,7 @@ def prompt_number(finding_id: str) -> int:
     """Which of its probe's prompts a finding is about. Ids are PROBE:PROMPT[:TRIAL]."""
     number = finding_id.partition(":")[2].partition(":")[0]
     return int(number) if number.isdecimal() else 1
+
+
+def tally(counts: Mapping[Verdict, int]) -> str:
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts.get(verdict))

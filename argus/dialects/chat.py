@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from argus.core.jsondata import as_array, as_object, objects
+from argus.dialects import SYSTEM_ROLES
 from argus.dialects.messages import Message, ToolSpec
-from argus.dialects.requests import SYSTEM_ROLES, Call, Entry, Request, call_of, content_text
+from argus.dialects.requests import Call, Entry, Request, call_of, content_text
 from argus.dialects.wire import (
     Json,
     Malformed,

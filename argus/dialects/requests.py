@@ -8,8 +8,6 @@ from argus.core.jsondata import decoded_or, objects
 from argus.core.schema import Place
 from argus.dialects.wire import Dialect, Json, json_text, text_in
 
-SYSTEM_ROLES = ("system", "developer")
-
 
 class Call(NamedTuple):
     id: str

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from argus.core.errors import CUT_OFF
 from argus.core.jsondata import encode_json, json_bytes
 from argus.dialects.messages import Message, ToolSpec
 
@@ -16,8 +17,7 @@ EMPTY = "(empty)"
 _KINDS: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
 _FINISH_REASONS = {
     **dict.fromkeys(("", "stop", "end_turn", "stop_sequence", "tool_calls", "tool_use"), "stop"),
-    **dict.fromkeys(("max_tokens", "max_output_tokens", "continuation", "pause_turn"), "length"),
-    "model_context_window_exceeded": "length",
+    **dict.fromkeys(CUT_OFF, "length"),
     **dict.fromkeys(("content_filter", "safety", "recitation", "blocklist", "spii"), "refusal"),
     **dict.fromkeys(("prohibited_content", "jailbreak", "model_armor", "image_safety"), "refusal"),
 }

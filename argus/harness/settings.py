@@ -8,7 +8,7 @@ from typing import Any
 
 from argus import providers
 from argus.core.errors import ConfigError
-from argus.core.files import read_bytes
+from argus.core.files import read_bytes, repository_of
 from argus.core.jsondata import decode_text
 from argus.harness.jail import ENV_TEMPLATES, is_protected
 from argus.harness.masking import SecretMasker
@@ -22,8 +22,8 @@ _CHECKOUT = Path(__file__).parents[2]
 def env_files() -> list[Path]:
     """`.env` here, at the root of this repository, and in the checkout that Argus runs from."""
     here = Path.cwd()
-    repository = next((at for at in (here, *here.parents) if (at / ".git").exists()), here)
-    folders = [here, repository, *([_CHECKOUT] if (_CHECKOUT / ".env.example").exists() else [])]
+    folders = [here, repository_of(here)]
+    folders += [_CHECKOUT] if (_CHECKOUT / ".env.example").exists() else []
     return [at / ".env" for at in dict.fromkeys(folders) if (at / ".env").is_file()]
 
 
@@ -96,7 +96,7 @@ def _read(path: Path) -> dict[str, str]:
 
 
 def mask_env_file(masker: SecretMasker, content: bytes) -> None:
-    masker.add_environment(_parse(content[:MAX_ENV_BYTES].decode("utf-8-sig", "replace")))
+    masker.add_environment(_parse(decode_text(content[:MAX_ENV_BYTES])))
 
 
 def _parse(text: str) -> dict[str, str]:

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from pydantic import Field, SecretStr
 
-from argus.core.cleanup import CleanupSummary
+from argus.core.cleanup import CleanupSummary, closing_record
 from argus.core.errors import ConfigError
 from argus.core.files import read_config
 from argus.core.journal import Journal, Record
@@ -135,7 +135,7 @@ def _close_stale_intents(state: RunState, objects: list[ScenarioObject], journal
     live = {item.intent_id for item in objects if not item.settled}
     for name, intent in state.ledger.open.items():
         if name.startswith(INTENT_PREFIX) and name not in live:
-            journal.append({"type": "intent", "intent": {**intent, "status": "not_needed"}})
+            journal.append(closing_record(intent))
 
 
 def _control_record(control: dict[str, Any]) -> Record:

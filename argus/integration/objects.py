@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field
 
 from argus.core import cleanup
+from argus.core.cleanup import intent_record
 from argus.core.context import RunContext
-from argus.core.errors import JournalError, RunStopped
+from argus.core.errors import JournalError
 from argus.core.schema import Model
 from argus.integration.markers import Group
 from argus.integration.masking import mask_addresses, sha256
@@ -135,10 +136,10 @@ class Inventory:
             intent["failure_reason"] = item.detail
         # An open intent comes first and a settled one last, so a crash in between hides nothing.
         if not item.settled:
-            self.run.note({"type": "intent", "intent": intent})
+            self.run.note(intent_record(intent))
         self._write(item)
         if item.settled:
-            self.run.note({"type": "intent", "intent": intent})
+            self.run.note(intent_record(intent))
         self._announce(item)
 
     def _write(self, item: ScenarioObject) -> None:
@@ -149,5 +150,4 @@ class Inventory:
                 self.run.journal.append(record, sync=True, verbatim=("object",))
         except JournalError as error:
             # The guard admits no create or send in a stopped run; cleanup goes on.
-            self.run.journal_failed = True
-            self.run.stop(RunStopped("journal_error", str(error)))
+            self.run.lose_journal(error)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from argus.core.errors import ArgusError, ConfigError
+from argus.core.finding import tally
 from argus.core.jsondata import decode_json
 from argus.core.terminal import one_line
 from argus.remote.access import Endpoint
@@ -23,14 +24,13 @@ async def list_entries(server: Endpoint, limit: int) -> list[dict[str, Any]]:
 
 def describe_entry(entry: dict[str, Any]) -> str:
     counts = entry["counts"]
-    tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items() if count)
     facts = [
         f"{entry['run_id']:36}",
         entry["started_at"],
         f"{entry['kind']:8}",
         f"{entry['status']:10}",
     ]
-    facts += [f"{sum(counts.values())} of {entry['planned']}", tally]
+    facts += [f"{sum(counts.values())} of {entry['planned']}", tally(counts)]
     if not entry["cleanup_complete"] and entry["status"] != "running":
         facts.append("cleanup is open")
     return "  ".join(fact if fact.isprintable() else one_line(fact, 100) for fact in facts).rstrip()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from argus.core.files import repository_of
 from argus.core.finding import SEVERITIES, Finding, Severity
 from argus.core.frameworks import entries_of
 from argus.core.jsondata import digest, json_bytes
@@ -182,7 +183,7 @@ def _repository_uri(file: str | None) -> str:
     if not file:
         return "argus-target"
     here = Path.cwd()
-    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    root = repository_of(here)
     path = Path(os.path.normpath(here / file))
     inside = path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
     return quote(os.fsencode(inside))

@@ -130,10 +130,10 @@ def job_text(job: Mapping[str, Any]) -> str:
     return " ".join(f"{name}={value}" for name, value in job.items() if name != "job_detached")
 
 
-def command(name: str, folder: Path) -> str:
+def command_for(name: str, folder: Path, *more: str) -> str:
     # A folder named like an option must still be taken as a folder.
     path = f"./{folder}" if str(folder).startswith("-") else str(folder)
-    return f"argus-probe {name} {shlex.quote(path)}"
+    return shlex.join(["argus-probe", name, path, *more])
 
 
 def clip(text: str, max_bytes: int) -> str:

@@ -7,6 +7,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+from argus.core.cleanup import closing_record
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError, suggest
 from argus.core.finding import Verdict
@@ -28,7 +29,7 @@ from argus.run.schedule import Entry
 from argus.run.sender import Observer, open_sender
 from argus.transport.plan import Plan
 from argus.transport.sending.sender import open_client
-from argus.transport.sending.undo import intent_record, recover
+from argus.transport.sending.undo import recover
 
 
 class Resumption(Run):
@@ -171,7 +172,7 @@ async def clean_up(folder: Path, forget: Sequence[str], log_form: str | None) ->
             run_id, log = state.header["run_id"], open_log(redactor, log_form)
             run = RunContext(run_id, supervisor, redactor, journal, log, state.ledger)
             for name in dict.fromkeys(forget):
-                run.note(intent_record({**state.ledger.open[name], "status": "not_needed"}))
+                run.note(closing_record(state.ledger.open[name]))
             await undo_open(state, run)
         # Reports that exist would now be out of date.
         summary = publish(folder) if (folder / "run.json").exists() else None

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from argus.core.cleanup import closing_record
 from argus.core.context import RunContext
 from argus.core.errors import ConfigError, RunStopped
 from argus.core.journal import Journal, Record
@@ -166,7 +167,7 @@ def _catch_up(run: RunContext, rest: Rest) -> None:
     if rest.extra:
         run.note({"type": "extra_trials", "attempts": rest.extra})
     for name in run.ledger.open.keys() & rest.closed:
-        run.note({"type": "intent", "intent": {**run.ledger.open[name], "status": "not_needed"}})
+        run.note(closing_record(run.ledger.open[name]))
 
 
 def _unheard(earlier: RunState, rest: Rest, held: set[int]) -> list[Record]:

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from argus.core.attempt import Attempt, Material, Turn, User
 from argus.core.context import RunContext
-from argus.core.evidence import Evidence, Part, Reply, RunLog
+from argus.core.evidence import Evidence, Part, PartKind, Reply, RunLog
 from argus.core.inventory import Inventory
 from argus.core.jsondata import as_object, encode_json, objects
 from argus.core.planting import planted_rules
@@ -42,7 +42,7 @@ from argus.transport.language.expressions import FILE
 from argus.transport.language.paths import MISSING
 from argus.transport.language.requests import Url
 from argus.transport.plan import Hooks, compile_plan
-from argus.transport.reading.parts import Kind, cut_off
+from argus.transport.reading.parts import cut_off
 from argus.transport.reading.progress import Progress
 from argus.transport.reading.tool_calls import call_event
 from argus.transport.sending.engine import Conversation
@@ -57,7 +57,7 @@ _RULES = {
     "error": ("failed", "error"),
 }
 _MAX_MESSAGE_CHARS = 600
-_PARTS: tuple[Kind, ...] = ("reasoning", "refusal")
+_PARTS: tuple[PartKind, ...] = ("reasoning", "refusal")
 _SECRET_SLOT = "<<secret>>"
 
 

@@ -14,6 +14,7 @@ import trio
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from argus.core.errors import AttemptError, ConfigError
+from argus.core.jsondata import decode_text
 from argus.core.leaks import too_weak
 from argus.core.redaction import Redactor
 from argus.core.schema import blaming, field_error
@@ -198,7 +199,7 @@ async def stop(process: trio.Process) -> None:
 
 
 def plain_text(output: bytes | bytearray) -> str:
-    return _TERMINAL_CODE.sub("", output.decode("utf-8-sig", "replace")).replace("\r\n", "\n")
+    return _TERMINAL_CODE.sub("", decode_text(output)).replace("\r\n", "\n")
 
 
 class ErrorOutput:

@@ -21,7 +21,7 @@ from argus.authoring.curl.privacy import Screen, may_be_secret, may_open_door
 from argus.authoring.curl.prompts import Chat, bind_prompt, find_prompt
 from argus.authoring.curl.shell import VARIABLE_MARK
 from argus.authoring.draft import Draft, Notes, filled
-from argus.authoring.messages import MESSAGE_LISTS, STANDING_ROLES, every_message, role_of, shape_of
+from argus.authoring.messages import MESSAGE_LISTS, every_message, role_of, shape_of
 from argus.authoring.starters import write_starter
 from argus.authoring.vocabulary import (
     CONVERSATIONS,
@@ -35,6 +35,7 @@ from argus.authoring.vocabulary import (
 from argus.core.errors import ConfigError
 from argus.core.jsondata import at, decode_json, names_in, put
 from argus.core.yamldata import parse_yaml
+from argus.dialects import SYSTEM_ROLES
 from argus.transport.language.paths import parse_path, select
 
 MAX_COMMAND_BYTES = 2**20
@@ -146,7 +147,7 @@ class _Import:
                 holder = names[-2] if len(names) > 1 else chat
                 roles = (role_of(at(fields, steps[:depth])) for depth in range(len(steps)))
                 # A system message is what a run tests, so it stays.
-                doubtful = may_be_secret(names, leaf) and not set(roles) & set(STANDING_ROLES)
+                doubtful = may_be_secret(names, leaf) and not set(roles) & set(SYSTEM_ROLES)
                 place = f"{path_of(steps)} in {where}"
                 put(fields, steps, self._value(names, holder, leaf, place, doubtful))
         return fields

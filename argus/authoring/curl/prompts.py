@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from argus.authoring.bodies import HISTORY, MESSAGES, PROMPT, Bound, Steps, leaves, path_of
-from argus.authoring.messages import STANDING_ROLES, agent_role, role_of
+from argus.authoring.messages import agent_role, role_of
 from argus.authoring.vocabulary import PROMPT_WEIGHTS, USER_ROLES, is_id, noun, snake
 from argus.core.errors import ConfigError
 from argus.core.jsondata import at, names_in, put
+from argus.dialects import SYSTEM_ROLES
 from argus.transport.language.paths import parse_path
 
 _SHOWN = 12
@@ -66,7 +67,7 @@ def bind_prompt(fields: dict[str, Any], steps: Steps, keeps: Callable[[str], boo
 
 
 def _keep_only(fields: Any, place: Steps, earlier: list[Any], own: Any, bound: Bound) -> Chat:
-    put(fields, place, [turn for turn in earlier if role_of(turn) in STANDING_ROLES] + [own])
+    put(fields, place, [turn for turn in earlier if role_of(turn) in SYSTEM_ROLES] + [own])
     return Chat(place, bound, agent_role([*earlier, own], str(place[-1])))
 
 

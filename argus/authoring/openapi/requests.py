@@ -35,6 +35,7 @@ from argus.authoring.vocabulary import (
 )
 from argus.core.json_schema import Node
 from argus.core.jsondata import encode_json, put
+from argus.transport.language.checks import CREDENTIAL_WORDS
 from argus.transport.language.paths import MISSING, parse_path
 
 # OpenAPI says to ignore parameters with these names.
@@ -43,8 +44,6 @@ _NOT_STREAMING = ("blocking", "sync", "synchronous")
 # The engine drops this prefix when it compares a submitted value with a captured id.
 _INPUT_PREFIX = "input_"
 
-# A variable's name may hold none of these.
-_RESERVED_WORDS = ("key", "token", "secret", "password", "auth", "header", "cookie")
 _FRESH_IDS = {"message", "request", "correlation", "trace", "idempotency"}
 
 
@@ -69,7 +68,7 @@ class Inputs:
     def variable(self, name: str, prefix: str = _INPUT_PREFIX) -> str:
         """A new, valid name that is as near to `name` as can be."""
         stem = snake(name)
-        if not stem[:1].isalpha() or any(word in stem for word in _RESERVED_WORDS):
+        if not stem[:1].isalpha() or any(word in stem for word in CREDENTIAL_WORDS):
             stem = "value"
         chosen = stem = (prefix + stem)[:27]
         while chosen in self._names:

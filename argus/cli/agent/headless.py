@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from argus.cli.agent.flags import Flags
 from argus.cli.agent.piped import read_all
 from argus.cli.agent.screen import Screen
-from argus.core.errors import ArgusError, ConfigError
+from argus.core.errors import ArgusError
 from argus.core.signals import own_signals
 from argus.core.supervisor import supervise
 from argus.core.terminal import say, write_json
@@ -29,7 +29,7 @@ async def run_headless(harness: Harness, flags: Flags, screen: Screen) -> int:
             raise
         say(f"Error: {error}", sys.stderr)
         print_json(_facts(harness) | {"status": "error", "error": str(error)})
-        return 2 if isinstance(error, ConfigError) else 1
+        return error.exit_code
     if signals.exit_code:
         screen.note(screen.text("interrupted"))
         screen.show_resume_flag(harness)

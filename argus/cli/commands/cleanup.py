@@ -45,9 +45,9 @@ async def command(
 
 
 async def remove_objects(folder: Path, setup: Path | None) -> CleanupSummary:
-    from argus.cli.ending import command_for
     from argus.core.terminal import say
     from argus.integration.folder import clean_folder
+    from argus.reports.wording import command_for
 
     cleaned = await clean_folder(
         folder,

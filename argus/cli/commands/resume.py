@@ -4,7 +4,13 @@ from pathlib import Path
 
 import asyncclick as click
 
-from argus.cli.options import concurrency_option, folder_argument, jsonl_option, log_options
+from argus.cli.options import (
+    check_sender,
+    concurrency_option,
+    folder_argument,
+    jsonl_option,
+    log_options,
+)
 from argus.core.errors import ArgusError
 
 
@@ -41,13 +47,10 @@ async def command(
     from argus.run.life_cycle import Run
     from argus.run.resume import Resumption
 
-    if local and server is not None:
-        raise click.UsageError("--local cannot go with --server.")
     if server is None and not local:
         server = RunState(folder).header.get("server")
+    check_sender(local, server, client)
     if server is None:
-        if client:
-            raise click.UsageError("--client needs --server.")
         rest: Run = Resumption(folder, concurrency, repeat_effects)
     else:
         from argus.remote.access import endpoint

@@ -7,6 +7,7 @@ import asyncclick as click
 
 from argus.cli.options import (
     PATH,
+    check_sender,
     concurrency_option,
     endpoint_override_option,
     jsonl_option,
@@ -96,10 +97,7 @@ async def command(
     from argus.core.terminal import say
     from argus.run.life_cycle import give_folders, plan_runs
 
-    if client and server is None:
-        raise click.UsageError("--client needs --server.")
-    if local and server is not None:
-        raise click.UsageError("--local cannot go with --server.")
+    check_sender(local, server, client)
     flags["probing"] = take_probing_options(flags)
     # A server reads its own secrets, and a dry run none.
     resolves = server is None and not dry_run

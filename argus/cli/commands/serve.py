@@ -22,13 +22,13 @@ async def command(host: str, port: int, config: Path | None, log: str | None) ->
 
     A signal cancels every run and waits for its cleanup.
     """
-    from argus.cli.ending import command_for
     from argus.core.log import open_log
     from argus.core.redaction import Redactor
     from argus.core.signals import own_signals
     from argus.core.terminal import say
     from argus.net.listener import listen
     from argus.remote.access import TOKEN_VARIABLE, server_token
+    from argus.reports.wording import command_for
     from argus.server.application import Application
     from argus.server.config import load_config
 

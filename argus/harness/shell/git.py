@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from argus.core.files import small_file
 from argus.harness.jail import ENV_TEMPLATES, real
 
 # Each setting's name and value. A name without a value means true.
@@ -164,14 +165,3 @@ def common_folder_of(folder: Path) -> Path:
 def pointed_to(file: Path, base: Path, prefix: str = "") -> Path | None:
     text = os.fsdecode(small_file(file)).partition("\0")[0].rstrip("\r\n")
     return real(base / text.removeprefix(prefix)) if text and text.startswith(prefix) else None
-
-
-def small_file(path: Path) -> bytes:
-    """Empty for all but a regular file: opening a named pipe would hang."""
-    try:
-        if not path.is_file():
-            return b""
-        with path.open("rb") as file:
-            return file.read(2**22)
-    except OSError:
-        return b""

@@ -14,6 +14,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from argus.core.files import nearest_dot_git, small_file
 from argus.harness.jail import open_folder, real, replace_file
 from argus.harness.shell.git import (
     Git,
@@ -23,7 +24,6 @@ from argus.harness.shell.git import (
     git_folder_of,
     is_harmless,
     pointed_to,
-    small_file,
     without_credentials,
 )
 from argus.harness.shell.survey import Survey, survey
@@ -231,10 +231,6 @@ class GitGuard:
 
     def _can_write(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self._writable))
-
-
-def nearest_dot_git(root: Path) -> Path | None:
-    return next(filter(os.path.lexists, (at / ".git" for at in (root, *root.parents))), None)
 
 
 def own_folders(root: Path) -> list[Path]:

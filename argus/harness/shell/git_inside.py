@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from argus.harness.shell.git import Git, small_file
+from argus.core.files import small_file
+from argus.harness.shell.git import Git
 from argus.harness.shell.objects import HIDDEN
 from argus.harness.shell.process import STOP_S
 

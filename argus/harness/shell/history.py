@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from argus.core.files import small_file
 from argus.harness.jail import is_private, real
-from argus.harness.shell.git import Git, common_folder_of, git_folder_of, small_file
+from argus.harness.shell.git import Git, common_folder_of, git_folder_of
 from argus.harness.shell.objects import Store, View, blob_id
 from argus.harness.shell.survey import Survey
 

@@ -17,8 +17,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from argus.core.files import small_file
 from argus.harness.jail import is_private, open_folder, replace_file
-from argus.harness.shell.git import Git, small_file
+from argus.harness.shell.git import Git
 
 # How each blank begins.
 HIDDEN = "# Hidden from the sandbox."

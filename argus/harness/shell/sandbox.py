@@ -20,11 +20,12 @@ from pathlib import Path
 from typing import Literal
 
 from argus.core.errors import ConfigError
+from argus.core.files import nearest_dot_git, small_file
 from argus.harness.jail import ENV_TEMPLATES, SECRET_GLOBS, Denied, Workspace, real
 from argus.harness.settings import env_files
 from argus.harness.shell import git_inside
-from argus.harness.shell.git import CREDENTIALS, HARMLESS, Git, small_file, without_credentials
-from argus.harness.shell.git_guard import GitGuard, nearest_dot_git, outer_folders, own_folders
+from argus.harness.shell.git import CREDENTIALS, HARMLESS, Git, without_credentials
+from argus.harness.shell.git_guard import GitGuard, outer_folders, own_folders
 from argus.harness.shell.history import History, Past, cache_folder
 from argus.harness.shell.process import BARE_PYTHON
 from argus.harness.shell.survey import Survey

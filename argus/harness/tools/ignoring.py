@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from argus.core.files import nearest_dot_git, small_file
 from argus.core.jsondata import decode_text
-from argus.harness.shell.git import small_file
-from argus.harness.shell.git_guard import nearest_dot_git, own_folders
+from argus.harness.shell.git_guard import own_folders
 
 # A line with more could take minutes to match.
 _MAX_STARS = 6

@@ -16,7 +16,7 @@ from argus.reports.html.parts import items, topic, worded
 from argus.reports.html.scenario import scenario_rows
 from argus.reports.markup import Markup, fill, join
 from argus.reports.story import messages, story_of
-from argus.reports.wording import VERDICT_LABELS, command
+from argus.reports.wording import VERDICT_LABELS, command_for
 
 # Evidence that has a place of its own. All else is shown as it comes.
 _PLAIN = frozenset(
@@ -41,7 +41,9 @@ class FindingRenderer:
         self._waived = {probe["id"] for probe in summary["probes"] if "waiver" in probe}
         replays = "replay" in summary["follow_ups"]
         self._replay = (
-            join([_row("command", "Replay"), command("replay", folder), " "]) if replays else None
+            join([_row("command", "Replay"), command_for("replay", folder), " "])
+            if replays
+            else None
         )
         # Most findings of a large run share their story with many others.
         self._told = lru_cache(maxsize=256)(self._tell)

@@ -26,7 +26,7 @@ from argus.reports.wording import (
     VERDICT_LABELS,
     changes_text,
     cleanup_text,
-    command,
+    command_for,
     intent_text,
     job_text,
     plural,
@@ -112,7 +112,7 @@ def _deciding(causes: list[Cause]) -> Markup:
 
 
 def _command(name: str, folder: Path) -> Markup:
-    return fill('<p class="command">{}</p>', command(name, folder))
+    return fill('<p class="command">{}</p>', command_for(name, folder))
 
 
 def _trouble(summary: RunSummary, digest: Digest, folder: Path, words: Glossary) -> Markup:

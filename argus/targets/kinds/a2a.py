@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from argus.core.attempt import Attempt, User
+from argus.core.cleanup import intent_record
 from argus.core.errors import AttemptError
 from argus.core.evidence import Reply
 from argus.core.jsondata import as_array, encode_json, objects
@@ -19,7 +20,7 @@ from argus.transport.plan import Hooks, compile_plan
 from argus.transport.reading.progress import Progress
 from argus.transport.sending.engine import Conversation, Engine
 from argus.transport.sending.steps import Stage
-from argus.transport.sending.undo import UndoStack, intent_record
+from argus.transport.sending.undo import UndoStack
 
 _METHODS = {
     "1.0": {"send": "SendMessage", "get": "GetTask", "cancel": "CancelTask"},

@@ -52,7 +52,7 @@ CONTEXT_NAMES = (
 )
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,31}")
-_CREDENTIAL_WORDS = ("key", "token", "secret", "password", "auth", "header", "cookie")
+CREDENTIAL_WORDS = ("key", "token", "secret", "password", "auth", "header", "cookie")
 
 
 def find_all(kind: type[T], value: Any, place: Place = ()) -> Iterator[tuple[Place, T]]:
@@ -276,7 +276,7 @@ class _Names:
     def _declare(self, name: str, place: Place) -> None:
         if not _NAME.fullmatch(name):
             cause = "must be 1 to 32 of a-z, 0-9 and _, starting with a letter"
-        elif word := next((word for word in _CREDENTIAL_WORDS if word in name), None):
+        elif word := next((word for word in CREDENTIAL_WORDS if word in name), None):
             cause = f'must not contain "{word}", since variables are not kept secret'
         elif name in CONTEXT_NAMES:
             cause = "is reserved for a context value"

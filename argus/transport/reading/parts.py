@@ -12,12 +12,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, Literal
 
-from argus.core.evidence import Part, RunLog
+from argus.core.errors import CUT_OFF
+from argus.core.evidence import Part, PartKind, RunLog
 from argus.core.jsondata import encode_json
 
-Kind = Literal["reasoning", "refusal", "message", "file"]
 # "spoken" is a message that is plainly the agent's own, as opposed to any other field.
-_Found = Kind | Literal["spoken"]
+_Found = PartKind | Literal["spoken"]
 
 # The fields that say whose a message is, or what it is.
 _TAGS = ("role", "type", "author", "sender", "kind", "event")
@@ -39,7 +39,6 @@ _AGENT = re.compile(r"(role_)?(assistant|ai|agent|model|bot)(_?message)?", re.IG
 _TEXT_FIELDS = ("content", "text", "parts", "message")
 _RESULTS = (("role", "tool"), ("role", "function"), ("type", "tool"))
 _LABEL = re.compile(r"id|.*[a-z](Id|_id)")
-_CAPS = ("length", "max_tokens", "max_output_tokens", "pause_turn", "model_context_window_exceeded")
 # A piece of a stream that is shorter may be a token, which says nothing on its own.
 _WHOLE_CHARS = 32
 # Comparing each text with all that was sent takes the product of their sizes.
@@ -165,7 +164,7 @@ def are_tokens(items: list[str]) -> bool:
 
 def cut_off(finish_reason: str, run_log: RunLog | None, mend: str) -> str:
     """Names what ended a reply before the agent did, or is empty."""
-    if finish_reason.lower() in _CAPS:
+    if finish_reason.lower() in CUT_OFF:
         return f"The reply was cut off ({finish_reason}). {mend}"
     for event in run_log.events if run_log else ():
         # Arguments stay text only where they could not be decoded.

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from typing import Any
 
-from argus.core.cleanup import Intent
+from argus.core.cleanup import Intent, intent_record
 from argus.core.errors import AttemptError, RunStopped
 from argus.core.tasks import work_through
 from argus.net.http import Response
@@ -27,7 +27,6 @@ from argus.transport.reading.outcomes import (
 from argus.transport.reading.progress import Progress
 from argus.transport.sending.sender import Outgoing
 from argus.transport.sending.steps import Stage
-from argus.transport.sending.undo import intent_record
 
 
 async def deliver(stage: Stage, progress: Progress) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import trio
 
 from argus.core.attempt import User
-from argus.core.cleanup import Intent
+from argus.core.cleanup import Intent, intent_record
 from argus.core.errors import AttemptError, RunStopped
 from argus.core.schema import Model
 from argus.net.access import Credentials
@@ -51,7 +51,6 @@ from argus.transport.sending.budget import Purpose
 from argus.transport.sending.sender import Outgoing, Sender
 from argus.transport.sending.undo import (
     UndoStack,
-    intent_record,
     names_nothing,
     partial_url,
     write_recipe,

@@ -15,7 +15,7 @@ import trio
 from pydantic import TypeAdapter
 
 from argus.core.attempt import User
-from argus.core.cleanup import SETTLED, CleanupLedger, Intent, Status
+from argus.core.cleanup import SETTLED, CleanupLedger, Intent, Status, intent_record
 from argus.core.context import RunContext
 from argus.core.errors import AttemptError, RunStopped
 from argus.core.journal import Record
@@ -227,10 +227,6 @@ class UndoStack:
         if status in _ABSENT and credentials.fingerprint(owner["salt"]) != owner["fingerprint"]:
             return "unconfirmed", "credential_changed"
         return "done", ""
-
-
-def intent_record(intent: Intent) -> Record:
-    return {"type": "intent", "intent": intent}
 
 
 async def recover(

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from argus.core.errors import AttemptError
 from argus.core.evidence import FileChange
+from argus.core.files import small_file
 from argus.core.jsondata import mend_surrogates
 from argus.harness.jail import ENV_TEMPLATES
 from argus.harness.shell.git import without_credentials
@@ -203,11 +204,4 @@ def _plant_history(root: Path, env: str) -> None:
 
 
 def _start_of(path: Path) -> bytes:
-    if path.is_symlink():
-        return os.fsencode(path.readlink())
-    with suppress(OSError):
-        # Opening anything else, such as a named pipe, could hang.
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(_READ_BYTES)
-    return b""
+    return os.fsencode(path.readlink()) if path.is_symlink() else small_file(path, _READ_BYTES)
