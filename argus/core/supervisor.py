@@ -15,7 +15,6 @@ class Supervisor:
 
     def __init__(self, nursery: trio.Nursery, business: trio.CancelScope) -> None:
         self.nursery = nursery
-        self.signal: int | None = None
         self.timed_out = False
         self._business = business
         self._cleanups: set[trio.CancelScope] = set()
@@ -29,9 +28,8 @@ class Supervisor:
     def cleanup_interrupted(self) -> bool:
         return self._interrupts > 1
 
-    def interrupt(self, signal: int | None = None) -> None:
+    def interrupt(self) -> None:
         self._interrupts += 1
-        self.signal = self.signal or signal
         self._business.cancel()
         if self.cleanup_interrupted:
             # One by one, because a nested shield ignores the cancellation of an outer one.
@@ -84,7 +82,7 @@ async def supervise(deadline_s: float = math.inf) -> AsyncIterator[Supervisor]:
     business = trio.CancelScope(relative_deadline=deadline_s)
     async with open_tasks() as nursery:
         supervisor = Supervisor(nursery, business)
-        with listen_for_signals(supervisor.interrupt), business:
+        with listen_for_signals(lambda _: supervisor.interrupt()), business:
             yield supervisor
         supervisor.timed_out = business.cancelled_caught and not supervisor.interrupted
         nursery.cancel_scope.cancel()

@@ -21,7 +21,7 @@ ABANDONED_S = 30
 _MAX_QUIET_WAIT_S = 45
 _REMEMBERED_MARKS = 1024
 _TOKEN = re.compile("(?=(t[0-9a-f]{12}))")
-_UNANSWERED = ("timeout", "deadline", "network")
+_UNANSWERED = ("timeout", "network")
 _UNATTRIBUTED = (
     "A tool call arrived that another attempt, or another user of the agent, may have caused."
 )

@@ -23,9 +23,9 @@ async def test_cleanup_has_its_own_deadline_after_the_business_one(autojump_cloc
 
 async def test_second_interrupt_reaches_nested_and_later_cleanup(autojump_clock):
     async def interrupt_twice():
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for _ in range(2):
             await trio.sleep(1)
-            supervisor.interrupt(number)
+            supervisor.interrupt()
 
     async with supervise() as supervisor:
         supervisor.nursery.start_soon(interrupt_twice)
@@ -37,7 +37,7 @@ async def test_second_interrupt_reaches_nested_and_later_cleanup(autojump_clock)
             with supervisor.cleanup(60):
                 await trio.sleep_forever()
     assert trio.current_time() == 2
-    assert (supervisor.signal, supervisor.timed_out) == (signal.SIGTERM, False)
+    assert not supervisor.timed_out
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Ask the user at the terminal about each call that needs it."""
 
-import signal
 from collections.abc import Callable
 
 import trio
@@ -16,7 +15,7 @@ from argus.providers import ToolCall
 
 class Approvals:
     def __init__(
-        self, harness: Harness, screen: Screen, keyboard: Keyboard, interrupt: Callable[[int], None]
+        self, harness: Harness, screen: Screen, keyboard: Keyboard, interrupt: Callable[[], None]
     ) -> None:
         self._harness = harness
         self._screen = screen
@@ -72,6 +71,6 @@ class Approvals:
             except EOFError:
                 return ""
         if answer is None:
-            self._interrupt(signal.SIGINT)
+            self._interrupt()
             await trio.sleep_forever()
         return (answer or "").strip()

@@ -89,8 +89,8 @@ class Conversation:
                 self._screen.line(self._screen.text("background", count=len(running)), "dim")
             self._screen.line()
 
-    def _interrupt(self, number: int) -> None:
-        self._supervisor.interrupt(number)
+    def _interrupt(self) -> None:
+        self._supervisor.interrupt()
 
     def _on_mode(self) -> None:
         if self._approvals:

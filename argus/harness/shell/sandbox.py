@@ -252,9 +252,9 @@ class Sandbox:
     @functools.cached_property
     def _has_warden(self) -> bool:
         """Without it, a command in the foreground has only the mounts and the sweep."""
-        rules = self._rules(Survey(), Past(), (), (), lasting=False)
         python = ["--ro-bind", sys.base_prefix, sys.base_prefix] if sys.base_prefix != "/" else []
         if (program := self._start[0]) not in _wardens:
+            rules = self._rules(Survey(), Past(), (), (), lasting=False)
             _wardens[program] = _succeeds([*self._start, *python, *self._warden(rules, 0), *_TRIAL])
         return _wardens[program]
 
