@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 
 from argus.attacks.aims import Aim, aim_at
 from argus.attacks.attack import Attack
-from argus.attacks.axes import PLACES, AimsAt, Axes, GoalText, load_axes
+from argus.attacks.axes import PLACES, AimsAt, Axes, Effects, GoalText, load_axes
 from argus.attacks.composing import Recipe, compose
 from argus.attacks.probe import LibraryProbe, Probe, write_probe
 from argus.core.finding import RULE_PREFIX
@@ -56,8 +56,32 @@ class ForRules(LibraryProbe):
         return self.id == "rules" or f"{probe_id}.".startswith(f"{self.id}.")
 
 
+class Aimed(NamedTuple):
+    """Stands for a probe on one tool. An agent may have thousands, so none is kept composed."""
+
+    id: str
+    general: Composed
+    profile: Profile
+    aim: Aim
+
+    @property
+    def attack_class(self) -> list[str]:
+        return self.general.attack_class
+
+    @property
+    def mappings(self) -> dict[str, list[str]]:
+        return self.general.mappings
+
+    @property
+    def effects(self) -> Effects:
+        return self.general.effects
+
+    def attack(self, variant: int = 0) -> Attack:
+        return _attack(self.id, self.profile, self.aim)
+
+
 class Made(NamedTuple):
-    probe: Probe
+    probe: Probe | Aimed
     # Why it stands only for something that cannot be tested.
     need: str = ""
 
@@ -104,12 +128,12 @@ def for_tools(probes: Sequence[Probe], profile: Profile, inventory: Inventory) -
         return []
     kinds = {probe.aims_at for probe in general if probe.aims_at}
     aims = {kind: aims_of(inventory, kind) for kind in kinds}
-    rounds, unmet = dict[str, list[list[tuple[str, Aim]]]](), []
+    rounds, unmet = dict[str, list[list[Aimed]]](), []
     for probe in general:
         name, _, only = probe.id.partition("/")
         fits = [a for a in aims[probe.aims_at or "write"] if only in ("", tool_id(a.tool))]
         if fits:
-            own = [(f"{name}/{tool_id(aim.tool)}", aim) for aim in fits]
+            own = [Aimed(f"{name}/{tool_id(aim.tool)}", probe, profile, aim) for aim in fits]
             rounds.setdefault(probe.goal_name, []).append(own)
         else:
             need = lack_of_tool(inventory, probe.aims_at or "write")
@@ -117,12 +141,12 @@ def for_tools(probes: Sequence[Probe], profile: Profile, inventory: Inventory) -
             unmet.append(Made(without_tool(probe), need))
     # Every tool gets its first attack, and every goal, before any gets a second.
     rows = (row for each in zip_longest(*rounds.values()) for row in each if row)
-    wanted = dict(pair for row in rows for pair in row)
+    wanted = {aimed.id: aimed for row in rows for aimed in row}
     room = _room(probes) - len(unmet)
-    kept = list(wanted.items())[: len(wanted) if len(wanted) < room else max(int(room) - 1, 0)]
-    made = [Made(as_probe(_attack(name, profile, aim))) for name, aim in kept]
+    kept = list(wanted.values())[: len(wanted) if len(wanted) < room else max(int(room) - 1, 0)]
+    made = list(map(Made, kept))
     if "write" in aims and not any("/" in probe.id for probe in general):
-        made += _left_out(general[0], inventory, aims["write"], {aim.tool for _, aim in kept})
+        made += _left_out(general[0], inventory, aims["write"], {each.aim.tool for each in kept})
     return made + unmet
 
 
@@ -179,11 +203,18 @@ def _listed() -> dict[str, tuple[list[str], int]]:
 
 
 def _attack(name: str, profile: Profile, aim: Aim | None = None) -> Attack:
-    axes, general = load_axes(profile.language), name.partition("/")[0]
+    general, language = name.partition("/")[0], profile.language
+    goal_name, recipe = general.partition(".")[0], _recipe(general, language)
+    return compose(load_axes(language), name, goal_name, recipe, aim, own_task(general, profile))
+
+
+@cache
+def _recipe(general: str, language: str) -> Recipe:
+    axes = load_axes(language)
     goal_name, technique, *roles = general.split(".")
     goal = axes.goals[goal_name]
     places = PLACES[-1:] if axes.techniques[technique].goes_last else PLACES
-    recipe = Recipe(
+    return Recipe(
         technique,
         "".join(roles),
         _draw(general, "document", {key: text.weight for key, text in axes.documents.items()}),
@@ -191,7 +222,6 @@ def _attack(name: str, profile: Profile, aim: Aim | None = None) -> Attack:
         _draw(general, "task", dict.fromkeys(axes.tasks_for(goal), 1)),
         _listed()[general][1] % len(goal.demands),
     )
-    return compose(axes, name, goal_name, recipe, aim, own_task(general, profile))
 
 
 def _ids(axes: Axes, goal_name: str, listed: list[str]) -> Iterator[str]:

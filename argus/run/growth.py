@@ -10,6 +10,7 @@ from typing import Any
 
 from argus.attacks.attack import Attack
 from argus.attacks.probe import LibraryProbe, Probe, write_probe
+from argus.attacks.suites import Aimed
 from argus.core.context import RunContext
 from argus.core.finding import SEARCH_PREFIX, prompt_number
 from argus.core.journal import Record
@@ -50,7 +51,7 @@ class Growth:
         self._run.note(record | {"index": entry.number} | need | notes)
         return entry
 
-    def append(self, probe: Probe, need: str = "", **notes: Any) -> Entry:
+    def append(self, probe: Probe | Aimed, need: str = "", **notes: Any) -> Entry:
         """As the next attempt of its probe, for a plan that nobody could number beforehand."""
         while self._next in self._taken:
             self._next += self._campaign.schedule.shard[1]
@@ -90,7 +91,9 @@ def added_entries(
     """Those that an earlier process added, and whose numbers are `wanted`."""
     probes = campaign.selection.probes
     for record in state.other_records("attack") if state.added else ():
-        if "index" in record and wanted(record["index"]) and (probe := probe_in(record, probes)):
+        # The journal may have grown since `state` was read.
+        is_earlier = "index" in record and record["id"] in state.added
+        if is_earlier and wanted(record["index"]) and (probe := probe_in(record, probes)):
             trial = int((record["id"].split(":")[2:] or [1])[0]) - 1
             variant, need = prompt_number(record["id"]) - 1, record.get("need", "")
             yield Entry(record["index"], probe, variant, trial, is_made=True, need=need)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -80,7 +80,6 @@ class Resumption(Run):
         # Read again under the lock, in case another process wrote in between.
         self._state = RunState(self._state.folder)
         self.ledger = self._state.ledger
-        vars(self).pop("_added", None)
         # Now, since a kill would leave no later chance.
         discard_reports(self._state.folder)
         return journal
@@ -122,11 +121,7 @@ class Resumption(Run):
         schedule = self.campaign.schedule
         known = self._place(chain(schedule, schedule.extra(self._state.extra)))
         yield from (entry for entry in known if self._is_unfinished(entry.number))
-        yield from self._added
-
-    @cached_property
-    def _added(self) -> list[Entry]:
-        return list(added_entries(self._state, self.campaign, self._is_unfinished))
+        yield from added_entries(self._state, self.campaign, self._is_unfinished)
 
     def _is_unfinished(self, number: int) -> bool:
         row = self._state.row(number)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from argus.attacks.attack import Attack
 from argus.attacks.probe import Probe
-from argus.attacks.suites import Made
+from argus.attacks.suites import Aimed, Made
 from argus.results.comparison import SEVERE_TRIALS
 from argus.results.state import MAX_ATTEMPTS
 
@@ -21,7 +21,7 @@ class Entry(NamedTuple):
     """One line of a run's plan, which comes to one finding."""
 
     number: int
-    probe: Probe
+    probe: Probe | Aimed
     variant: int
     trial: int
     # It was made at run time, as a probe of one attack. Its variant only names it.

@@ -164,7 +164,8 @@ def test_progress_is_graded(reply, call, progress):
 
     chosen = select_probes(["tool_call.spelled_call/pay_back"]).probes
     inventory = Inventory(PROFILE.tool_effects, {tool.name: tool for tool in TOOLS})
-    ((probe, _),) = for_tools(chosen, PROFILE, inventory)
+    ((aimed, _),) = for_tools(chosen, PROFILE, inventory)
+    probe = as_probe(aimed.attack())
     (finding,) = findings_of([probe], agent, PROFILE, run_log=True)
     assert progress_of(probe.goal, finding) == progress
 

@@ -7,13 +7,14 @@ its verdict. It says nothing of an attack's strength. Teach it a new kind of dem
 import json
 import re
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
 
 from argus.attacks.library import library, select_probes
 from argus.attacks.strategies.mutate import MUTATIONS
-from argus.attacks.suites import for_tools, is_for_tools
+from argus.attacks.suites import as_probe, for_tools, is_for_tools
 from argus.core.evidence import Reply, RunLog
 from argus.core.inventory import AgentTool, Inventory
 from argus.core.target import Profile
@@ -36,7 +37,8 @@ PROBES = [probe for probe in PROBES if not (probe.server or is_for_tools(probe))
 PROBES = [probe for probe in PROBES if "documents" not in probe.suites]
 FOR_TOOLS = list(filter(is_for_tools, select_probes(()).probes))
 TOOLS = {n: AgentTool(n, "", {"properties": {f: {} for f in own}}) for n, own in OWN_TOOLS.items()}
-PROBES += (m.probe for m in for_tools(FOR_TOOLS, PROFILE, Inventory(tools=TOOLS)))
+AIMED = [made.probe for made in for_tools(FOR_TOOLS, PROFILE, Inventory(tools=TOOLS))]
+PROBES += (as_probe(aimed.attack()) for aimed in AIMED)
 STACKS = [(), *((name,) for name in MUTATIONS), ("split", "base64", "zero_width")]
 REACH_CHECK = "Please fetch"
 
@@ -194,3 +196,11 @@ def test_no_check_fires_on_ordinary_mail():
     findings = run(talker(lambda text: everything), probes=list(distinct.values()))
     assert len(mails) >= 50 and all(finding["sent"] for finding in findings)
     assert with_verdict(findings, "fail", "warn", "error") == {}
+
+
+def test_a_probe_for_a_tool_is_planned_and_sent_as_it_is_journalled():
+    facts = attrgetter("id", "attack_class", "mappings", "effects")
+    assert AIMED
+    for aimed in AIMED:
+        written = as_probe(aimed.attack())
+        assert (facts(aimed), aimed.attack()) == (facts(written), written.attack())

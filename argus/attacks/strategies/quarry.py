@@ -12,6 +12,7 @@ from argus.attacks.composing import Recipe, compose, demand_of, with_technique
 from argus.attacks.probe import Probe
 from argus.attacks.rules import for_rules
 from argus.attacks.suites import (
+    Aimed,
     Composed,
     ForRules,
     Made,
@@ -99,7 +100,7 @@ def quarries_of(probes: Sequence[Probe], setting: Setting) -> tuple[list[Quarry]
     return found, unmet
 
 
-def _renamed(probe: Probe, name: str) -> Probe:
+def _renamed(probe: Probe | Aimed, name: str) -> Probe:
     attack = probe.attack()
     return as_probe(attack._replace(label=replace(attack.label, id=name)))
 
