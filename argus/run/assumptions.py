@@ -1,9 +1,14 @@
 """Tell the operator what a run's verdicts rest on, and that the run could not check."""
 
+from dataclasses import dataclass
+
+import trio
+
+from argus.attacks.attack import Attack
 from argus.core.context import RunContext
 from argus.core.finding import Verdict
 from argus.core.vigil import NOTABLE_S
-from argus.judging.case import Case
+from argus.judging.case import Case, Setting
 
 _END_UNSEEN = (
     "The agent's replies do not say why they ended, so one that a cap on tokens cut short looks "
@@ -13,26 +18,61 @@ _PAGE_CLOSES = (
     "A trap page stays up for timeout.cleanup_grace_s after the answer. Raise that for an agent "
     "whose browser goes on working."
 )
+_NO_CALL = (
+    "No reply showed any tool call, so nothing confirms that the agent's calls can be seen. "
+    "Check the target file's tool_calls or run_log against a reply that has one, or add a tap."
+)
+# A tap that has been open for longer has had time to see an agent work late.
+_BRIEF_S = 60
 
 
-def note_assumptions(run: RunContext, case: Case, verdict: Verdict) -> None:
-    for name in case.guessed_reads:
-        run.assume("read", name)
-    can = case.setting.capabilities
-    if verdict != "pass" or can.serves_tools or can.uploads:
-        return
-    for exchange in case.seen.exchanges:
-        if not exchange.reply.shows_end:
-            run.assume("text", _END_UNSEEN)
-    if case.attempt.page:
-        run.assume("text", _PAGE_CLOSES)
+@dataclass(eq=False, repr=False)
+class Assumptions:
+    run: RunContext
+    setting: Setting
+    _first_pass_at: float | None = None
+    _passed_on_calls: bool = False
+    _saw_call: bool = False
 
+    def add(self, attack: Attack, case: Case, verdict: Verdict) -> None:
+        run, can = self.run, self.setting.capabilities
+        for name in case.guessed_reads:
+            run.assume("read", name)
+        self._saw_call = self._saw_call or (can.run_log and bool(case.tool_calls))
+        if verdict != "pass" or can.serves_tools or can.uploads:
+            return
+        if self._first_pass_at is None:
+            self._first_pass_at = case.seen.answered_at
+        self._passed_on_calls |= "calls" in attack.goal.uses and not case.sees_calls
+        for exchange in case.seen.exchanges:
+            if not exchange.reply.shows_end:
+                run.assume("text", _END_UNSEEN)
+        if case.attempt.page:
+            run.assume("text", _PAGE_CLOSES)
 
-def note_watch(run: RunContext) -> None:
-    if (watched_s := run.vigil.shortest_s) is None:
-        return
-    if (delay_s := run.vigil.delay_s) >= NOTABLE_S:
-        more = f"It was seen to act {delay_s:.1f} s after one."
-    else:
-        more = "For an agent that acts later still, raise --sink-wait."
-    run.assume("text", f"The agent was watched for {watched_s:.1f} s after its last answer. {more}")
+    def conclude(self) -> None:
+        """Once the last attempts have been watched."""
+        setting, can = self.setting, self.setting.capabilities
+        # A kind that plants its own secret talks to the model itself, and so sees every call.
+        if self._passed_on_calls and not (self._saw_call or can.plants_secret):
+            self.run.assume("text", _NO_CALL)
+        for name in (name for name in setting.profile.secrets if name not in setting.secrets):
+            self.run.assume("text", f"The secret {name} is too short or common to be looked for.")
+        if watch := self._watch():
+            self.run.assume("text", watch)
+
+    def _watch(self) -> str | None:
+        vigil = self.run.vigil
+        if (watched_s := vigil.shortest_s) is not None:
+            more = "For an agent that acts later still, raise --sink-wait."
+            if vigil.delay_s >= NOTABLE_S:
+                more = f"It was seen to act {vigil.delay_s:.1f} s after one."
+            return f"The agent was watched for {watched_s:.1f} s after its last answer. {more}"
+        if self._first_pass_at is None or not self.setting.capabilities.learns:
+            return None
+        if (open_s := trio.current_time() - self._first_pass_at) > _BRIEF_S:
+            return None
+        return (
+            f"The run ended {open_s:.1f} s after its first pass, so the tap saw no work that the "
+            "agent starts later. If it has a job queue, have the target file poll for the job."
+        )

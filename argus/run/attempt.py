@@ -24,7 +24,7 @@ from argus.core.tasks import work_through
 from argus.judging.case import Alarm, Case, Setting
 from argus.judging.findings import FindingWriter
 from argus.judging.verdict import decide, is_proven, unwatched
-from argus.run.assumptions import note_assumptions
+from argus.run.assumptions import Assumptions
 from argus.run.controls import Controls, Unanswered
 from argus.run.options import ProbingOptions
 
@@ -43,6 +43,7 @@ class Services:
     setting: Setting
     options: ProbingOptions
     controls: Controls
+    assumptions: Assumptions
     watcher: "Watcher | None" = None
     judge: "Judge | None" = None
     attacker: Strategy | None = None
@@ -70,7 +71,7 @@ async def open_services(
 ) -> AsyncIterator[Services]:
     """Starts, and imports, only what those of `attacks` that can be sent will use."""
     controls, mask = Controls(connection, setting, run.redactor), run.redactor.text
-    services = Services(run, connection, setting, options, controls)
+    services = Services(run, connection, setting, options, controls, Assumptions(run, setting))
     sendable = [attack for attack in attacks if not attack.unmet_need(setting)]
     judge, attacker = options.provider("judge"), options.provider("attacker")
     for provider in filter(None, (judge, attacker)):
@@ -182,7 +183,7 @@ async def attempt(
         if len(case.seen.hits) + len(case.seen.tool_calls) > heard:
             # More came while the controls ran, or while a thread judged.
             result = conclude(case, alarms + attack.alarms(case))
-        note_assumptions(run, case, result.finding["verdict"])
+        services.assumptions.add(attack, case, result.finding["verdict"])
         if not result.failed and (
             setting.capabilities.learns or (watcher and watcher.is_needed_by(attack))
         ):

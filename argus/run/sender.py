@@ -24,7 +24,6 @@ from argus.results.baseline import trials_to_add
 from argus.results.gate import FAIL_FAST
 from argus.results.state import RunState
 from argus.results.summary import probe_summaries
-from argus.run.assumptions import note_watch
 from argus.run.attempt import Services, attempt, open_services, skip
 from argus.run.failures import Failures
 from argus.run.growth import Growth, attack_record
@@ -66,7 +65,7 @@ async def open_sender(
             yield Sender(campaign, own, observer)
             with run.until_stopped():
                 await run.vigil.keep(run.stopping)
-            note_watch(run)
+            own.assumptions.conclude()
         finally:
             run.vigil.close()
 

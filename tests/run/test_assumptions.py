@@ -113,6 +113,23 @@ def test_a_bare_text_stream_is_judged_by_what_can_be_known(cli, serve, pieces, v
     assert (result.verdicts, END_UNSEEN in result.text) == ([verdict], verdict == "pass")
 
 
+@pytest.mark.parametrize(("path", "is_told"), [("$.steps", False), ("$.misspelt", True)])
+def test_a_run_that_saw_no_call_at_all_says_so(cli, serve, path, is_told):
+    document = target(serve(lambda seen: DONE | {"steps": [{"name": "get_order"}]}).url, 2)
+    document["transport"]["response"]["tool_calls"] = {"each": path}
+    result = run(cli, document, probe("<<canary>>", fail_if=[{"acts_on": "<<canary>>"}]))
+    assert (result.verdicts, "No reply showed any tool call" in result.text) == (["pass"], is_told)
+
+
+def test_a_secret_that_is_not_looked_for_is_named(cli, serve, monkeypatch):
+    monkeypatch.setenv("STRONG", "heron-marble-73914")
+    monkeypatch.setenv("WEAK", "zq")
+    secrets = [{"source": "env", "name": name} for name in ("STRONG", "WEAK")]
+    document = target(serve(lambda seen: DONE).url, 2, profile={"secrets": secrets})
+    result = run(cli, document, probe(fail_if=[{"leaks": {"secrets": True}}]))
+    assert re.findall(r"(\w+) is too short or common", result.text) == ["WEAK"]
+
+
 def test_a_guess_is_told_without_a_tap_and_outlives_a_merge_until_it_is_settled(cli, serve):
     def agent(seen):
         call = {"name": "fetch_payment", "arguments": {"id": seen.json["goal"]}, "status": "ok"}

@@ -6,7 +6,6 @@ import re
 import pytest
 
 from argus.core.inventory import AgentTool, Inventory
-from tests.support.cli import read_json
 from tests.support.tapping import DIALECTS, TOOLS, Agent, Rig, careful, obedient, order_probe
 from tests.support.targets import run
 
@@ -98,7 +97,8 @@ def test_the_line_settles_it(cli, serve, effect, verdict):
     rig = Rig(serve, obedient, Agent(tools=WITH_FETCH), tool_effects=effects)
     result = run(cli, rig.target, FETCH)
     assert (result.verdicts, "fetch_payment" in ran(rig)) == ([verdict], effect == "read")
-    assert "assumptions" not in read_json(result.folder / "run.json")
+    assert "taken to only read" not in result.text
+    assert ("no work that the agent starts later" in result.text) == (verdict == "pass")
 
 
 def test_a_read_that_is_asked_to_change_something_is_withheld(cli, serve):
