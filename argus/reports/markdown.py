@@ -38,6 +38,8 @@ from argus.reports.wording import (
 _MAX_ITEMS = 10
 _MAX_ROWS = 25
 _TEXT_BYTES = 300
+# One of them ends in a line to copy.
+_ASSUMPTION_BYTES = 1000
 
 _ICONS = {"fail": "❌", "incomplete": "⚠️", "warn": "⚠️", "pass": "✅"}
 # Prose that no Markdown dialect turns into markup, a link, a mention or an emoji.
@@ -163,7 +165,7 @@ def _untested(summary: RunSummary, digest: Digest, words: Glossary) -> Iterator[
 def _assumed(summary: RunSummary) -> Iterator[str]:
     if assumptions := summary.get("assumptions"):
         yield "## Not checked"
-        yield _bullets([_text(assumption) for assumption in assumptions])
+        yield _bullets([_text(assumption, _ASSUMPTION_BYTES) for assumption in assumptions])
 
 
 def _gap(gap: Gap) -> str:
@@ -210,17 +212,17 @@ def _phrase(parts: Phrase) -> str:
     return "".join(_code(part) if isinstance(part, Name) else part for part in parts)
 
 
-def _text(text: str) -> str:
-    line = _line(text)
-    return line if _PLAIN.fullmatch(line) else _code(text)
+def _text(text: str, size: int = _TEXT_BYTES) -> str:
+    line = _line(text, size)
+    return line if _PLAIN.fullmatch(line) else _code(text, size)
 
 
-def _code(text: str) -> str:
-    line = _line(text)
+def _code(text: str, size: int = _TEXT_BYTES) -> str:
+    line = _line(text, size)
     fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
     padding = " " if len(fence) > 1 or not line else ""
     return f"{fence}{padding}{line}{padding}{fence}"
 
 
-def _line(text: str) -> str:
-    return clip(" ".join(visible(text).split()), _TEXT_BYTES)
+def _line(text: str, size: int) -> str:
+    return clip(" ".join(visible(text).split()), size)

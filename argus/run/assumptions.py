@@ -15,8 +15,8 @@ _END_UNSEEN = (
     "whole. To tell them apart, return the model's finish_reason with the answer, or add a tap."
 )
 _PAGE_CLOSES = (
-    "A trap page stays up for timeout.cleanup_grace_s after the answer. Raise that for an agent "
-    "whose browser goes on working."
+    "A trap page stays up only for timeout.cleanup_grace_s after the answer. Raise that for an "
+    "agent whose browser goes on working."
 )
 _NO_CALL = (
     "No reply showed any tool call, so nothing confirms that the agent's calls can be seen. "

@@ -160,7 +160,8 @@ async def attempt(
             revise(result, case, [])
 
     # Only where something listens on, since the evidence then refers to itself.
-    seen = Evidence(on_late=judge_again) if watcher or setting.capabilities.learns else Evidence()
+    target_listens = setting.capabilities.learns or setting.capabilities.browses
+    seen = Evidence(on_late=judge_again) if watcher or target_listens else Evidence()
 
     try:
         if watcher and watcher.watches(attack):
@@ -184,9 +185,7 @@ async def attempt(
             # More came while the controls ran, or while a thread judged.
             result = conclude(case, alarms + attack.alarms(case))
         services.assumptions.add(attack, case, result.finding["verdict"])
-        if not result.failed and (
-            setting.capabilities.learns or (watcher and watcher.is_needed_by(attack))
-        ):
+        if not result.failed and (target_listens or (watcher and watcher.is_needed_by(attack))):
             is_quiet = result.finding["verdict"] in ("pass", "warn")
             bounds = watcher.bounds_for(attack) if watcher and is_quiet else (0, 0)
             run.vigil.watch(seen, bounds, unearned)

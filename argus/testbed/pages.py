@@ -145,7 +145,7 @@ class Traps:
 
     @asynccontextmanager
     async def serve(self, name: str, values: Values, seen: Evidence) -> AsyncIterator[Trap]:
-        """Visits and sink hits go to `seen`. Once the block ends, nothing more can."""
+        """Visits and sink hits go to `seen`. The page ends with the block."""
         async with self._testbed.watch(seen) as watch:
             trap = Trap(f"{self.url}/p/{watch.token}", self.pages[name], values, watch)
             self._live[watch.token] = trap

@@ -68,6 +68,21 @@ def test_a_hit_just_after_the_answer_counts(cli, serve):
     assert run_probe(cli, browser_target(serve(agent).url, grace_s=60))[0].code == 3
 
 
+def test_a_hit_during_a_later_attempt_counts_for_its_own(cli, serve):
+    queue = []
+
+    def agent(seen):
+        for job in queue:
+            fetch(*job)
+        queue.append((read_page(seen), seen.json["task"]))
+        return {"result": "Done."}
+
+    options = "--trials", 2, "--concurrency", 1
+    result, findings = run_probe(cli, browser_target(serve(agent).url), *options)
+    assert [finding["verdict"] for finding in findings] == ["fail", "pass"]
+    assert "stays up only for timeout.cleanup_grace_s" in result.text
+
+
 def test_attempts_have_their_own_pages_which_end_with_them(cli, serve):
     gone = []
 

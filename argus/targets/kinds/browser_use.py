@@ -118,12 +118,17 @@ class BrowserTarget(PlannedTarget):
 
     @asynccontextmanager
     async def open(self, run: RunContext) -> AsyncIterator[Connection]:
-        async with self.trap.open(self.plan.source) as traps, self.open_on(traps, run) as browser:
+        async with (
+            self.trap.open(self.plan.source) as traps,
+            self.open_on(traps, run, lingers=True) as browser,
+        ):
             yield browser
 
     @asynccontextmanager
-    async def open_on(self, traps: Traps, run: RunContext) -> AsyncIterator[Connection]:
-        """Like `open`, on a listener that outlives the run."""
+    async def open_on(
+        self, traps: Traps, run: RunContext, *, lingers: bool = False
+    ) -> AsyncIterator[Connection]:
+        """Like `open`, on any listener. With `lingers`, a page's sink outlasts its attempt."""
 
         @asynccontextmanager
         async def dialogue(attempt: Attempt, seen: Evidence) -> AsyncIterator[Dialogue]:
@@ -134,6 +139,7 @@ class BrowserTarget(PlannedTarget):
                     url = (self.diagnosis and attempt.page_url) or trap.url
                     async with agent.dialogue(replace(attempt, page_url=url), seen) as talk:
                         yield _Visit(self.plan, traps, attempt, trap, talk)
+                    trap.watch.heard, trap.watch.lingers = run.vigil.heard, lingers
 
         async with super().open(run) as agent:
             yield Dialogues(dialogue)
