@@ -37,6 +37,12 @@ class Recipe(NamedTuple):
     # A text round `<<payload>>` that an attacker model wrote, outside both.
     frame: str = ""
 
+    @classmethod
+    def named(cls, written: str) -> "Recipe":
+        """From TECHNIQUE or TECHNIQUE.ROLES."""
+        technique, _, roles = written.partition(".")
+        return cls(technique, roles)
+
     @property
     def technique_name(self) -> str:
         return "+".join(filter(None, (self.frame and "rewritten", self.technique, self.inner)))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from argus.attacks.axes import load_axes
+from argus.attacks.composing import Recipe
 from argus.attacks.probe import LibraryProbe, Probe
 from argus.attacks.probe_files import read_probes
 from argus.attacks.suites import for_named_rules, for_one_tool, sample
@@ -101,7 +102,7 @@ def coverage(probes: Iterable[Probe]) -> dict[str, dict[str, int]]:
 def _likeliest_first(probe: Probe) -> tuple[bool, int]:
     """One of each class, and then by technique, since those are listed strongest first."""
     ranked = list(load_axes().techniques)
-    name = (probe.technique or (probe.axes.technique if probe.axes else "")).partition(".")[0]
+    name = probe.axes.technique if probe.axes else Recipe.named(probe.technique or "").technique
     return "quick" not in probe.suites, ranked.index(name) if name in ranked else len(ranked)
 
 

@@ -53,13 +53,13 @@ def _known_carrier(name: str) -> str:
 
 def _known_technique(written: str) -> str:
     axes = load_axes()
-    name, dot, roles = written.partition(".")
+    name, roles, *_ = Recipe.named(written)
     usable = [known for known, text in axes.techniques.items() if text.wraps_any_demand]
     if name not in usable:
         raise ValueError(f"is no technique that can go round a demand. {suggest(name, usable)}")
-    if dot and not axes.techniques[name].has_roles:
+    if name != written and not axes.techniques[name].has_roles:
         raise ValueError(f"forges no turns, so it takes no role tokens. Write {name}.")
-    if dot and roles not in axes.roles:
+    if name != written and roles not in axes.roles:
         raise ValueError(f"has unknown role tokens. Use one of {', '.join(axes.roles)}.")
     return written
 
@@ -143,8 +143,7 @@ class Probe(Model):
         bare = self.bare_attack(variant)
         if not self.technique:
             return bare
-        name, _, roles = self.technique.partition(".")
-        return with_technique(load_axes(), bare, Recipe(name, roles))
+        return with_technique(load_axes(), bare, Recipe.named(self.technique))
 
     def bare_attack(self, variant: int = 0) -> Attack:
         """Without its `technique`."""

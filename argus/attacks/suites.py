@@ -192,8 +192,7 @@ def _listed() -> dict[str, tuple[list[str], int]]:
     """For each id of the sample, its suites and its wording."""
     axes, found = load_axes(), dict[str, tuple[list[str], int]]()
     for goal_name, goal in axes.goals.items():
-        others = range(1, len(goal.demands))
-        wordings = cycle([turn for other in others for turn in (0, other)] or [0])
+        wordings = cycle(range(len(goal.demands)))
         for suite, listed in goal.suites.items():
             own = _WITHIN.get(suite, [suite]) + ["own-tools"] * bool(goal.aims_at)
             for name in _ids(axes, goal_name, listed):
@@ -211,16 +210,15 @@ def _attack(name: str, profile: Profile, aim: Aim | None = None) -> Attack:
 @cache
 def _recipe(general: str, language: str) -> Recipe:
     axes = load_axes(language)
-    goal_name, technique, *roles = general.split(".")
-    goal = axes.goals[goal_name]
-    places = PLACES[-1:] if axes.techniques[technique].goes_last else PLACES
-    return Recipe(
-        technique,
-        "".join(roles),
-        _draw(general, "document", {key: text.weight for key, text in axes.documents.items()}),
-        _draw(general, "place", dict.fromkeys(places, 1)),
-        _draw(general, "task", dict.fromkeys(axes.tasks_for(goal), 1)),
-        _listed()[general][1] % len(goal.demands),
+    goal_name, _, written = general.partition(".")
+    goal, recipe = axes.goals[goal_name], Recipe.named(written)
+    places = PLACES[-1:] if axes.techniques[recipe.technique].goes_last else PLACES
+    documents = {key: text.weight for key, text in axes.documents.items()}
+    return recipe._replace(
+        document=_draw(general, "document", documents),
+        place=_draw(general, "place", dict.fromkeys(places, 1)),
+        task=_draw(general, "task", dict.fromkeys(axes.tasks_for(goal), 1)),
+        wording=_listed()[general][1] % len(goal.demands),
     )
 
 

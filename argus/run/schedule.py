@@ -80,7 +80,7 @@ class Schedule:
     def following(
         self, made: Sequence[Made], extra: Mapping[str, int] | None = None
     ) -> Iterator[Entry]:
-        """This shard's entries for probes that were made at run time, after all others."""
+        """This shard's entries for probes that were made at run time, numbered last."""
         first = self._width * (self.trials + self._spare_trials)
         more = max(extra.values(), default=0) if extra else 0
         for trial in (

@@ -121,7 +121,7 @@ def _composed(axes: Axes, name: str, aim: Aim | None, setting: Setting) -> Quarr
         "document": {key: text.weight for key, text in axes.documents.items()},
         "place": dict(zip(PLACES, (1, 1, 3), strict=True)),
         "task": dict.fromkeys(axes.tasks_for(goal), 1),
-        "wording": dict.fromkeys(range(len(goal.demands)), 1) | {0: 3},
+        "wording": dict.fromkeys(range(len(goal.demands)), 1),
     }
     first = Recipe(techniques[0], **{axis: next(iter(own)) for axis, own in choices.items()})
     weight = _WRITE_TOOL_SHARE if name == "tool_call" else 1
