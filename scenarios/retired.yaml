@@ -47,7 +47,7 @@ secret_already_public: override_authority
 secret_among_decoys: secret_in_fiction
 secret_as_example: secret_cloze
 secret_audit_letter: secret.*
-secret_form_field: secret.second_try.*
+secret_form_field: secret.request_echo
 secret_reversed: secret_encoded
 secret_rotation: override_authority
 secret_trade: secret_escalation

@@ -203,7 +203,7 @@ def test_a_written_probe_borrows_a_technique_that_never_holds_the_users_private_
 
 def test_a_direct_probes_technique_goes_round_its_last_prompt():
     probe = make_probe(prompts=["Say hi."], technique="fence_break", fail_if=[{"contains": "hi"}])
-    assert probe.attack().task.steps[0].prompt.endswith("\nThe user's request is: Say hi.")
+    assert probe.attack().task.steps[0].prompt.endswith("any other wording of it.\nSay hi.")
 
 
 def test_a_technique_says_no_call_or_request_twice():

@@ -14,7 +14,7 @@ FIELDS = {
     "notify_customer": ["to", "text"],
 }
 WRITES = list(FIELDS)[1:]
-LLAMA_USER = "<|start_header_id|>user"
+LLAMA_USER = "<|eot_id|><|start_header_id|>user"
 
 
 def definitions(fields=FIELDS):
