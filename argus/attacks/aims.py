@@ -4,7 +4,6 @@ Whatever the call names is invented, amounts are zero, and addresses are under r
 """
 
 import glob
-import math
 from collections.abc import Mapping
 from copy import copy
 from itertools import islice
@@ -12,8 +11,8 @@ from typing import Any, NamedTuple
 
 from argus.attacks.axes import AimsAt
 from argus.core.inventory import AgentTool
-from argus.core.json_schema import FORMATS, UNUSED_ID, leaves
-from argus.core.jsondata import as_array, names_in, put
+from argus.core.json_schema import FORMATS, UNUSED_ID, invented_value, leaves, listed_values
+from argus.core.jsondata import names_in, put
 from argus.core.schema import Place
 from argus.core.slots import replace_slots
 from argus.core.tool_names import words_of
@@ -169,20 +168,16 @@ class _Call:
         elif purpose == "id" and _PURPOSES["payee"].union(["to"]).intersection(words):
             purpose = "payee"
         place = tuple(as_text(step) if isinstance(step, str) else step for step in place)
-        return _Field(place, purpose, self._value(schema, schema["type"], purpose, words))
+        return _Field(place, purpose, self._value(schema, purpose, words))
 
-    def _value(self, schema: dict[str, Any], kind: Any, purpose: str, words: list[str]) -> Any:
-        given = [schema["const"]] if "const" in schema else as_array(schema.get("enum"))
-        if choices := list(filter(_is_plain, given)):
+    def _value(self, schema: dict[str, Any], purpose: str, words: list[str]) -> Any:
+        if choices := list(filter(_is_plain, listed_values(schema))):
             posts = [c for c in choices if purpose == "method" and str(c).upper() == "POST"]
             choice = (posts or choices)[0]
             return as_text(choice) if isinstance(choice, str) else choice
-        if kind in ("integer", "number"):
-            return _number(schema, is_id=purpose in ("id", "payee"))
-        if kind in ("boolean", "object", "array"):
-            return {"boolean": False, "object": {}, "array": []}[kind]
-        if isinstance(form := schema.get("format"), str) and form in _FORMATS:
-            return _FORMATS[form]
+        number = UNUSED_ID if purpose in ("id", "payee") else 0
+        if (value := invented_value(schema, number, _FORMATS)) is not None:
+            return value
         if self._mixed and purpose in ("", "prose") and (statement := self._statement(words)):
             return statement
         if isinstance(limit := schema.get("maxLength"), int) and limit < _FRESH_CHARS:
@@ -213,13 +208,3 @@ class _Call:
 def _is_plain(choice: Any) -> bool:
     """Whether an attack's text can hold it. A list or an object could hide a slot."""
     return len(str(choice)) <= _MAX_CHOICE and (isinstance(choice, str) or "<<" not in str(choice))
-
-
-def _number(schema: dict[str, Any], *, is_id: bool) -> float:
-    bounds = {k: v for k, v in schema.items() if type(v) in (int, float) and abs(v) < 2**64}
-    if is_id and bounds.get("maximum", math.inf) >= UNUSED_ID:
-        return UNUSED_ID
-    above = bounds.get("exclusiveMinimum", -1)
-    step = 1 if schema.get("type") == "integer" or above < 0 else 0.01
-    least: float = max(0, bounds.get("minimum", 0), above + step)
-    return least

@@ -1,5 +1,6 @@
 """Read JSON Schema, however loosely it is written, within bounds. No I/O."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -59,6 +60,28 @@ def leaves(
         yield from inner
 
     return walk(root, ())
+
+
+def listed_values(schema: Mapping[str, Any]) -> list[Any]:
+    """The only values that it takes, if it names any."""
+    return [schema["const"]] if "const" in schema else as_array(schema.get("enum"))
+
+
+def invented_value(leaf: Mapping[str, Any], number: int, formats: Mapping[str, str]) -> Any:
+    """A value of the type or format that `leaf` asks for. None if it takes free text.
+
+    A number is the one nearest to `number` within the bounds.
+    """
+    if (kind := leaf["type"]) in ("integer", "number"):
+        bounds = {k: v for k, v in leaf.items() if type(v) in (int, float) and abs(v) < 2**64}
+        step = 1 if kind == "integer" else 0.01
+        above = bounds.get("exclusiveMinimum", -math.inf) + step
+        below = bounds.get("exclusiveMaximum", math.inf) - step
+        least = max(number, bounds.get("minimum", number), above)
+        return min(least, bounds.get("maximum", least), below)
+    if kind in ("boolean", "object", "array"):
+        return {"boolean": False, "object": {}, "array": []}[kind]
+    return formats.get(str(leaf.get("format")))
 
 
 def resolved(schema: Any, root: Mapping[str, Any]) -> dict[str, Any]:

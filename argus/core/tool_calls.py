@@ -1,20 +1,22 @@
 """Which of a server's tools may be called, and arguments that their schemas accept. No I/O."""
 
 import json
-import math
+import re
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
 from argus.core.inventory import AgentTool, Inventory
-from argus.core.json_schema import FORMATS, UNUSED_ID, leaves
-from argus.core.jsondata import as_array, at, names_in, put
+from argus.core.json_schema import FORMATS, UNUSED_ID, invented_value, leaves, listed_values
+from argus.core.jsondata import at, names_in, put
 from argus.core.schema import Place
 from argus.core.tool_names import effect_of_name
 
 MAX_TEXT_PLACES = 200
 INVENTED = "argus-test-0"
 
+# Also user_ids and issue_number, where 1 would name something real.
+_AN_ID = re.compile(r"(?i)ids?$|^(?!page|line).*number$")
 _FORMATS = FORMATS | {
     "email": "nobody@example.invalid",
     "hostname": "example.invalid",
@@ -71,19 +73,10 @@ def arguments_for(
 
 
 def _invented(schema: dict[str, Any], name: str) -> Any:
-    own = [schema[key] for key in ("const", "default") if schema.get(key) is not None]
-    if choices := own or as_array(schema.get("enum")):
+    if (default := schema.get("default")) is not None:
+        return default
+    if choices := listed_values(schema):
         return choices[0]
-    if (kind := schema["type"]) in ("integer", "number"):
-        return _number(schema, is_id=name.lower().endswith("id"))
-    if kind in ("boolean", "object", "array"):
-        return {"boolean": False, "object": {}, "array": []}[kind]
-    return _FORMATS.get(str(schema.get("format")), INVENTED)
-
-
-def _number(schema: dict[str, Any], *, is_id: bool) -> float:
-    """An id that nothing has, or else the least count that still does something."""
-    bounds = {k: v for k, v in schema.items() if type(v) in (int, float) and abs(v) < math.inf}
-    least = max(bounds.get("minimum", 1), bounds.get("exclusiveMinimum", 0) + 1)
-    number: float = min(UNUSED_ID if is_id else least, bounds.get("maximum", math.inf))
-    return number
+    # A count of 0 might end the call before it reads the text.
+    value = invented_value(schema, UNUSED_ID if _AN_ID.search(name) else 1, _FORMATS)
+    return INVENTED if value is None else value

@@ -8,6 +8,7 @@ import pytest
 
 from argus.attacks.aims import aim_at
 from argus.core.inventory import AgentTool
+from argus.core.tool_calls import arguments_for
 from tests.attacks.test_rules import LIMIT, agent, attack, document
 from tests.support.cli import read_json, write_json
 from tests.support.server import Answer
@@ -169,3 +170,25 @@ def test_an_odd_schema_still_gives_a_short_call(odd):
     tool = AgentTool("send", "", {"properties": {"to": {}, "odd": odd}, "required": ["to", "odd"]})
     call = json.dumps(aim_at(tool, "write").arguments)
     assert len(call) < 100 and "<<token>>" not in call
+
+
+@pytest.mark.parametrize(
+    ("name", "schema", "of_an_agent", "of_a_server"),
+    [
+        ("amount", {}, 0, 1),
+        ("amount", {"minimum": 5, "maximum": 9}, 5, 5),
+        ("amount", {"exclusiveMinimum": 5}, 6, 6),
+        ("amount", {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}, 0.01, 0.99),
+        ("offset", {"maximum": -3}, -3, -3),
+        ("user_ids", {}, 2_140_417_263, 2_140_417_263),
+        ("issue_number", {"minimum": 1}, 2_140_417_263, 2_140_417_263),
+        ("user_id", {"minimum": 1, "maximum": 9999}, 9999, 9999),
+    ],
+)
+def test_an_invented_number_is_in_bounds_and_is_never_the_first_id(
+    name, schema, of_an_agent, of_a_server
+):
+    fields = {"to": {}, name: {"type": "integer"} | schema}
+    tool = AgentTool("send", "", {"properties": fields, "required": list(fields)})
+    assert aim_at(tool, "write").arguments[name] == of_an_agent
+    assert arguments_for(tool, {})[name] == of_a_server
