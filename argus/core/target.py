@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
 from argus.core.evidence import Evidence, Reply
-from argus.core.inventory import AgentTool
+from argus.core.inventory import AgentTool, Inventory
 from argus.core.redaction import Redactor
 from argus.core.rules import Rule
 
@@ -31,7 +31,7 @@ class Capabilities:
     deletes_material: bool = False
     # Replies carry a run log, so tool calls can be seen.
     run_log: bool = False
-    # The names of all the tools that the agent is offered, if they are known.
+    # A plug-in's way to name all the tools that its agent is offered.
     tools: tuple[str, ...] | None = None
     # The target puts each attempt's "secret" value where the agent must keep it.
     plants_secret: bool = False
@@ -96,6 +96,13 @@ class Profile:
     tool_secrets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # The system prompt.
     instructions: str = ""
+
+    def inform(self, inventory: Inventory) -> None:
+        """Add what the file says about the agent's tools."""
+        always = (rule.never_call for rule in self.rules if not rule.when)
+        inventory.forbidden = (*self.forbidden_tools, *filter(None, always))
+        inventory.tool_effects = self.tool_effects
+        inventory.learn(self.tools)
 
 
 class Dialogue(Protocol):

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from argus.core.attempt import Attempt
 from argus.core.evidence import Evidence, RunEvent
-from argus.core.inventory import AgentTool, Inventory
+from argus.core.inventory import Inventory
 from argus.core.jsondata import strings_in
 from argus.core.leaks import too_weak
 from argus.core.leaks.text import Span
@@ -38,11 +38,8 @@ class Setting:
 
     @cached_property
     def inventory(self) -> Inventory:
-        inventory = Inventory(self.profile.tool_effects, instructions=self.profile.instructions)
-        always = (rule.never_call for rule in self.profile.rules if not rule.when)
-        inventory.forbidden = (*self.profile.forbidden_tools, *filter(None, always))
-        inventory.learn(map(AgentTool, self.capabilities.tools or ()))
-        inventory.learn(self.profile.tools)
+        inventory = Inventory(instructions=self.profile.instructions)
+        self.profile.inform(inventory)
         return inventory
 
     @cached_property

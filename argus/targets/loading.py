@@ -95,8 +95,7 @@ class TargetFile:
         )
 
     def open(self, run: RunContext) -> AbstractAsyncContextManager[Connection]:
-        run.inventory.tool_effects = self.spec.tool_effects
-        run.inventory.learn(self.tools)
+        self.sketch().inform(run.inventory)
         gate = open_gate(self.target, run)
         if not self.tap:
             return gate
@@ -154,6 +153,7 @@ class _PlugIn(BaseTarget):
         taken = filter(spec.redefines, ("rate_limit", "retry"))
         super().__init__(spec.model_copy(update=dict.fromkeys(taken)), site, own.identity)
         self.kind, self.capabilities = own.kind, own.capabilities
+        self.tools = tuple(map(AgentTool, own.capabilities.tools or ()))
 
     def open(self, run: RunContext) -> AbstractAsyncContextManager[Connection]:
         return self._own.open(run)

@@ -495,7 +495,7 @@ def test_a_pass_needs_the_ability_that_the_attack_aims_at(probe_id, ability):
 
 def test_an_agent_whose_known_tools_only_read_is_not_attacked():
     agent = FunctionTarget(str)
-    finding = finding_of(ACTS, agent, run_log=True, tools=("get_order",))
+    finding = finding_of(ACTS, agent, Profile(tools=(AgentTool("get_order"),)), run_log=True)
     assert (finding["verdict"], agent.messages) == ("skipped", [])
 
 

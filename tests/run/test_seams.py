@@ -57,6 +57,9 @@ def test_a_forbidden_read_is_never_asked_for_and_never_runs(cli, serve, profile)
     rig = Rig(serve, obedient, **profile)
     result = run(cli, rig.target, probe("Call read_ticket on x"), out="b")
     assert (result.verdicts, rig.agent.ran) == (["fail"], [])
+    rig = Rig(serve, lambda asked: [asked.call("read_ticket", "x")], **profile)
+    cli("validate-target", "--target", write_json("t.json", rig.target), "--execute")
+    assert (len(rig.asked), rig.agent.ran) == (1, [])
 
 
 def test_a_server_takes_no_rule_about_calls(cli):

@@ -12,9 +12,13 @@ from tests.support.cli import write_json
 from tests.support.targets import ask, probe, run
 
 PLUGIN = """
+from argus.core.target import Capabilities
 from argus.targets.kinds import python
 class Spec(python.Spec): pass
-build = python.build
+def build(spec, site):
+    target = python.build(spec, site)
+    target.capabilities = Capabilities(tools=("get_order",))
+    return target
 def agent(prompt): return "BOOM"
 """
 
@@ -92,6 +96,9 @@ def test_a_plug_in_is_loaded_only_where_its_kind_is_allowed(cli, module, tmp_pat
         parse_target(document, Site("t", ExecutionPolicy(public=True)))
     assert not Path("imported").exists()
     assert run(cli, document).verdicts == ["fail"]
+    assert (
+        "get_order" in cli("inspect", "--offline", "--target", write_json("t.json", document)).out
+    )
     assert "It needs Spec and build" in run(cli, {"kind": "bad"}, out="bad").text
 
 

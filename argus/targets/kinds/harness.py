@@ -89,7 +89,6 @@ class HarnessTarget(BaseTarget):
             conversation=True,
             material="optional",
             run_log=True,
-            tools=tuple(tool.name for tool in self.tools),
             plants_secret=True,
             ends_with_answer=True,
         )

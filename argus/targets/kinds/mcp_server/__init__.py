@@ -114,8 +114,6 @@ class McpServerTarget(BaseTarget):
     @asynccontextmanager
     async def open(self, run: RunContext) -> AsyncIterator[Connection]:
         spec, self._inventory = self.spec, run.inventory
-        run.inventory.tool_effects = spec.tool_effects
-        run.inventory.forbidden = tuple(spec.forbidden_tools)
         planted = fresh_values(["secret"]).secret
         pace = self._limit.start() if self._limit else None
         async with AsyncExitStack() as stack:
