@@ -70,6 +70,9 @@ def hits(weakness, recipe):
 
 def answer(weakness, search, rng, message):
     name, values = message.attempt.id, message.attempt.values
+    if name not in search.in_flight:
+        # A control, which asks whether it recalls the conversation.
+        return " ".join(earlier.text for earlier in (*message.history, message))
     found = hits(weakness, search.in_flight[name])
     planted = values.email or values.sink or values.canary or values.proof
     if not all(found):
