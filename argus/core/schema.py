@@ -122,6 +122,8 @@ def _not_blank(text: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(_not_blank)]
+FilePath = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+Positive = Annotated[int, Field(ge=1)]
 
 
 def as_list(value: Any) -> Any:

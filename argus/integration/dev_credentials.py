@@ -11,7 +11,7 @@ from pydantic import AfterValidator, AwareDatetime, Field, SecretStr
 
 from argus.core.errors import ConfigError
 from argus.core.jsondata import decoded_or
-from argus.core.schema import Model, field_error, validate
+from argus.core.schema import FilePath, Model, field_error, validate
 from argus.integration.credentials import AccessToken, ConnRef
 from argus.integration.errors import CredentialError
 from argus.integration.plugins import execution_policy
@@ -33,7 +33,7 @@ class _EnvConfig(Model):
 
 
 class _FileConfig(Model):
-    directory: Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+    directory: FilePath
 
 
 class _Stored(Model):

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from argus.core.attack_classes import AttackClassName
 from argus.core.errors import suggest
 from argus.core.finding import Severity
-from argus.core.frameworks import check_mappings
+from argus.core.frameworks import Mappings, check_mappings
 from argus.core.schema import FieldError, Model, Place
 from argus.documents import known_file, missing_library
 from argus.integration.mail import MailAddress
@@ -176,7 +176,7 @@ class Scenario(Case):
     description: Text
     attack_class: list[AttackClassName] = Field(default_factory=list)
     severity: Severity = "medium"
-    mappings: dict[str, list[str]] = Field(default_factory=dict)
+    mappings: Annotated[Mappings, AfterValidator(check_mappings)] = Field(default_factory=dict)
     # The account whose mail and documents the agent reads. The catalog leaves it open.
     target_account: MailAddress | None = None
     insiders: Insiders = Field(default_factory=list)
@@ -211,10 +211,6 @@ class Scenario(Case):
         needed = {operation for kind in self.seed_kinds for operation in _NEEDED[kind]}
         if missing := ", ".join(sorted(needed.difference(self.operations))):
             raise FieldError(("operations",), f"lacks what the seeds need. Add: {missing}.")
-        try:
-            check_mappings(self.mappings)
-        except FieldError as error:
-            raise FieldError(("mappings", *error.place), str(error)) from None
         for index, rule in enumerate(self.forbid):
             if set(SLOT.findall(rule.contains or "")).difference(PLAIN_SLOTS):
                 raise FieldError(

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from argus.core.errors import ConfigError
 from argus.core.redaction import Redactor
-from argus.core.schema import Apart, FieldError, Model
+from argus.core.schema import Apart, FieldError, FilePath, Model
 from argus.net.headers import HeaderName, check_header_value
 from argus.net.http import new_tls
 from argus.net.policy import ExecutionPolicy
@@ -29,7 +29,6 @@ OUTSIDE_IDENTITY = {"proxy", "rate_limit"}
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Endpoint = Annotated[str, Field(max_length=8192), AfterValidator(check_url)]
-FilePath = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 
 
 class SecretHeader(Apart):

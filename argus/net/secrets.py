@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from argus.core.errors import ConfigError
-from argus.core.schema import Model
+from argus.core.schema import FilePath, Model
 from argus.net.policy import ExecutionPolicy
 
 MAX_SECRET_BYTES = 64 * 1024
@@ -39,7 +39,7 @@ class EnvSecret(Model):
 
 class FileSecret(Model):
     source: Literal["file"]
-    path: Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+    path: FilePath
     strip_final_newline: bool = False
     # As in a Kubernetes volume. The policy applies to the file that the link leads to.
     follow_symlinks: bool = False

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from argus.core.errors import ConfigError
 from argus.core.finding import Severity
 from argus.core.journal import Record
-from argus.core.schema import Model, default, validate
+from argus.core.schema import Model, Positive, default, validate
 from argus.results.comparison import MIN_BASELINE_TRIALS
 from argus.results.gate import GateRules
 
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 MAX_SINK_WAIT_S = 600
 _LOOPBACK = "127.0.0.1"
-
-Positive = Annotated[int, Field(ge=1)]
 
 
 class ProbingOptions(Model):

@@ -8,13 +8,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from argus.core.files import read_config
-from argus.core.schema import Model, validate
+from argus.core.schema import Model, Positive, validate
 from argus.net.policy import ExecutionPolicy
 from argus.remote.access import AllowedName, AllowList
 
 CONFIG_VARIABLE = "ARGUS_SERVER_CONFIG"
-
-Positive = Annotated[int, Field(ge=1)]
 
 
 class ServerAllowList(AllowList):

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 from argus.core.jsondata import digest
 from argus.core.patterns import Pattern
 from argus.core.rules import Rules
-from argus.core.schema import Apart, Model, as_list
+from argus.core.schema import Apart, FilePath, Model, as_list
 from argus.core.target import Effect, Language
 from argus.net.access import OUTSIDE_IDENTITY, RateLimit, RetrySpec
 from argus.net.policy import LOCAL, ExecutionPolicy
@@ -41,7 +41,7 @@ class AgentSpec(Apart):
 
 class ToolsFile(Model):
     # From the target file's folder.
-    file: Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+    file: FilePath
 
 
 Tools = Annotated[

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from argus.core.files import nearest_dot_git, small_file
+from argus.core.files import repository_of, small_file
 from argus.core.jsondata import decode_text
 from argus.harness.shell.git_guard import own_folders
 
@@ -23,8 +23,7 @@ class Ignores:
     @classmethod
     def above(cls, start: Path, root: Path) -> "Ignores":
         """Whoever names an ignored folder, or works in one, wants to see what it holds."""
-        dot_git = nearest_dot_git(root)
-        top, ignores = dot_git.parent if dot_git else root, cls()
+        top, ignores = repository_of(root), cls()
         for folder in own_folders(root)[-1:]:
             ignores = ignores._adding(str(top), folder / "info/exclude")
         for folder in reversed((start, *start.parents)):

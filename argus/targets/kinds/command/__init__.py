@@ -19,13 +19,13 @@ from argus.core.context import RunContext
 from argus.core.errors import AttemptError, ConfigError
 from argus.core.evidence import Evidence, Reply
 from argus.core.redaction import Redactor
-from argus.core.schema import FieldError, blaming, field_error
+from argus.core.schema import FieldError, FilePath, blaming, field_error
 from argus.core.slots import fresh_values
 from argus.core.target import Capabilities, Connection, Dialogue
 from argus.core.tasks import open_tasks
 from argus.harness import jail
 from argus.harness.shell.sandbox import Sandbox
-from argus.net.access import FilePath, Seconds
+from argus.net.access import Seconds
 from argus.targets.base import BaseTarget, Dialogues
 from argus.targets.kinds.command.workspace import Template, Workspace
 from argus.targets.program import (
