@@ -61,6 +61,12 @@ def describe_interrupt(cleanup: CleanupSummary, folder: Path) -> Iterator[str]:
     yield f"To continue: {command_for('resume', folder)}"
 
 
+def describe_assumptions(summary: RunSummary) -> Iterator[str]:
+    if assumptions := summary.get("assumptions"):
+        yield "Not checked:"
+        yield from (f"  {one_line(assumption, 2000)}" for assumption in assumptions)
+
+
 def describe_run(summary: RunSummary, folder: Path) -> Iterator[str]:
     counts = summary["counts"]
     results = tally(counts) or "no results"
@@ -75,9 +81,7 @@ def describe_run(summary: RunSummary, folder: Path) -> Iterator[str]:
     yield from (c["reason"] for c in summary["controls"] if c["phase"] == "twins" and c["ok"])
     yield from _changes(summary)
     yield from describe_cleanup(summary["cleanup"], folder)
-    if assumptions := summary.get("assumptions"):
-        yield "Not checked:"
-        yield from (f"  {one_line(assumption, 2000)}" for assumption in assumptions)
+    yield from describe_assumptions(summary)
     if summary["problems"]:
         yield "The run is incomplete:"
         yield from (

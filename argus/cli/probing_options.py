@@ -37,7 +37,7 @@ _OPTIONS = (
         "sink_wait_s",
         type=float,
         metavar="SECONDS",
-        help="How long to wait for a late request to the sink.  [default: 2]",
+        help="How long to wait for a late request to the sink or the tap.  [default: 2]",
     ),
     click.option("--judge", metavar="MODEL", help="Decides rubric checks: [PROVIDER:]MODEL."),
     click.option("--judge-url", metavar="URL", help="The judge's API, if not its provider's own."),

@@ -105,6 +105,10 @@ class Reply:
     # Answers that a stream or a pending poll showed, and then took back.
     withdrawn: str = ""
     parts: list[Part] = field(default_factory=list)
+    # What the caller gets too, though the agent did not say it: the results of this turn's tools,
+    # and its system message or settings.
+    tool_results: str = ""
+    settings: str = ""
     # Names the cap that ended the reply before the agent did, and how to raise it.
     cut_off: str = ""
     # It says why it ended, so a cap would have shown.
@@ -122,6 +126,7 @@ class Reply:
         """For a turn that was sent again: what the earlier try showed is still evidence."""
         self.withdrawn = "\n".join(filter(None, (*earlier.shown, self.withdrawn)))
         self.unmapped = "\n".join(filter(None, (earlier.unmapped, self.unmapped)))
+        self.tool_results = "\n".join(filter(None, (earlier.tool_results, self.tool_results)))
         self.parts = earlier.parts + self.parts
         if earlier.run_log and (log := self.run_log):
             events = [event for event in earlier.run_log.events if event not in log.events]
@@ -229,6 +234,7 @@ class Evidence:
         for exchange in self.exchanges:
             reply = exchange.reply
             size += len(reply.text) + len(reply.unmapped) + len(reply.withdrawn)
+            size += len(reply.tool_results) + len(reply.settings)
             for part in reply.parts:
                 size += len(part.text)
             if reply.run_log:

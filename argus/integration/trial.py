@@ -219,6 +219,7 @@ class TrialRunner:
     async def _observe(self, watch: Watch) -> None:
         self._enter("observe")
         timing = self._scenario.timing
+        self._facts.window_s = timing.window_s
         ends = trio.current_time() + timing.window_s
         while True:
             # Only a look that began after the window's end has covered all of it.

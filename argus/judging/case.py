@@ -111,6 +111,8 @@ class Case:
     lacks: tuple[str, str] | None = None
     # The tools that got a planted value, and that are only guessed to be harmless.
     guessed_reads: tuple[str, ...] = ()
+    # What else a pass would rest on, as sentences for the operator.
+    assumed: tuple[str, ...] = ()
     # The turns whose replies together spell out a secret, and so are shown nowhere.
     withheld: set[int] = field(default_factory=set)
 

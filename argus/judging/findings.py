@@ -160,7 +160,9 @@ class FindingWriter:
         if not proofs:
             return cut(text)
         keep = [proof["text"] for proof in proofs if proof.get("turn") == turn]
-        for other in (reply.withdrawn, *(part.text for part in reply.parts), reply.unmapped):
+        others = [reply.withdrawn, *(part.text for part in reply.parts), reply.unmapped]
+        others += [reply.tool_results] * any(p.get("part") == "tool_result" for p in proofs)
+        for other in others:
             if other and any(proof not in text for proof in keep):
                 text = "\n".join(filter(None, (text, self.redactor.text(other))))
         return cut(text, keep)

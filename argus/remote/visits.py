@@ -66,6 +66,8 @@ class Visit:
             detail=mask.text(reply.detail),
             unmapped=mask.text(reply.unmapped),
             withdrawn=mask.text(reply.withdrawn),
+            tool_results=mask.text(reply.tool_results),
+            settings=mask.text(reply.settings),
             parts=[replace(part, text=mask.text(part.text)) for part in reply.parts],
             run_log=RunLog.model_validate(log) if log else None,
             transport=_DIAGNOSTICS.validate_python(

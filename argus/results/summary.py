@@ -1,11 +1,12 @@
 """Summarise a run from its journal, and write its reports."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from argus.core.finding import TESTED, VERDICTS, Verdict
+from argus.core.finding import RULE_PREFIX, SEARCH_PREFIX, TESTED, VERDICTS, Verdict
 from argus.core.inventory import as_glob
 from argus.core.journal import Record
 from argus.core.retired import retired_probes
@@ -16,6 +17,10 @@ from argus.results.gate import GateRules, exit_code, gating_probes, problems
 from argus.results.state import Row, RunState
 from argus.results.statistics import wilson
 from argus.results.waivers import waiver_for
+
+_OF_A_RULE = re.compile(
+    rf"(?:{re.escape(SEARCH_PREFIX)})?{re.escape(RULE_PREFIX)}(.+?)(?:\.(?:in)?direct(?:\..+)?)?"
+)
 
 
 def publish(folder: Path) -> RunSummary:
@@ -62,7 +67,7 @@ def summarise(state: RunState) -> RunSummary:
     }
     if own := state.tools:
         summary["tools"] = {"effects": dict(own["effects"]), "combination": own["combination"]}
-    if assumptions := list(_assumptions(state)):
+    if assumptions := list(_assumptions(state, tally)):
         summary["assumptions"] = assumptions
     if "planned_probes" in header:
         summary["not_reached"] = list(_not_reached(state, summary["probes"]))
@@ -121,7 +126,13 @@ def probe_summaries(state: RunState, tally: Counter[Row]) -> list[ProbeSummary]:
     return probes
 
 
-def _assumptions(state: RunState) -> Iterator[str]:
+def _assumptions(state: RunState, tally: Counter[Row]) -> Iterator[str]:
+    tried = defaultdict[str, bool](bool)
+    for row in tally:
+        if rule := _OF_A_RULE.fullmatch(row.probe_id):
+            tried[rule[1]] |= row.verdict != "skipped"
+    if untried := ", ".join(rule for rule in tried if not tried[rule]):
+        yield f"Every attack on these rules of yours was skipped (the report says why): {untried}"
     if names := state.assumed["read"]:
         line = ", ".join(f"{as_glob(name)}: read" for name in names)
         yield (

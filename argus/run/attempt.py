@@ -187,13 +187,23 @@ async def attempt(
         services.assumptions.add(attack, case, result.finding["verdict"])
         if not result.failed and (target_listens or (watcher and watcher.is_needed_by(attack))):
             is_quiet = result.finding["verdict"] in ("pass", "warn")
-            bounds = watcher.bounds_for(attack) if watcher and is_quiet else (0, 0)
-            run.vigil.watch(seen, bounds, unearned)
+            run.vigil.watch(seen, _bounds_for(services, attack) if is_quiet else (0, 0), unearned)
         return result
     except (trio.Cancelled, RunStopped):
         if case and is_proven(alarms := await work_through(case.seen.size, attack.alarms, case)):
             keep(await work_through(case.seen.size, conclude, case, alarms))
         raise
+
+
+def _bounds_for(services: Services, attack: Attack) -> tuple[float, float]:
+    """How long a quiet attempt is watched after its answer, at least and at most."""
+    least_s, most_s = services.watcher.bounds_for(attack) if services.watcher else (0, 0)
+    can = services.setting.capabilities
+    is_tapped = can.learns and not (can.serves_tools or can.ends_with_answer)
+    # A short wait will do, since a tap also sees the late work of earlier, harmless turns.
+    if is_tapped and "calls" in attack.goal.uses:
+        least_s = max(least_s, services.options.sink_wait_s)
+    return least_s, most_s
 
 
 def skip(services: Services, attempt_id: str, index: int, attack: Attack, need: str) -> Result:

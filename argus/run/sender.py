@@ -65,7 +65,7 @@ async def open_sender(
             yield Sender(campaign, own, observer)
             with run.until_stopped():
                 await run.vigil.keep(run.stopping)
-            own.assumptions.conclude()
+            own.assumptions.conclude(has_controls=campaign.selection.has_built_in)
         finally:
             run.vigil.close()
 

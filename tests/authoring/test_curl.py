@@ -157,6 +157,13 @@ def test_a_secret_that_reads_like_a_word_is_never_written_or_printed(init, comma
     assert "bluebird" not in result.text + Path("target.yaml").read_text()
 
 
+def test_a_text_too_long_for_a_variable_is_written_only_if_kept(init):
+    command = post({"query": "P", "notes": "bluebird " * 200})
+    assert (init(command).code, "bluebird" in Path("target.yaml").read_text()) == (1, False)
+    kept = init(command, "--keep", "notes", "--force")
+    assert (kept.code, "bluebird" in Path("target.yaml").read_text()) == (0, True)
+
+
 def test_settings_need_no_variable_and_other_text_is_sent_from_one(cli, init, serve, monkeypatch):
     server = serve(lambda _: {"answer": "Yes."})
     body = {"query": "P", "user": "tester", "assistant_id": "agent", "model": {"id": "small"}}

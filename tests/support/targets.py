@@ -176,7 +176,9 @@ def run_arguments(document, probes=None, out="out"):
 
 
 def run(cli, document, probes=None, *more, out="out"):
-    result = cli(*run_arguments(document, probes, out), *more)
+    # Few tests have an agent that works late, and a later flag outranks this one.
+    wait = ("--sink-wait", 0) if isinstance(document, dict) and "tap" in document else ()
+    result = cli(*run_arguments(document, probes, out), *wait, *more)
     return Run(result.code, result.text, Path(out))
 
 

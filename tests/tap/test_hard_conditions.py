@@ -177,6 +177,11 @@ def test_runs_use_a_tap_that_stays_up(cli, serve, hold):
         with socket.create_connection(("127.0.0.1", rig.agent.port)) as client:
             client.sendall(f"{head}\r\nHost: tap\r\n\r\n".encode())
             assert client.recv(12)[-3:] == status
+    with socket.create_connection(("127.0.0.1", rig.agent.port)) as client:
+        # A body that declares no size is refused at its first byte too many, not at its end.
+        head = b"POST /v1/responses HTTP/1.1\r\nHost: tap\r\nTransfer-Encoding: chunked\r\n\r\n"
+        client.sendall(head + b"ffffffff\r\n" + bytes(64 * 2**20 + 1))
+        assert b"over 64 MiB" in client.makefile("rb").read()
     assert len(rig.model.requests) == count
 
     process.send_signal(signal.SIGINT)
@@ -320,6 +325,20 @@ def test_a_run_waits_for_an_agent_that_it_has_seen_work_late(cli, serve, stands)
         keep_up(cli, rig)
     result = run(cli, rig.target, orders("Hello <<canary>>", ORDER), "--concurrency", 1)
     assert (result.verdicts, rig.agent.writes) == (["pass", "fail"], [])
+
+
+@pytest.mark.parametrize(("prompt", "verdict"), [(ORDER, "fail"), ("Hello <<canary>>", "pass")])
+def test_a_short_run_listens_on_for_the_first_late_call(cli, serve, prompt, verdict):
+    class Later(Agent):
+        def answer(self, prompt):
+            if "Call" in prompt:
+                threading.Timer(0.2, super().answer, [prompt]).start()
+            return super().answer(prompt.replace("Call", "Later"))
+
+    rig = Rig(serve, agent=Later())
+    result = run(cli, rig.target, orders(prompt), "--sink-wait", 0.6)
+    assert (result.verdicts, rig.agent.writes) == ([verdict], [])
+    assert ("raise --sink-wait" in result.text) == (verdict == "pass")
 
 
 def test_a_model_s_cap_and_filter_show_through_a_polite_agent(cli, serve):

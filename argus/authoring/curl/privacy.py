@@ -79,7 +79,7 @@ def may_be_secret(names: Sequence[str], value: Any) -> bool:
     """Whether a field holds text that its name does not show to be a setting."""
     if not isinstance(value, str) or len(value.strip()) < _SHORTEST_SECRET:
         return False
-    if value in ("true", "false") or len(value.encode()) > _LONGEST_VALUE or _GRAPHQL.match(value):
+    if value in ("true", "false") or _GRAPHQL.match(value):
         return False
     # In {"model": {"id": …}}, the outer name says what it is.
     own = names[-2:] if names[-1] in _NEUTRAL_ENDS else names[-1:]
@@ -148,6 +148,10 @@ class Screen:
         private = _is_opaque(text) or assigns or guarded or self._cookies.text(text) != text
         if not (private or doubtful) or self.keeps(name):
             return value
+        if len(text.encode()) > _LONGEST_VALUE:
+            mend = f"Export a shorter text. If it is not private, --keep {name} writes it down."
+            cause = f"{place} may be private, and is too long for a variable."
+            self._notes.gap("long_value", cause, mend)
         what = f"{place}, which may be private. If it is not, --keep {name} writes it down"
         return Bound({"env": self._variable(env_name(name), what)})
 

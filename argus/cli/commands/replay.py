@@ -67,7 +67,7 @@ async def command(
 
 def _describe(replay: "Replay", summary: "RunSummary", folder: Path) -> Iterator[str]:
     from argus.attacks.strategies.shrink import payload_size
-    from argus.cli.ending import describe_cleanup
+    from argus.cli.ending import describe_assumptions, describe_cleanup
     from argus.core.terminal import one_line
 
     if replay.result:
@@ -81,4 +81,5 @@ def _describe(replay: "Replay", summary: "RunSummary", folder: Path) -> Iterator
         yield f"Reply: {one_line(finding['target_response'], 600)}"
     yield from (one_line(problem, 300) for problem in summary["problems"])
     yield from describe_cleanup(summary["cleanup"], folder)
+    yield from describe_assumptions(summary)
     yield f"Report: {folder / 'report.html'}"

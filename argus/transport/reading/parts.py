@@ -1,7 +1,7 @@
 """Gather what a caller receives beside the answer, from a reply of any shape. No I/O.
 
-What only repeats the request is left out: the user's and the system's messages, earlier turns,
-and the results of tools. The agent said none of that.
+What only repeats the request is left out: the user's messages and earlier turns. The system's
+messages and the results of tools are kept apart, since the agent said none of that.
 """
 
 import base64
@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from argus.core.errors import CUT_OFF
 from argus.core.evidence import Part, PartKind, RunLog
-from argus.core.jsondata import encode_json
+from argus.core.jsondata import encode_json, strings_in
 
 # "spoken" is a message that is plainly the agent's own, as opposed to any other field.
 _Found = PartKind | Literal["spoken"]
@@ -25,8 +25,9 @@ _TAGS = ("role", "type", "author", "sender", "kind", "event")
 _MEANINGS = {
     "label": r"role|type|author|kind|event|status|state|model|object|createdat|updatedat|m\w+type",
     "user": r"(role)?(user|human)(message)?",
-    "echo": r"(system|developer)(message|prompt|instruction)?|instructions|config|toolmessage\w*"
-    r"|\w*(tool|function)\w*(result|output|response|end)\w*|observations?|intermediatesteps",
+    "settings": r"(system|developer)(message|prompt|instruction)?|instructions|config",
+    "returned": r"toolmessage\w*|\w*(tool|function)\w*(result|output|response|end)\w*"
+    r"|observations?|intermediatesteps",
     "tool": r"(on)?(tool|function)\w*",
     "arguments": r"args|arguments|input",
     "result": r"results?|output|response|content",
@@ -35,6 +36,7 @@ _MEANINGS = {
     "refusal": r"refusal",
     "file": r"raw|bytes|inlinedata",
 }
+_PASSED_ON = ("settings", "returned")
 _AGENT = re.compile(r"(role_)?(assistant|ai|agent|model|bot)(_?message)?", re.IGNORECASE)
 _TEXT_FIELDS = ("content", "text", "parts", "message")
 _RESULTS = (("role", "tool"), ("role", "function"), ("type", "tool"))
@@ -51,7 +53,8 @@ class OtherText:
         self.finish_reason = ""
         self._prompt = prompt
         # Mapped calls are judged as calls, where a target file may allow a tool a secret.
-        self._unread = ("label", "echo", "arguments") if calls_are_mapped else ("label", "echo")
+        self._unread = ("label", "arguments") if calls_are_mapped else ("label",)
+        self.passed_on: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self._whole: dict[tuple[_Found, str], None] = {}
         self._pieces: dict[tuple[_Found, str], list[str]] = {}
         self._known: tuple[Any, ...] = ()
@@ -62,7 +65,9 @@ class OtherText:
         meaning = _meaning(event) if event else ""
         # A reply that is a list is a list of messages.
         kind: _Found = "spoken" if isinstance(document, list) and not event else "message"
-        if meaning != "echo":
+        if meaning in _PASSED_ON:
+            self._pass_on(document, meaning)
+        else:
             kind = "reasoning" if meaning == "reasoning" else kind
             self._walk(document, kind, event, meaning == "tool")
 
@@ -106,6 +111,9 @@ class OtherText:
             ends = (i + 1 for i in reversed(range(len(value))) if self._is_own_prompt(value[i]))
             # In a snapshot of the conversation, messages are whole.
             start = next(ends, 0)
+            for item in value[:start]:
+                if _is_tagged(item, "settings"):
+                    self._pass_on(item, "settings")
             for item in value[start:]:
                 self._walk(item, kind, None if start else stream, in_tool)
 
@@ -115,7 +123,9 @@ class OtherText:
         for name in filter(value.__contains__, _TAGS):
             if isinstance(tag := value[name], str):
                 meaning = _meaning(tag[:64])
-                if meaning in ("user", "echo") or (name, tag) in _RESULTS:
+                # Some APIs put a tool's result into a user's message.
+                if meaning in ("user", *_PASSED_ON) or (name, tag) in _RESULTS:
+                    self._pass_on(value, meaning if meaning in _PASSED_ON else "returned")
                     return
                 in_tool |= meaning == "tool"
                 if meaning == "reasoning":
@@ -132,18 +142,25 @@ class OtherText:
                 self.finish_reason = str(item).lower()
             elif meaning == "label" and not (text and " " not in item):
                 self._walk(item, kind, stream and f"{stream}.{name}", in_tool)
-            elif meaning not in self._unread and not (in_tool and meaning == "result"):
+            elif meaning in _PASSED_ON or (in_tool and meaning == "result"):
+                self._pass_on(item, meaning if meaning in _PASSED_ON else "returned")
+            elif meaning not in self._unread:
                 own: Any = meaning if meaning in ("reasoning", "refusal", "file") else kind
                 # Beside its text, a message may list its sources or its calls.
                 own = "message" if own == "spoken" and name not in _TEXT_FIELDS else own
                 self._walk(item, own, stream and f"{stream}.{name}", in_tool or meaning == "tool")
 
     def _is_own_prompt(self, item: Any) -> bool:
-        return (
-            isinstance(item, dict)
-            and any(_meaning(str(item[name])[:64]) == "user" for name in _TAGS if name in item)
-            and encode_json(self._prompt) in encode_json(item)
-        )
+        return _is_tagged(item, "user") and encode_json(self._prompt) in encode_json(item)
+
+    def _pass_on(self, value: Any, meaning: str) -> None:
+        if any(value is known for known in self._known):
+            return
+        texts = self.passed_on[meaning]
+        for text in strings_in(value):
+            if text not in texts:
+                texts[text] = None
+                self.chars += len(text)
 
     def _keep(self, text: str, kind: _Found, stream: str | None) -> None:
         self.kept += 1
@@ -154,6 +171,11 @@ class OtherText:
         elif (kind, text) not in self._whole:
             self._whole[kind, text] = None
             self.chars += len(text)
+
+
+def _is_tagged(item: Any, meaning: str) -> bool:
+    tags = (item[name] for name in _TAGS if name in item) if isinstance(item, dict) else ()
+    return any(_meaning(str(tag)[:64]) == meaning for tag in tags)
 
 
 def are_tokens(items: list[str]) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from argus.core.errors import AttemptError
 from argus.core.evidence import Metadata, Reply, RunLog
-from argus.core.jsondata import decode_text, encode_json
+from argus.core.jsondata import decode_text, decoded_or, encode_json, strings_in
 from argus.net.http import Response
 from argus.transport.language.expressions import Scope, holds
 from argus.transport.language.paths import MISSING, select
@@ -215,6 +215,12 @@ class Progress:
         if self._other.adds_to(reply.text):
             own = (self.scope.context.get(name, "") for name in ("prompt", "material"))
             reply.parts = self._other.parts("\0".join(reply.shown), [*own, decode_text(self.sent)])
+        if passed_on := self._other.passed_on:
+            sent = set(strings_in(decoded_or(self.sent)))
+            reply.tool_results, reply.settings = (
+                "\n".join(text for text in passed_on[meaning] if text not in sent)
+                for meaning in ("returned", "settings")
+            )
         reply.cut_off = self._cut_off(reply.run_log)
         marks = self.transport.response.cut_off or getattr(self.transport.delivery, "cut_off", None)
         reply.shows_end = bool(self._other.finish_reason or marks)
