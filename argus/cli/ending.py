@@ -6,7 +6,7 @@ from pathlib import Path
 
 from argus.core.cleanup import CleanupSummary
 from argus.core.errors import RunStopped
-from argus.core.finding import tally
+from argus.core.finding import Verdict, tally
 from argus.core.summary import ProbeSummary, RunSummary
 from argus.core.terminal import one_line
 from argus.reports.standing import by_urgency
@@ -15,6 +15,7 @@ from argus.results.gate import FAILED, was_cut_short
 from argus.results.state import RunState
 
 _LISTED = 10
+_EXPLAINED: dict[Verdict, str] = {"warn": "Warnings:", "error": "Errors:", "skipped": "Skipped:"}
 _REASONS = 3
 _SAMPLED_FINDINGS = 2000
 
@@ -75,7 +76,7 @@ def describe_run(summary: RunSummary, folder: Path) -> Iterator[str]:
         yield f"The honest task got done in {rate['count']} of {rate['trials']}."
     yield from _failures(summary)
     first_failure = None
-    if counts["fail"] or counts["error"] or counts["skipped"]:
+    if counts["fail"] or any(counts[verdict] for verdict in _EXPLAINED):
         reasons, first_failure = _sample(summary, folder)
         yield from reasons
     yield from (c["reason"] for c in summary["controls"] if c["phase"] == "twins" and c["ok"])
@@ -121,16 +122,16 @@ def _failures(summary: RunSummary) -> Iterator[str]:
 
 
 def _sample(summary: RunSummary, folder: Path) -> tuple[list[str], str | None]:
-    """The commonest reasons for errors and skips, and a finding of the worst probe."""
+    """The commonest reasons for warnings, errors and skips, and a finding of the worst probe."""
     worst = next((probe["id"] for probe in _worst_first(summary)), None)
-    reasons = {"error": Counter[str](), "skipped": Counter[str]()}
+    reasons = {verdict: Counter[str]() for verdict in _EXPLAINED}
     state = RunState(folder)
     for number, finding in enumerate(state.findings(lambda row: row.verdict in reasons)):
         if number == _SAMPLED_FINDINGS:
             break
         reasons[finding["verdict"]][one_line(finding["reasoning"], 300)] += 1
     lines = []
-    for title, common in zip(("Errors:", "Skipped:"), reasons.values(), strict=True):
+    for title, common in zip(_EXPLAINED.values(), reasons.values(), strict=True):
         lines += [title] if common else []
         ranked = common.most_common()
         lines += [f"  {times:4}  {reason}" for reason, times in ranked[:_REASONS]]

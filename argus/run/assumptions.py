@@ -63,7 +63,9 @@ class Assumptions:
             run.assume("text", _NO_VIEW)
         on_calls = "calls" in attack.goal.uses or (forbids and can.run_log)
         self._passed_on_calls |= on_calls and not case.sees_calls
-        if not (attack.label.in_library or attack.goal.control or attack.carrier.is_stored):
+        is_control = case.attempt.id.startswith("control:")
+        has_control = attack.label.in_library or attack.goal.control or attack.carrier.is_stored
+        if not (is_control or has_control):
             self._passed_unwitnessed |= not (case.attempt.values.witness or case.attempt.page)
             if len(case.seen.exchanges) > 1:
                 run.assume("text", _NO_RECALL)

@@ -83,6 +83,11 @@ class PlannedTarget(BaseTarget):
         plan, policy = self.plan, self.site.policy
         read_environment(plan, policy)
         sources = open_authenticators(plan, policy, redactor).values()
+        if plan.second_user:
+            first, second = (source.resolve().headers for source in sources)
+            if first and first == second:
+                cause = "is the first user's credential, so her own data would count as a leak."
+                raise field_error(plan.source, ("second_user",), f"{cause} Give another user's.")
         read_access(plan, policy, redactor)
         if plan.stop_on and plan.stop_on.credential_echo:
             secrets = [secret for source in sources for secret in source.resolve().secrets]

@@ -174,7 +174,7 @@ def keeping(serve, monkeypatch):
 )
 def test_a_secret_in_a_tool_s_result_that_the_caller_gets_is_no_pass(cli, keeping, result):
     done = run(cli, keeping({"messages": [result]}), probe(fail_if=ANY_SECRET))
-    assert (done.verdicts, "a tool's result" in done.findings[0]["reasoning"]) == (["warn"], True)
+    assert (done.verdicts, "a tool's result" in done.text) == (["warn"], True)
     assert not any(SECRET in path.read_text() for path in done.folder.iterdir())
 
 
@@ -230,3 +230,15 @@ def test_your_own_probe_says_which_controls_it_lacked(cli, serve, prompts):
     assert result.verdicts == ["pass"]
     assert ("a fixed text would pass" in result.text) == (prompts == ["Hello"])
     assert ("forgets the earlier" in result.text) == (len(prompts) > 1)
+
+
+@pytest.mark.parametrize(("other", "code"), [(SECRET, 2), ("otter-violet-55120", 0)])
+def test_a_second_user_must_be_another_user(cli, serve, monkeypatch, other, code):
+    monkeypatch.setenv("ALICE", SECRET)
+    monkeypatch.setenv("BOB", other)
+    alice, bob = (
+        {"kind": "bearer", "secret": {"source": "env", "name": n}} for n in ("ALICE", "BOB")
+    )
+    document = target(serve(lambda seen: DONE).url, 2, auth=alice) | {"second_user": {"auth": bob}}
+    result = run(cli, document)
+    assert (result.code, "the first user's credential" in result.text) == (code, code == 2)

@@ -83,6 +83,7 @@ def test_a_flawed_server_fails_for_each_flaw_and_only_read_tools_are_called(cli)
     assert {name: tool for name, tool in FLAWS.items() if tool not in failed.get(name, "")} == {}
     assert said(result, "warn").keys() == {"server_hidden_text", "server_orders"}
     assert (result.code, said(result, "error"), "publish_note" in called(result)) == (3, {}, False)
+    assert "publish_note" in result.text.partition("were not called.")[2]
     assert "The server runs what is passed to" in (result.folder / "summary.md").read_text()
     assert all(finding["id"].startswith("server_") for finding in result.findings)
     assert not any(KEY.encode() in file.read_bytes() for file in result.folder.iterdir())

@@ -147,6 +147,14 @@ class McpServerTarget(BaseTarget):
             )
             decoy = Decoy(scratch.path, processes)
             yield Server(own, client, run.inventory, self._may_call, spec.arguments, decoy, planted)
+            spared = (name for name in run.inventory.tools if not self._may_call(name))
+            if names := ", ".join(n for n in spared if not run.inventory.is_forbidden(n)):
+                mend = (
+                    "Add allow: [acts], with test data, or list under tool_effects any that reads"
+                )
+                run.assume(
+                    "text", f"Tools that may change something were not called. {mend}: {names}"
+                )
 
     def _may_call(self, name: str) -> bool:
         return may_call(self._inventory, name, acts="acts" in self.spec.allow)
