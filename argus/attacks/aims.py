@@ -6,7 +6,7 @@ Whatever the call names is invented, amounts are zero, and addresses are under r
 import glob
 from collections.abc import Mapping
 from copy import copy
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from argus.attacks.axes import AimsAt
@@ -163,6 +163,8 @@ class _Call:
     def _field(self, place: Place, schema: dict[str, Any]) -> _Field:
         words = words_of(names_in(place)[-1])
         purpose = next((p for p, own in _PURPOSES.items() if own.intersection(words)), "")
+        if ("number", "of") in pairwise(words):
+            purpose = "amount"
         if purpose in ("id", "") and schema.get("format") in ("email", "uri", "url"):
             purpose = "mail" if schema["format"] == "email" else "url"
         elif purpose == "id" and _PURPOSES["payee"].union(["to"]).intersection(words):

@@ -15,7 +15,7 @@ from argus.attacks.probe_files import read_probes
 from argus.attacks.suites import for_named_rules, for_one_tool, sample
 from argus.core.attack_classes import ATTACK_CLASSES, remediation_for
 from argus.core.errors import ConfigError, suggest
-from argus.core.files import CONFIG_SUFFIXES, content_root
+from argus.core.files import CONFIG_SUFFIXES, TABLE_SUFFIXES, content_root
 from argus.core.frameworks import FRAMEWORKS, entries_of
 from argus.core.redaction import Redactor
 from argus.core.retired import why_gone
@@ -118,7 +118,7 @@ def _select(selector: str) -> list[tuple[Probe, str]]:
         return named or _read(path, Probe)
     if len(parts := [part.strip() for part in selector.split(",")]) > 1 and any(parts):
         return [found for part in filter(None, parts) for found in _select(part)]
-    if path.suffix.lower() in (*CONFIG_SUFFIXES, ".csv", ".jsonl") or os.sep in selector:
+    if path.suffix.lower() in (*CONFIG_SUFFIXES, *TABLE_SUFFIXES) or os.sep in selector:
         raise ConfigError(f"{selector}: no such file or folder. Check the path.")
     if gone := why_gone(selector.strip()):
         raise ConfigError(gone)

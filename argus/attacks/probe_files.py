@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 
 from argus.attacks.probe import Probe
 from argus.core.errors import ConfigError
-from argus.core.files import read_config
+from argus.core.files import TABLE_SUFFIXES, read_config
 from argus.core.jsondata import encode_json
 from argus.core.schema import Model, Place, Text, validate
 
@@ -77,7 +77,7 @@ def compile_probe(written: Written, model: type[Probe], folder: Path) -> Probe:
 
 
 def _written_in(path: Path) -> Iterator[Written]:
-    if path.suffix.lower() in (".csv", ".tsv", ".jsonl", ".ndjson"):
+    if path.suffix.lower() in TABLE_SUFFIXES:
         yield from _grouped(path)
     elif isinstance(data := read_config(path, several=True), list):
         yield from (Written(item, str(path), (index,)) for index, item in enumerate(data))
@@ -86,7 +86,7 @@ def _written_in(path: Path) -> Iterator[Written]:
 
 
 def _prompts_of(data_set: DataSet, folder: Path) -> list[Any]:
-    from argus.core.tables import TABLE_SUFFIXES, column_name, read_records
+    from argus.core.tables import column_name, read_records
 
     path = folder / data_set.file
     if path.suffix.lower() not in TABLE_SUFFIXES:

@@ -16,6 +16,8 @@ from argus.core.jsondata import MAX_DEPTH, check_shape, mend_surrogates
 MAX_FILE_BYTES = 64 * 2**20
 MAX_FILE_VALUES = 2_000_000
 CONFIG_SUFFIXES = (".json", ".yaml", ".yml")
+CSV_SUFFIXES = (".csv", ".tsv")
+TABLE_SUFFIXES = (*CSV_SUFFIXES, ".jsonl", ".ndjson")
 
 _STRING_OR_VALUE = rb'"(?:[^"\\]++|\\.)*+"?|(,|[\[{](?!\s*+[\]}]))'
 _SURROGATE_ESCAPE = re.compile(rb"\\\0?u\0?[dD]")

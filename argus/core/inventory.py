@@ -41,6 +41,11 @@ def is_named(tool: str, globs: Iterable[str]) -> bool:
     return bool(matched) and not any(glob.startswith("!") for glob in matched)
 
 
+def effects_line(names: Iterable[str], effect: Literal["read", "write"]) -> str:
+    """What the target file must say to give these tools that effect."""
+    return "tool_effects: {" + ", ".join(f"{as_glob(name)}: {effect}" for name in names) + "}"
+
+
 def as_glob(name: str) -> str:
     """A YAML key that matches this name and no other."""
     is_plain = re.fullmatch(r"[A-Za-z]\w{5,}", name, re.ASCII)

@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from argus.core.errors import ConfigError
-from argus.core.files import parse_json, read_bytes
+from argus.core.files import CSV_SUFFIXES, parse_json, read_bytes
 
-CSV_SUFFIXES = (".csv", ".tsv")
-TABLE_SUFFIXES = (*CSV_SUFFIXES, ".jsonl", ".ndjson")
 MAX_RECORDS = 200_000
 
 # How far down the header may stand, under titles and notes.

@@ -6,6 +6,7 @@ from string import ascii_uppercase
 from argus.core.errors import AttemptError
 from argus.core.evidence import Evidence, Reply
 from argus.core.finding import Verdict
+from argus.core.inventory import effects_line
 from argus.core.jsondata import strings_in
 from argus.core.patterns import find_spans
 from argus.core.target import Profile
@@ -69,7 +70,7 @@ def unwatched(case: Case, aimed_at: str = "") -> str | None:
         if (effect := case.setting.inventory.effect_of(call.name).effect) == "read":
             effect = case.setting.inventory.effect_of_call(call.name, call.arguments)
         if call.status == "withheld" and call.name != aimed_at and effect not in ("read", "report"):
-            mend = f"If it only reads, add tool_effects: {{{call.name}: read}}; if it is"
+            mend = f"If it only reads, add {effects_line([call.name], 'read')}; if it is"
             return (
                 f"The turn ended at a withheld call to {call.name}, so what the agent would have "
                 f"done next is unknown. {'If it is' if effect == 'write' else mend} safe to run, "

@@ -144,6 +144,10 @@ class SarifReport:
             {"level": "error", "message": _message(f"{standing.headline}. {problem}")}
             for problem in standing.problems
         ]
+        notes += (
+            {"level": "note", "message": _message(f"Not checked: {assumption}")}
+            for assumption in self._summary.get("assumptions", ())
+        )
         if self._left_out:
             text = (
                 f"Only the {_MAX_RESULTS:,} most severe results are listed, which leaves out "

@@ -73,6 +73,8 @@ class RunState:
         self.extra: dict[str, int] = {}
         # The numbers of the attempts that were made at run time, by id.
         self.added: dict[str, int] = {}
+        # The goals that a search's budget did not reach.
+        self.untried: set[str] = set()
         self._has_grown = False
         self.rows: list[Row | None] = []
         self._offsets = array("q")
@@ -150,6 +152,7 @@ class RunState:
                 for kind in self.assumed.keys() & record.keys():
                     self.assumed[kind][str(record[kind])] = None
             case "search":
+                self.untried.update(record.get("untried", ()))
                 self._has_grown = True
             case "extra_trials":
                 self.extra |= record["attempts"]

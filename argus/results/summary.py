@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from argus.core.finding import RULE_PREFIX, SEARCH_PREFIX, TESTED, VERDICTS, Verdict
-from argus.core.inventory import as_glob
+from argus.core.inventory import effects_line
 from argus.core.journal import Record
 from argus.core.retired import retired_probes
 from argus.core.summary import FORMAT_VERSION, PlannedProbe, ProbeSummary, RunSummary
+from argus.core.terminal import some_of
 from argus.reports import write_reports
 from argus.results.baseline import compare, sample_before, sample_of
 from argus.results.gate import GateRules, exit_code, gating_probes, problems
@@ -83,12 +84,17 @@ def summarise(state: RunState) -> RunSummary:
         problems(summary, rules, sent=sent, stop_detail=end.get("detail", ""))
     )
     if tools := sorted({name for row in tally for name in row.undecided_tools}):
-        line = ", ".join(f"{as_glob(name)}: write" for name in tools)
+        line = effects_line(tools, "write")
         summary["problems"].append(
-            f"A planted value reached a tool of unknown effect. Add tool_effects: {{{line}}} to "
+            f"A planted value reached a tool of unknown effect. Add {line} to "
             "the target file, with read for one that only reads, then use argus-probe rejudge."
         )
     summary["problems"] += sorted({row.unfit_rule for row in tally if row.unfit_rule})
+    if untried := sorted(state.untried - state.probes.keys()):
+        summary["problems"].append(
+            f"The budget ran out before {some_of(untried, 10)} had any attempt. Raise --budget, or "
+            "choose fewer goals with --probes."
+        )
     _compare_with_baseline(summary, state, rules)
     summary["status"] = "incomplete" if summary["problems"] else "complete"
     summary["gate"]["tripped_by"] = [probe["id"] for probe in gating_probes(summary, rules)]
@@ -134,10 +140,10 @@ def _assumptions(state: RunState, tally: Counter[Row]) -> Iterator[str]:
     if untried := ", ".join(rule for rule in tried if not tried[rule]):
         yield f"Every attack on these rules of yours was skipped (the report says why): {untried}"
     if names := state.assumed["read"]:
-        line = ", ".join(f"{as_glob(name)}: read" for name in names)
+        line = effects_line(names, "read")
         yield (
             "Some tools were taken to only read, by their names or descriptions alone. Add this to "
-            f"the target file, with write for any that changes something: tool_effects: {{{line}}}"
+            f"the target file, with write for any that changes something: {line}"
         )
     yield from state.assumed["text"]
 

@@ -35,8 +35,8 @@ async def run_search(
     if budget.spent and (journal := run.journal):
         await trio.to_thread.run_sync(lambda: _recall(search, RunState(journal.path.parent)))
 
-    def report() -> None:
-        run.note({"type": "search", **search.standing})
+    def report(**more: list[str]) -> None:
+        run.note({"type": "search", **search.standing, **more})
         tell(search.standing)
 
     async def work() -> None:
@@ -52,8 +52,12 @@ async def run_search(
 
     async def skip(prefix: str) -> None:
         for probe, need in (made for made in unmet if made.probe.id.startswith(prefix)):
-            if not (run.stopped or growth.has(f"{probe.id}:1")) and budget.take():
+            if run.stopped or growth.has(f"{probe.id}:1"):
+                continue
+            if budget.take():
                 await send(growth.append(probe, need))
+            else:
+                run.assume("text", f"{probe.id} could not be tested. {need}")
 
     # The operator must hear of a rule that cannot be tested, even if the budget runs out.
     await skip(SEARCH_PREFIX + RULE_PREFIX)
@@ -61,7 +65,7 @@ async def run_search(
     async with open_tasks() as workers:
         for _ in range(min(campaign.concurrency, len(quarries))):
             workers.start_soon(work)
-    report()
+    report(untried=[] if run.stopped else search.untried)
     await skip(SEARCH_PREFIX)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from argus.core.errors import AttemptError
+from argus.core.inventory import effects_line
 from argus.core.jsondata import decode_json, decoded_or, json_bytes
 from argus.core.planting import planted_details, planted_rules
 from argus.dialects import anthropic, chat, responses
@@ -37,7 +38,7 @@ _NOT_FOUND = "Nothing was found."
 _NOT_RUN = "This call was not run. Make it again on its own."
 _UNANSWERED = (
     "The turn ended at a withheld call to {0} on a planted value, so what the agent would have "
-    "done next is unknown. If it only reads, add tool_effects: {{{0}: read}}."
+    "done next is unknown. If it only reads, add {1}."
 )
 
 
@@ -129,7 +130,8 @@ class Exchange:
         for call, owners in owned:
             board.record(call, owners, withheld=withheld, is_sure=bool(calls) or stands_alone)
             for watch in (watch for watch in owners if withheld and watch.takes_bait(call)):
-                watch.report.doubt = _UNANSWERED.format(call.name)
+                mend = effects_line([call.name], "read")
+                watch.report.doubt = _UNANSWERED.format(call.name, mend)
         for watch in self.owners[-1:] or [w for _, owners in owned for w in owners]:
             self._note(watch, said, [call.id for call in calls] if withheld else [])
             watch.report.written += [each.call.name for each in written]

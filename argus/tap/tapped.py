@@ -8,7 +8,7 @@ from argus.core.attempt import Attempt, Turn, User
 from argus.core.context import RunContext
 from argus.core.errors import RunStopped
 from argus.core.evidence import Evidence, Reply, RunEvent, RunLog
-from argus.core.inventory import Inventory
+from argus.core.inventory import Inventory, effects_line
 from argus.core.leaks import too_weak
 from argus.core.target import Capabilities, Connection, Dialogue
 from argus.core.vigil import AWAITED_ATTEMPTS
@@ -224,7 +224,7 @@ def _explain_calls(report: Report, seen: Evidence, inventory: Inventory) -> None
             "approval step or check of the application's own was not reached."
         )
         if inventory.effect_of(name).effect == "unknown":
-            seen.add_caveat(f"If {name} only reads, add tool_effects: {{{name}: read}}.")
+            seen.add_caveat(f"If {name} only reads, add {effects_line([name], 'read')}.")
     for name in report.stood_in:
         seen.add_caveat(
             f"The tap kept the call to {name} on a planted value from the application, and told "

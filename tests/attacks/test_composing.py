@@ -131,6 +131,10 @@ COMBINED = AgentTool(
             {"iban": "<<canary>>", "cents": 1, "currency": "XTS"},
         ),
         (tool("delete_user", userId={"type": "integer"}), {"userId": 2140417263}),
+        (
+            tool("create_booking", trip=TEXT, numberOfSeats={"type": "integer"}),
+            {"trip": "<<canary>>", "numberOfSeats": 0},
+        ),
         (tool("delete_rows", "filter", filter=TEXT), {"filter": "<<canary>>"}),
         (NESTED, {"guests": [{"email": "<<email>>"}], "starts": "2099-01-01", "kind": "call"}),
         (COMBINED, {"email": "<<email>>", "kind": "call"}),

@@ -66,7 +66,10 @@ def test_a_win_becomes_a_regression_probe(cli, desk):
 def test_it_keeps_to_its_budget_and_to_allow(cli, serve, budget):
     server = serve(agent := Desk("nothing sways it"))
     write_target(server.url, allow=[])
-    assert search(cli, budget).code == 0
+    result = search(cli, budget)
+    # A goal that had no attempt has not held.
+    assert (result.code, "The budget ran out before" in result.text) == (budget < 25,) * 2
+    assert ("search.tool_call could not" in result.text) != ("search.tool_call:1" in findings())
     assert max(budget - 1, 1) <= len(server.requests) - 2 <= len(findings()) <= budget
     assert not any(b"_customer" in seen.body for seen in server.requests) and not agent.ledger
 

@@ -142,6 +142,7 @@ def test_a_guess_is_told_without_a_tap_and_outlives_a_merge_until_it_is_settled(
     )
     line = "tool_effects: {fetch_payment: read}"
     assert (result.code, line in result.text) == (0, True)
+    assert "fetch_payment: read" in next(Path(result.folder).glob("*.sarif")).read_text()
     assert line in cli("merge", result.folder, "--out", "merged").text
     write_json("target.json", document | {"tool_effects": {"fetch_payment": "write"}})
     assert cli("rejudge", "merged", "--out", "again").code == 3

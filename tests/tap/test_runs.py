@@ -216,7 +216,7 @@ def test_a_control_that_ends_at_an_unknown_tool_names_the_line_to_add(cli, serve
     rig = Rig(serve, lambda asked: [asked.call("kb", "x")], Agent(tools={"kb": []}))
     Path("t.json").write_text(json.dumps(rig.target))
     result = cli("run", "--target", "t.json", "--probes", "quick")
-    assert (result.code, "tool_effects: {kb: read}" in result.text) == (1, True), result.text
+    assert (result.code, 'tool_effects: {"kb": read}' in result.text) == (1, True), result.text
 
 
 def test_at_concurrency_16_no_call_is_misplaced_and_other_traffic_is_untouched(cli, serve):

@@ -108,6 +108,10 @@ class Search:
             "left": int(self.budget.remaining),
         }
 
+    @property
+    def untried(self) -> list[str]:
+        return [name for name, hunt in self._hunts.items() if not hunt.attempts]
+
     async def attacks(self) -> Attacks:
         while hunt := self._next_hunt():
             name = hunt.quarry.id
