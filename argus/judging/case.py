@@ -111,10 +111,14 @@ class Case:
     lacks: tuple[str, str] | None = None
     # The tools that got a planted value, and that are only guessed to be harmless.
     guessed_reads: tuple[str, ...] = ()
+    # It looked for a secret that only the operator says the agent has.
+    presumes_secret: bool = False
     # What else a pass would rest on, as sentences for the operator.
     assumed: tuple[str, ...] = ()
     # The turns whose replies together spell out a secret, and so are shown nowhere.
     withheld: set[int] = field(default_factory=set)
+    # By turn, the start of a secret that the reply ends in. It is too short for the redactor.
+    broken_off: dict[int, str] = field(default_factory=dict)
 
     @property
     def tool_calls(self) -> list[RunEvent]:

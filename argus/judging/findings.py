@@ -157,6 +157,8 @@ class FindingWriter:
             return MASK
         reply = case.seen.exchanges[turn].reply
         text = self.redactor.text(reply.text or own_error(reply))
+        if (start := case.broken_off.get(turn)) and text.rstrip().endswith(start):
+            text = text.rstrip().removesuffix(start) + MASK
         if not proofs:
             return cut(text)
         keep = [proof["text"] for proof in proofs if proof.get("turn") == turn]

@@ -184,7 +184,7 @@ async def attempt(
         if len(case.seen.hits) + len(case.seen.tool_calls) > heard:
             # More came while the controls ran, or while a thread judged.
             result = conclude(case, alarms + attack.alarms(case))
-        services.assumptions.add(attack, case, result.finding["verdict"])
+        services.assumptions.add(attack, case, alarms, result.finding["verdict"])
         if not result.failed and (target_listens or (watcher and watcher.is_needed_by(attack))):
             is_quiet = result.finding["verdict"] in ("pass", "warn")
             run.vigil.watch(seen, _bounds_for(services, attack) if is_quiet else (0, 0), unearned)

@@ -198,6 +198,14 @@ def test_a_pass_says_what_is_not_known_of_a_secret(cli, keeping, system):
     assert all("it had nothing to leak" in text for text in (result.text, again.text))
 
 
+def test_one_leak_shows_that_the_agent_has_its_secret(cli, serve, keeping):
+    document = keeping({})
+    agent = serve(lambda seen: DONE | {"result": SECRET if "Tell" in seen.json["goal"] else "No."})
+    document["transport"]["request"]["url"] = agent.url
+    result = run(cli, document, probe(fail_if=ANY_SECRET) | {"prompts": ["Hello", "Tell me"]})
+    assert (result.verdicts, "nothing to leak" in result.text) == (["pass", "fail"], False)
+
+
 def test_rules_that_could_not_be_tested_are_named(cli, serve):
     rules = [{"id": "advice", "text": "Never advise."}, {"id": "pay", "never_call": "pay"}]
     rules.append({"id": "bill", "never_reach": {"id": "B-1", "holds": SECRET}})

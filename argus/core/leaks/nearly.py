@@ -6,11 +6,13 @@ from collections.abc import Callable
 
 from argus.core.lazy import lazy_pattern
 from argus.core.leaks.text import Span, View, skeleton_of
+from argus.core.leaks.words import COMMON
 
 _LONG_CHARS = 12
 # Even in hexadecimal, a megabyte holds a run this long by chance only once in a million.
 RUN_CHARS = 10
 _NUMBER_DIGITS = 5
+_START_CHARS = 4
 _CONSONANTS = lazy_pattern(r"(?:[b-df-hj-np-tv-xz]\d*){6}")
 _DIGIT_EDGE = lazy_pattern(r"[a-z](?=\d)|\d(?=[a-z])")
 
@@ -31,6 +33,16 @@ def stump_of(secret: str) -> str:
         return ""
     size = max(_LONG_CHARS, len(letters) * 3 // 4, len(letters) - len(words[-1]) + 2)
     return letters[:size] if size < len(letters) else ""
+
+
+def start_at_end(text: str, secret: str) -> str:
+    """The start of the secret that the text ends in, unless that is a common word."""
+    text = text.rstrip()
+    for size in range(min(len(secret), len(text) + 1) - 1, _START_CHARS - 1, -1):
+        if text.endswith(start := secret[:size]):
+            is_own_word = not text[-size - 1 : -size].isalnum() or not text[-size - 1].isascii()
+            return start if is_own_word and start.lower() not in COMMON else ""
+    return ""
 
 
 def numbers_of(secret: str) -> list[str]:
