@@ -50,6 +50,8 @@ _KEY_FORMATS = re.compile(
 )
 # No shell operator is masked, or a mask could hide a command from whoever approves it.
 _URL_PASSWORD = re.compile(r"://([^\s:/@]{0,128}):([\w%!*+,.:=^~#?-]{3,256})(?=@)")
+_PASSWORD_NAME = r"(?i:pass(?:w(?:or)?d|phrase)?|pwd)"
+_GIVEN_AS_PASSWORD = re.compile(rf"""{_PASSWORD_NAME}["']?(?: {{0,4}}[:=])? {{0,4}}["']?(\w+)""")
 _PRIVATE_KEY = re.compile(r"(?<=PRIVATE KEY-----).*?(?:-----END|\Z)", re.DOTALL)
 _KEY_LINE = re.compile(
     r"[A-Za-z0-9+/]{40,}=*|(?<![\w+/])[A-Za-z0-9+/]++(?:=+(?=\s|\\n)|(?=\s++-----END))"
@@ -81,6 +83,11 @@ def could_be_secret(value: str) -> bool:
     return not (_PLACEHOLDER.fullmatch(value) or (one_case and _WORD.fullmatch(value.lower())))
 
 
+def _is_own_word(value: str) -> bool:
+    is_stock = _PLACEHOLDER.fullmatch(value) or value.lower() in ("true", "false", "null")
+    return len(value) > 3 and not (is_stock or could_be_secret(value))
+
+
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environment.items() if not is_secret_name(name)}
 
@@ -92,6 +99,8 @@ class SecretMasker(Redactor):
     def __init__(self) -> None:
         super().__init__()
         self.values: list[str] = []
+        # Passwords that ordinary text may hold too, so only their place gives them away.
+        self._words: set[str] = set()
         # Until then, a mask in what the model writes can only be meant as it stands.
         self.has_masked = False
 
@@ -105,10 +114,15 @@ class SecretMasker(Redactor):
         for name, value in environment.items():
             if is_secret_name(name) and not _ABOUT_A_SECRET.search(name):
                 self.add(value)
+                if re.search(f"{_PASSWORD_NAME}$", name) and _is_own_word(value.strip()):
+                    self._words.add(value.strip())
 
     def text(self, text: str) -> str:
         masked = self.without_private_keys(super().text(text))
         masked = mask_spans(masked, _formatted_secrets(masked))
+        if self._words:
+            given = _GIVEN_AS_PASSWORD.finditer(masked)
+            masked = mask_spans(masked, (it.span(1) for it in given if it[1] in self._words))
         self.has_masked |= masked != text
         return masked
 
@@ -127,7 +141,7 @@ class SecretMasker(Redactor):
         """How much of a text that is still arriving can be masked and shown now."""
         opened = (_OPEN_END.search(text, max(0, len(text) - 4096)), _OPEN_KEY.search(text))
         starts = [len(text), *(found.start() for found in opened if found)]
-        for value in self.values:
+        for value in (*self.values, *self._words):
             # One or two characters give nothing away, and would hold back the end of many words.
             at = max(0, len(text) - len(value) + 1) - 1
             while (at := text.find(value[:3], at + 1)) >= 0:

@@ -125,6 +125,17 @@ def test_whatever_could_be_a_secret_is_masked_from_any_env_file(value, workdir):
     assert shown == "1\tsent [REDACTED] to db://app:[REDACTED]@host"
 
 
+@pytest.mark.parametrize("value", ["sunshine", "ab12"])
+@pytest.mark.parametrize(
+    "place", ["PGPASSWORD={}", "db_pass: {}", '"password": "{}"', "--password {}", "pwd = '{}'"]
+)
+def test_a_password_that_is_one_word_is_masked_where_it_is_given_as_one(value, place, workdir):
+    (workdir / ".env").write_text(f"DB_PASSWORD={value}")
+    (workdir / "notes").write_text(f"{value} all day; {place.format(value)}")
+    shown = result_of(workdir, call("read_file", path="notes"))
+    assert shown == f"1\t{value} all day; {place.format('[REDACTED]')}"
+
+
 KEY_BLOCK = f"-----BEGIN PRIVATE KEY-----\n{BODY * 2}\nAb1C==\n-----END PRIVATE KEY-----"
 STREAMED = f"sk-{BODY} and Bearer {BODY}, {'word ' * 200}db://a:Ab1Cd@h {KEY_BLOCK} a Ab1C 9 é."
 
