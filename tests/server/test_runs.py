@@ -1,5 +1,6 @@
 import json
 import os
+import select
 import signal
 import stat
 from pathlib import Path
@@ -153,6 +154,13 @@ def answer(prompt):
 """
 
 
+def kill_and_await(pid):
+    """A killed process takes a moment to die, and loses what it is sent meanwhile."""
+    with open(os.pidfd_open(pid)) as process:
+        os.kill(pid, signal.SIGKILL)
+        assert select.select([process], [], [], 60)[0]
+
+
 def test_a_run_that_freezes_or_dies_holds_up_no_other(spawn, serve):
     agent = serve(Store())
     Path("frozen.py").write_text(FROZEN)
@@ -168,8 +176,8 @@ def test_a_run_that_freezes_or_dies_holds_up_no_other(spawn, serve):
         try:
             assert other_run() == "pass"
         finally:
-            os.kill(original, signal.SIGKILL)
             os.kill(worker, signal.SIGKILL)
+            kill_and_await(original)
         last = list(events)[-1]
     assert (last["type"], "process died" in last["message"]) == ("error", True)
     assert other_run() == "pass"
