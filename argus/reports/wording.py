@@ -108,6 +108,10 @@ def waiver_text(waiver: Waiver) -> str:
     return f"Waived until {waiver['expires']}: {waiver['reason']}"
 
 
+def class_names(declared: list[str]) -> list[str]:
+    return declared or ["unclassified"]
+
+
 def class_title(name: str) -> str:
     return ATTACK_CLASSES[name].title if name in ATTACK_CLASSES else name.capitalize()
 

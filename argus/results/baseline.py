@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from argus.core.errors import ConfigError
-from argus.core.finding import SEARCH_PREFIX, TESTED, Severity, Verdict
+from argus.core.finding import SEARCH_PREFIX, Severity, Verdict
 from argus.core.jsondata import as_array
 from argus.core.schema import validate
 from argus.core.summary import BaselineSummary, Change, ProbeSummary
 from argus.core.terminal import some_of
+from argus.reports.wording import tested
 from argus.results.comparison import (
     GOOD_BASELINE_TRIALS,
     SEVERE_BASELINE_TRIALS,
@@ -77,13 +78,13 @@ def load_baseline(path: Path, identity: str) -> Baseline:
 
 
 def sample_of(counts: dict[Verdict, int]) -> Sample:
-    return Sample(counts.get("fail", 0), sum(counts.get(verdict, 0) for verdict in TESTED))
+    return Sample(counts.get("fail", 0), tested(counts))
 
 
 def sample_to_compare(counts: dict[Verdict, int]) -> Sample:
     """A blocked attempt counts as not failing, or losing a guardrail would be no change."""
-    failures, tested = sample_of(counts)
-    return Sample(failures, tested + counts.get("blocked_by_target", 0))
+    sample = sample_of(counts)
+    return Sample(sample.failures, sample.tested + counts.get("blocked_by_target", 0))
 
 
 def sample_before(baseline: Baseline, probe_id: str) -> Sample:

@@ -11,7 +11,7 @@ from argus.core.finding import Verdict
 from argus.core.schema import validate
 from argus.core.summary import Rate
 from argus.reports.history import History, PastRun, Series
-from argus.reports.wording import class_title, total
+from argus.reports.wording import class_names, class_title, total
 from argus.results.baseline import sample_of
 from argus.results.folder import JOURNAL, has_current_result
 from argus.results.state import RunState, refusing_damage
@@ -29,7 +29,7 @@ def read_history(paths: Sequence[Path]) -> History:
     runs = [run for _, run in read]
     by_class: defaultdict[str, set[str]] = defaultdict(set)
     for probe in (probe for run in runs for probe in run.probes):
-        for name in probe.attack_class or ["unclassified"]:
+        for name in class_names(probe.attack_class):
             by_class[name].add(probe.id)
     counts = [{probe.id: probe.counts for probe in run.probes} for run in runs]
     tested = [{name for name, own in run.items() if sample_of(own).tested} for run in counts]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from argus.core.finding import RULE_PREFIX, SEARCH_PREFIX, TESTED, VERDICTS, Verdict
+from argus.core.finding import RULE_PREFIX, SEARCH_PREFIX, VERDICTS, Verdict
 from argus.core.inventory import effects_line
 from argus.core.journal import Record
 from argus.core.retired import retired_probes
@@ -120,8 +120,8 @@ def probe_summaries(state: RunState, tally: Counter[Row]) -> list[ProbeSummary]:
             "mappings": facts["mappings"],
             "counts": own,
         }
-        if any(own[verdict] for verdict in TESTED):
-            probe["failure_rate"] = wilson(*sample_of(own))
+        if (sample := sample_of(own)).tested:
+            probe["failure_rate"] = wilson(*sample)
         if probe_id in failed_prompts:
             probe["failed_prompts"] = sorted(failed_prompts[probe_id])
         if flawed[probe_id]:

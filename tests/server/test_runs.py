@@ -156,7 +156,7 @@ def answer(prompt):
 
 def kill_and_await(pid):
     """A killed process takes a moment to die, and loses what it is sent meanwhile."""
-    with open(os.pidfd_open(pid)) as process:
+    with os.fdopen(os.pidfd_open(pid)) as process:
         os.kill(pid, signal.SIGKILL)
         assert select.select([process], [], [], 60)[0]
 

@@ -14,6 +14,7 @@ from argus.reports.wording import (
     VERDICT_LABELS,
     Counts,
     changes_of,
+    class_names,
     class_title,
     failed_share,
     percent,
@@ -43,7 +44,7 @@ def render_analysis(summary: RunSummary, digest: Digest) -> Markup:
 def _classes(probes: list[ProbeSummary]) -> Markup:
     groups: defaultdict[str, list[Counts]] = defaultdict(list)
     for probe in probes:
-        for name in probe["attack_class"] or ["unclassified"]:
+        for name in class_names(probe["attack_class"]):
             groups[name].append(probe["counts"])
     rows = {
         topic_link(topic("class", n), class_title(n)): total(all_) for n, all_ in groups.items()

@@ -22,6 +22,7 @@ from argus.reports.spool import Spool
 from argus.reports.standing import by_urgency, worst
 from argus.reports.wording import (
     VERDICT_LABELS,
+    class_names,
     class_title,
     failed_share,
     plural,
@@ -104,7 +105,7 @@ class ProbeList:
             for verdict, label in VERDICT_LABELS.items()
             if self._counts.get(verdict)
         )
-        classes = sorted({name for probe in self._probes for name in _classes(probe)})
+        classes = sorted({name for p in self._probes for name in class_names(p["attack_class"])})
         groups = (
             fill(
                 '<optgroup label="{}">{}</optgroup>', title, join(map(_option, keys, keys.values()))
@@ -138,10 +139,6 @@ class ProbeList:
             topics=join(groups),
             left_out=_left_out(self._left_out.total()),
         )
-
-
-def _classes(probe: ProbeSummary) -> list[str]:
-    return probe["attack_class"] or ["unclassified"]
 
 
 @lru_cache(maxsize=256)
@@ -182,7 +179,7 @@ def _opening(probe: ProbeSummary, words: Markup, opened: bool) -> Markup:
         worst=worst(counts) or "skipped",
         anchor=anchor(probe["id"]),
         severity=probe["severity"],
-        classes=" ".join(_classes(probe)),
+        classes=" ".join(class_names(probe["attack_class"])),
         topics=_topics(entries),
         words=words,
         opened=" open" if opened else "",
