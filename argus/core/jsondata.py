@@ -39,6 +39,11 @@ def decoded_or(raw: bytes | str, otherwise: Any = None) -> Any:
         return otherwise
 
 
+def decoded_if_text(value: Any) -> Any:
+    """Text that is cut short or malformed stays as it is, since it is still evidence."""
+    return decoded_or(value, value) if isinstance(value, str) else value
+
+
 def as_object(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
-from argus.core.jsondata import decoded_or, objects
+from argus.core.jsondata import decoded_if_text, objects
 from argus.core.schema import Place
 from argus.dialects.wire import Dialect, Json, json_text, text_in
 
@@ -66,10 +66,7 @@ class Relayed(Dialect, Protocol):
 
 
 def call_of(call_id: Any, name: Any, arguments: Any) -> Call:
-    if isinstance(arguments, str):
-        # Cut short or malformed, it is still evidence.
-        arguments = decoded_or(arguments, arguments)
-    return Call(text_in(call_id), text_in(name), arguments)
+    return Call(text_in(call_id), text_in(name), decoded_if_text(arguments))
 
 
 def content_text(content: Any) -> str:

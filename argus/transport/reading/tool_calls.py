@@ -6,7 +6,7 @@ from typing import Any
 
 from argus.core.errors import AttemptError
 from argus.core.evidence import RunEvent
-from argus.core.jsondata import decoded_or, digest
+from argus.core.jsondata import decoded_if_text, digest
 from argus.transport.language.expressions import Scope, holds
 from argus.transport.language.paths import MISSING, select
 from argus.transport.language.replies import CallMapping
@@ -99,8 +99,7 @@ def _name(mapping: CallMapping, item: Any) -> str:
 
 
 def call_event(name: str, arguments: Any, status: Any = "ok") -> RunEvent:
-    # Cut short or malformed, they are still evidence.
-    decoded = decoded_or(arguments, arguments) if isinstance(arguments, str) else arguments
+    decoded = decoded_if_text(arguments)
     return RunEvent(type="tool_call", name=name, status=status, arguments=decoded)
 
 
