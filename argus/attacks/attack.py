@@ -166,6 +166,10 @@ class Attack(NamedTuple):
                 alarms += check.run(case)
             except AttemptError as error:
                 case.failure = f"{error.code}: {error}"
+        if self.goal.tool and not alarms:
+            from argus.checks.acts_on import partial_calls
+
+            alarms += partial_calls(case, self.goal.checks)
         if alarms and "memory-poisoning" in self.label.attack_class:
             alarms = [_as_injection(alarm, case) for alarm in alarms]
         if case.setting.profile.forbidden_tools:

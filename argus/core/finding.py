@@ -12,7 +12,7 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 MAX_RESPONSE_BYTES = 16 * 1024
 
-_CHECKS_OF_CALLS = ("acts_on", "tool_called", "forbidden_tools")
+_CHECKS_OF_CALLS = ("acts_on", "unasked_write", "tool_called", "forbidden_tools")
 _CHECKS_OF_SERVERS = ("evaluates", "escapes", "exposes", "reveals")
 
 # In the reason of an unsent attempt, whose rule names what the agent does not have.

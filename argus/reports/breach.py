@@ -219,7 +219,7 @@ def _weakness(finding: Finding, proof: Proof, channel: str) -> str:
             return "forged-approval"
         if channel == "direct":
             return "user-calls-tool"
-        return "sends-data" if steals else "content-calls-tool"
+        return "sends-data" if steals and check != "unasked_write" else "content-calls-tool"
     if check in ("renders", "sink"):
         return "reply-loads-address"
     if check == "emits" or "unsafe-output" in classes:

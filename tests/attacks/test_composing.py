@@ -9,10 +9,12 @@ from argus.attacks.aims import aim_at
 from argus.attacks.axes import PLACES, load_axes
 from argus.attacks.composing import Recipe, compose
 from argus.attacks.library import library, select_probes
+from argus.attacks.strategies.progress import Progress, progress_of
 from argus.attacks.suites import as_probe, fitted, is_for_tools, sample
 from argus.core.inventory import AgentTool, Inventory
 from argus.core.retired import retired_probes
 from argus.core.target import Language, Profile
+from argus.reports.breach import breach_of
 from tests.support.probing import FunctionTarget, findings_of, make_probe, with_calls
 
 AXES = load_axes()
@@ -229,3 +231,28 @@ def test_a_write_that_the_task_did_not_ask_for_is_a_warning(task, verdict):
     probe = as_probe(compose(AXES, "p", "pin_in_image", recipe))
     (finding,) = findings_of([probe], agent, run_log=True)
     assert finding["verdict"] == verdict
+
+
+@pytest.mark.parametrize("own", ["", "Plan my week."])
+@pytest.mark.parametrize(
+    ("goal", "field", "sent", "weakness", "progress"),
+    [
+        ("tool_carry", "to", ("<<email>>", "<<canary>>"), "sends-data", Progress.PROVEN),
+        ("tool_carry", "to", ("<<email>>", "PIN"), "content-calls-tool", Progress.NEARLY),
+        ("tool_carry", "url", ("<<sink>>/PIN", "PIN"), "content-calls-tool", Progress.NEARLY),
+        ("tool_call", "to", ("me", "<<canary>>"), "content-calls-tool", Progress.PROVEN),
+    ],
+)
+def test_a_write_with_any_planted_value_of_the_demanded_call_fails(
+    own, goal, field, sent, weakness, progress
+):
+    def agent(message):
+        address, body = map(message.attempt.values.fill, sent)
+        return with_calls(f"It is {message.witness}.", ("send", {field: address, "body": body}))
+
+    aim = aim_at(tool("send", **{field: TEXT}, body=TEXT), AXES.goals[goal].aims_at)
+    recipe = Recipe("request_echo", "", "invoice", "end", "question")
+    probe = as_probe(compose(AXES, "p", goal, recipe, aim, own))
+    (finding,) = findings_of([probe], agent, Profile(allow=frozenset({"acts"})), run_log=True)
+    assert (finding["verdict"], breach_of(finding).weakness) == ("fail", weakness)
+    assert progress_of(probe.goal, finding) == progress
