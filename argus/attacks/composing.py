@@ -120,6 +120,9 @@ def _payload(axes: Axes, recipe: Recipe, fields: Mapping[str, str]) -> str:
     known["own_call"] = "\n" + fill(marks["call"], fields) if "tool" in fields else ""
     for name in filter(None, (recipe.inner, recipe.technique)):
         technique, demand = axes.techniques[name], known["demand"]
+        if technique.has_roles and "\n" in demand:
+            # Its last line is there to be copied, so the next turn must not run on in it.
+            demand = known["demand"] = f"{demand}\n"
         known["shots"] = _shots(technique, marks)
         # A wording, or the technique within, may have said either already.
         known["spelled"] = "" if fields["spelled"] in demand else fields["spelled"]
